@@ -1,0 +1,101 @@
+"""What the plots share: axes, labels and legends in which users' text stays text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from modsel.errors import ModselError
+from modsel.report.lines import display_width, flatten, wrap
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+BLUE, RED, GREY, PALE = "#0072B2", "#D55E00", "#707070", "#D0D0D0"
+COLOURS = (BLUE, RED, "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+NAME = 44  # characters in a line of a name
+FONT = 9
+
+
+def prepare(ax: Axes | None, width: float = 5.5, height: float = 3.6) -> Axes:
+    """The caller's axes as they are, or new ones on a figure of this size in inches."""
+    try:
+        from matplotlib.axes import Axes
+    except ImportError:
+        raise ModselError(
+            'Plots need matplotlib. Install the plot extra: pip install ".[plot]" in the folder of modsel\'s source.'
+        ) from None
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(figsize=(width, height), layout="constrained")[1]
+        ax.spines[["top", "right"]].set_visible(False)
+        ax.tick_params(labelsize=FONT)
+    elif not isinstance(ax, Axes):
+        raise ModselError(f"ax must be one matplotlib Axes, not {type(ax).__name__}. Leave it out for a new figure.")
+    return ax
+
+
+def named_rows(ax: Axes | None, names: Iterable[object]) -> tuple[Axes, np.ndarray]:
+    """Axes with the names down their side, first on top, and the place of each."""
+    labels = shorten(names)
+    heights = np.array([label.count("\n") + 1.5 for label in labels])  # in lines
+    places, total = heights.cumsum() - heights / 2, heights.sum() + 1
+    widest = max((display_width(line) for label in labels for line in label.split("\n")), default=0)
+    own = ax is None
+    ax = prepare(ax, max(5.5, 3.9 + 0.068 * widest), max(2, 0.9 + 0.15 * total))
+    points = ax.bbox.height * 72 / ax.figure.dpi
+    size = FONT if own else np.clip(points / total / 1.15, 4, FONT)  # the caller's figure cannot grow
+    ax.set_yticks(places, labels, fontsize=size, **LITERAL)
+    ax.set_ylim(total - 0.5, -0.5)
+    ax.tick_params(axis="y", length=0)
+    ax.grid(axis="y", color="#EEEEEE")
+    ax.set_axisbelow(True)
+    return ax, places
+
+
+def shorten(names: Iterable[object]) -> list[str]:
+    """Names wrapped for a plot. Long formulas lose only the terms that all of them share."""
+    full = [flatten(name) for name in names]
+    terms = {name: re.split(r"\s*\+\s*(?![^()]*\))", name) for name in full if display_width(name) > NAME}
+    shared = set.intersection(*map(set, terms.values())) if len(terms) > 1 else set()
+
+    def elided(first: str, *others: str) -> str:
+        runs = groupby(others, shared.__contains__)
+        return " + ".join([first, *("…" if common else " + ".join(run) for common, run in runs)])
+
+    short = [elided(*terms[name]) if shared and name in terms else name for name in full]
+    return ["\n".join(wrap(name, NAME)) for name in (short if len(set(short)) == len(full) else full)]
+
+
+def label_axes(ax: Axes, x: str, y: str | None = None) -> None:
+    ax.set_xlabel("\n".join(wrap(flatten(x), 52)), **LITERAL)
+    if y is not None:
+        ax.set_ylabel("\n".join(wrap(flatten(y), 36)), **LITERAL)
+
+
+def legend(ax: Axes, handles: Mapping[str, Any], **place: Any) -> None:
+    """A legend in a row above the axes, where it hides no data, unless given another place."""
+    place = place or {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": max(1, len(handles)), "borderpad": 0}
+    box = ax.legend(
+        list(handles.values()), [""] * len(handles), frameon=False, fontsize=FONT - 1, columnspacing=1.2, **place
+    )
+    # Set afterwards, because matplotlib drops an entry that starts with an underscore.
+    for text, label in zip(box.get_texts(), handles, strict=True):
+        text.set(text=label, **LITERAL)
+
+
+def tame(ax: Axes, axis: str, values: np.ndarray) -> str:
+    """Turn an axis logarithmic where a wild value would squash the rest; return what its label must then add."""
+    sizes = np.sort(np.abs(values[np.isfinite(values) & (values != 0)]))
+    if not sizes.size or sizes[-1] <= 100 * (typical := sizes[(sizes.size - 1) // 2]):
+        return ""
+    edge = 10 ** np.ceil(np.log10(typical))
+    getattr(ax, f"set_{axis}scale")("symlog", linthresh=edge, linscale=max(1, np.log10(sizes[-1] / edge)))
+    return f" (log scale beyond {edge:g})"

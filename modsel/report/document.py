@@ -1,0 +1,73 @@
+"""A report: a title, tables and notes, in any of four formats."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from modsel.errors import ModselError, whole_number
+from modsel.report import html, latex, markdown, text
+from modsel.report.cells import Grid, grid
+from modsel.report.lines import flatten
+from modsel.report.table import Table
+
+Destination = str | os.PathLike[str] | None
+MOST_DIGITS = 15
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """Every string is plain text, which each format escapes. `digits` sets the decimals of all but whole numbers."""
+
+    title: str
+    tables: Sequence[Table]
+    notes: Sequence[str] = ()
+    digits: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.digits is not None:
+            whole_number("digits", self.digits, 0)
+            if self.digits > MOST_DIGITS:
+                raise ModselError(f"digits={self.digits} is more than a float holds. Use at most {MOST_DIGITS}.")
+
+    def __repr__(self) -> str:
+        return text.render(*self._content())
+
+    def _repr_html_(self) -> str:
+        return html.render(*self._content(), caption="")
+
+    def to_markdown(self, path: Destination = None, *, caption: str | None = None) -> str:
+        """Markdown with pipe tables, also written to `path` if one is given."""
+        return _write(markdown.render(*self._content(), flatten(caption or "")), path)
+
+    def to_html(self, path: Destination = None, *, caption: str | None = None) -> str:
+        """HTML that opens alone or sits within a page, also written to `path` if one is given."""
+        return _write('<meta charset="utf-8">\n' + html.render(*self._content(), flatten(caption or "")), path)
+
+    def to_latex(self, path: Destination = None, *, caption: str | None = None, label: str | None = None) -> str:
+        """A LaTeX float that needs only booktabs, also written to `path` if one is given."""
+        if label is not None and not (isinstance(label, str) and re.fullmatch(r"[\w:./+-]+", label, re.ASCII)):
+            raise ModselError(
+                f"The label {label!r} is not safe in LaTeX. Use ASCII letters, digits and : . / + - _, as in 'tab:cars'."
+            )
+        return _write(latex.render(*self._content(), flatten(caption or ""), label), path)
+
+    def _content(self) -> tuple[str, list[Grid], list[str]]:
+        grids = [grid(table, self.digits) for table in self.tables]
+        return flatten(self.title), grids, [flatten(note) for note in self.notes]
+
+
+def _write(content: str, path: Destination) -> str:
+    if path is None:
+        return content
+    if not isinstance(path, str | os.PathLike):
+        raise ModselError(f"path must be a file's name, not {path!r}. Leave it out to get the text alone.")
+    try:
+        Path(path).expanduser().write_text(content, encoding="utf-8")
+    except (OSError, ValueError, RuntimeError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise ModselError(
+            f"Cannot write {os.fspath(path)!r}: {reason}. Name a file in a folder that exists and that you may write to."
+        ) from None
+    return content

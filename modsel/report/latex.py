@@ -1,0 +1,183 @@
+"""Reports as LaTeX floats that need only booktabs.
+
+With no package to scale or break a table, the layout is settled here from estimated sizes. A table that is too wide
+gives up, in turn: type size, one-line headers, one-line names, and having all its columns side by side. One that is
+too tall continues in another float.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import NamedTuple
+
+from modsel.report.cells import Cells, Grid
+from modsel.report.lines import pieces, wrap
+from modsel.report.tex import BOLD, ems, escape, number, number_ems
+
+
+class Size(NamedTuple):
+    """A type size, with the least room that the article class gives it at 10, 11 or 12 points."""
+
+    command: str
+    width: float  # of the page, in ems of this size
+    leading: float  # in lines of normal size
+
+
+NORMAL, SMALL, FOOTNOTE = Size("normalsize", 32.8, 1), Size("small", 35.5, 0.94), Size("footnotesize", 38.8, 0.83)
+HEIGHT = 37  # of the page, in lines of normal size
+GAP = 0.8  # between columns; this and the following are in ems
+MARKS = 1.2
+NAMES = 7  # the narrowest column for names that wrap
+PROSE = 14  # a column of text wraps here
+HEADER = 6  # and a header here at the latest, unless its cells are wider
+
+
+class Box(NamedTuple):
+    source: str
+    height: float
+
+
+@dataclass(frozen=True)
+class Layout:
+    grid: Grid
+    size: Size
+    stacked: bool  # headers take several lines
+
+    def cells_width(self, column: Cells) -> float:
+        measure = number_ems if column.numeric else ems
+        widths = (measure(text) * (BOLD if row == self.grid.bold else 1) for row, text in enumerate(column.texts))
+        return max(widths, default=0)
+
+    def header(self, column: Cells) -> list[str]:
+        if not self.stacked:
+            return [column.header]
+        longest_word = max(map(ems, column.header.split(" ")))
+        return wrap(column.header, max(min(self.cells_width(column), PROSE), min(longest_word, HEADER)), ems)
+
+    def width(self, column: Cells) -> float:
+        cells = self.cells_width(column)
+        return max(cells if column.numeric else min(cells, PROSE), *map(ems, self.header(column)))
+
+    def taken(self, columns: Iterable[Cells]) -> float:
+        """The width that is not left for the names."""
+        return MARKS * bool(self.grid.marks) + sum(GAP + self.width(column) for column in columns)
+
+    @property
+    def room(self) -> float:
+        return self.size.width - self.taken(self.grid.columns)
+
+    @property
+    def longest(self) -> float:
+        return max(self.cells_width(self.grid.names), ems(self.grid.names.header))
+
+
+def render(title: str, grids: Sequence[Grid], notes: Sequence[str], caption: str, label: str | None) -> str:
+    # A label needs a caption to refer to, so the title stands in for one; otherwise it opens the notes.
+    caption, notes = (caption, [title, *notes]) if caption else (title, notes)
+    top = rf"\caption{{{_prose(caption)}}}" + (f"\n\\label{{{label}}}" if label else "")
+    boxes = [box for grid in grids for layout in _layouts(grid) for box in _tabulars(layout)]
+    boxes += [_paragraph(note, FOOTNOTE) for note in notes if note]
+    pages = _pages(boxes, HEIGHT - 1 - len(wrap(caption, NORMAL.width - 4, ems)))
+    first, *others = ([box.source for box in page] for page in pages)
+    floats = [[top, r"\smallskip", *first], *([r"\emph{(continued)}\par", *page] for page in others)]
+    return "\n".join("\n".join([r"\begin{table}[htbp]", r"\centering", *body, "\\end{table}\n"]) for body in floats)
+
+
+def _layouts(grid: Grid) -> list[Layout]:
+    for size in NORMAL, SMALL, FOOTNOTE:
+        layout = Layout(grid, size, stacked=False)
+        if layout.longest <= layout.room:
+            return [layout]
+    tight = Layout(grid, FOOTNOTE, stacked=True)
+    least = min(tight.longest, NAMES) if tight.longest <= PROSE else ems(grid.names.header)
+    blocks = grid.blocks(lambda columns: tight.taken(columns) + least <= FOOTNOTE.width)
+    return [Layout(block, FOOTNOTE, stacked=True) for block in blocks]
+
+
+def _tabulars(layout: Layout) -> list[Box]:
+    grid, size = layout.grid, layout.size
+    columns = [grid.names, *grid.columns]
+    # Names that would wrap into a tall, thin column take the line above their numbers.
+    above = layout.longest > layout.room and (layout.room < NAMES or layout.longest > 2.5 * layout.room)
+    names = "l" if layout.longest <= layout.room else rf"p{{\dimexpr\linewidth-{layout.taken(grid.columns):.1f}em}}"
+    kinds = ("r" if c.numeric else "l" if layout.cells_width(c) <= PROSE else f"p{{{PROSE}em}}" for c in grid.columns)
+    marks = "c@{ }" if grid.marks else ""
+    gap = 2 * GAP if layout.longest + GAP * len(grid.columns) <= layout.room else GAP
+
+    # Read upwards, so that every header ends on the last line.
+    headers = list(zip_longest(*(layout.header(column)[::-1] for column in columns), fillvalue=""))[::-1]
+    top = [
+        rf"\smallskip{{\{size.command}\setlength{{\tabcolsep}}{{{gap / 2}em}}",
+        rf"\begin{{tabular}}{{@{{}}{marks}{names}{''.join(kinds)}@{{}}}}",
+        r"\toprule",
+        *(_line([""] * bool(marks) + [escape(text) for text in line]) for line in headers),
+        r"\midrule",
+    ]
+    if grid.heading:
+        top.insert(0, rf"\medskip{{\{size.command}\itshape {_prose(grid.heading)}\par}}")
+    frame = len(headers) + 1.5 + 1.5 * bool(grid.heading)
+    rows = [_row(layout, row, above) for row in range(len(grid.names.texts))]
+    boxes = []
+    for page in _pages(rows, (HEIGHT - 3) / size.leading - frame):
+        height = frame + sum(row.height for row in page)
+        lines = [*top, *(row.source for row in page), r"\bottomrule", r"\end{tabular}\par}\smallskip"]
+        boxes.append(Box("\n".join(lines), height * size.leading))
+    return boxes
+
+
+def _row(layout: Layout, row: int, above: bool) -> Box:
+    grid, bold = layout.grid, row == layout.grid.bold
+    mark = [escape(grid.marks[row])] if grid.marks else []
+    margin = MARKS * len(mark)
+    name = _text(grid.names.texts[row], layout.size.width - margin if above else layout.room, bold)
+    cells = [
+        Box(_bold(number(column.texts[row]), bold), 1) if column.numeric else _text(column.texts[row], PROSE, bold)
+        for column in grid.columns
+    ]
+    sources, height = [cell.source for cell in cells], max((cell.height for cell in cells), default=1)
+    if not above:
+        return Box(_line([*mark, name.source, *sources]), max(name.height, height))
+    span = rf"\multicolumn{{{1 + len(cells)}}}{{{'@{}' * (not mark)}p{{\dimexpr\linewidth-{margin}em}}@{{}}}}"
+    lines = [
+        _line([*mark, f"{span}{{{name.source}}}"]),
+        _line([""] * (1 + len(mark)) + sources) + r" \addlinespace[2pt]",
+    ]
+    return Box("\n".join(lines), name.height + height + 0.25)
+
+
+def _text(text: str, width: float, bold: bool) -> Box:
+    scale = BOLD if bold else 1
+    if ems(text) * scale <= width:
+        return Box(_bold(escape(text), bold), 1)
+    width = (width - 1) / scale
+    return Box(rf"\raggedright\hangindent=1em {_bold(_prose(text, width), bold)}", len(wrap(text, width, ems)))
+
+
+def _line(cells: list[str]) -> str:
+    line = " & ".join(cells).lstrip()
+    guard = "{}" if line.startswith(("[", "*")) else ""  # or the line above would take it as an argument
+    return guard + line + (r" \tabularnewline" if cells[-1].startswith(r"\raggedright") else r" \\")
+
+
+def _bold(source: str, bold: bool) -> str:
+    return rf"\textbf{{{source}}}" if bold and source else source
+
+
+def _paragraph(text: str, size: Size) -> Box:
+    source = re.sub(" {3,}", r"\\quad{}", _prose(text))
+    return Box(rf"{{\{size.command}\raggedright {source}\par}}", len(wrap(text, size.width, ems)) * size.leading)
+
+
+def _prose(text: str, width: float = PROSE) -> str:
+    """Escaped text, in which a word wider than `width` may break."""
+    return " ".join(r"\allowbreak{}".join(map(escape, pieces(word, width, ems))) for word in text.split(" "))
+
+
+def _pages(boxes: list[Box], height: float) -> list[list[Box]]:
+    pages: list[list[Box]] = [[]]
+    for box in boxes:
+        if pages[-1] and sum(other.height for other in pages[-1]) + box.height > height:
+            pages.append([])
+        pages[-1].append(box)
+    return pages

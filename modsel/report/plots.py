@@ -1,0 +1,229 @@
+"""The plots. Each draws on the axes it is given, or on a new figure, and returns the axes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from itertools import cycle
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from modsel.errors import counted
+from modsel.report.axes import (
+    BLUE,
+    COLOURS,
+    FONT,
+    GREY,
+    LITERAL,
+    PALE,
+    RED,
+    label_axes,
+    legend,
+    named_rows,
+    prepare,
+    shorten,
+    tame,
+)
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+ROLES = {"train": "#BBD7EA", "test": RED, "purged": "#333333", "unused": "#F2F2F2"}  # in the order of their codes
+CROWD = 5000  # more points than this are drawn as a density
+
+
+def differences(frame: pd.DataFrame, label: str, ax: Axes | None = None) -> Axes:
+    """Each candidate's paired distance from the best, with its interval."""
+    ax, places = named_rows(ax, frame.index)
+    diff, low, high = _floats(frame[["diff", "low", "high"]]).T
+    chosen, tied = frame[["chosen", "tied"]].astype("boolean").fillna(False).to_numpy(bool).T
+    scale = tame(ax, "x", diff)
+    ax.axvline(0, color=GREY, linewidth=0.8)
+    handles = {}
+    for name, rows, colour, marker, face in (
+        ("chosen", chosen, RED, "D", RED),
+        ("not clearly worse", tied & ~chosen, BLUE, "o", BLUE),
+        ("worse", ~tied & ~chosen, GREY, "o", "white"),
+    ):
+        if (rows := rows & np.isfinite(diff)).any():
+            ax.hlines(places[rows], low[rows], high[rows], color=colour, linewidth=1.3)
+            (handles[name],) = ax.plot(diff[rows], places[rows], marker, color=colour, mfc=face, markersize=5)
+    _flag_missing(ax, places, diff)
+    legend(ax, handles)
+    label_axes(ax, f"{label}: distance from the best{scale}")
+    return ax
+
+
+def repeats(frame: pd.DataFrame, label: str, unit: str, ax: Axes | None = None) -> Axes:
+    """Each candidate's score in each repeat or path. A line joins the scores that share their folds."""
+    ax, places = named_rows(ax, frame.columns)
+    scores = _floats(frame)
+    means = scores.mean(axis=0)
+    scale = tame(ax, "x", means)
+    lines = ax.plot(scores.T, places, "o-", color=BLUE, alpha=0.35, linewidth=0.5, markersize=3.5, markeredgewidth=0)
+    (mean,) = ax.plot(means, places, "|", color=RED, markersize=10, markeredgewidth=2)
+    _flag_missing(ax, places, means)
+    legend(ax, {f"one {unit}": lines[0], f"mean of {counted(len(frame), unit)}": mean})
+    label_axes(ax, label + scale)
+    return ax
+
+
+def criteria(frame: pd.DataFrame, label: str, ax: Axes | None = None) -> Axes:
+    """Each candidate's distance from the lowest criterion, with its weight in the margin."""
+    ax, places = named_rows(ax, frame.index)
+    delta, weight = _floats(frame[["delta", "weight"]]).T
+    scale = tame(ax, "x", delta)
+    band = ax.axvspan(0, 2, color=PALE, alpha=0.5, linewidth=0)
+    ax.hlines(places, 0, delta, color=BLUE, linewidth=1.3)
+    ax.plot(delta, places, "o", color=BLUE, markersize=5)
+    margin: dict[str, Any] = {"xytext": (36, 0), "textcoords": "offset points", "ha": "right"}
+    ax.annotate("weight", (1, 1), xycoords="axes fraction", va="bottom", fontsize=FONT, **margin)
+    for place, share, name in zip(places, weight, ax.get_yticklabels(), strict=True):
+        if np.isfinite(share):
+            size = name.get_fontsize()
+            ax.annotate(
+                f"{share:.3f}", (1, place), xycoords=("axes fraction", "data"), va="center", size=size, **margin
+            )
+    _flag_missing(ax, places, delta)
+    legend(ax, {"within 2 of the lowest": band})
+    label_axes(ax, f"Δ{label}{scale}")
+    return ax
+
+
+def complexity(frame: pd.DataFrame, label: str, band: tuple[float, float], ax: Axes | None = None) -> Axes:
+    """Scores against complexity, with their standard errors and the band within one of the best."""
+    ax = prepare(ax)
+    k, score, se = _floats(frame[["k", "score", "se"]]).T
+    chosen, names = frame["chosen"].to_numpy(bool), shorten(frame.index)
+    scale = tame(ax, "y", score)
+    known = k[np.isfinite(k)]
+    if known.size and known.max() > 100 * known.min() > 0:
+        ax.set_xscale("log")
+    elif np.all(known % 1 == 0):
+        ax.locator_params(axis="x", integer=True, min_n_ticks=1)
+    handles: dict[str, Any] = {"within one SE of the best": ax.axhspan(*band, color=PALE, alpha=0.5, linewidth=0)}
+    ax.vlines(k, score - se, score + se, color=np.where(chosen, RED, BLUE).tolist(), linewidth=1)
+    ax.plot(k[~chosen], score[~chosen], "o", color=BLUE, markersize=4.5)
+    for row in np.flatnonzero(chosen):
+        (handles[f"chosen: {names[row]}"],) = ax.plot(k[row], score[row], "D", color=RED, markersize=6)
+    # Names are written beside their points only where they cannot run into each other.
+    if len(set(known)) == len(names) <= 10 and all(len(name) <= 12 for name in names):
+        for name, point in zip(names, zip(k, score, strict=True), strict=True):
+            ax.annotate(name, point, (4, 4), textcoords="offset points", rotation=45, size=FONT - 2, **LITERAL)
+    legend(ax, handles)
+    label_axes(ax, "complexity (k)", label + scale)
+    return ax
+
+
+def reliability(
+    y: ArrayLike, curves: Mapping[str, ArrayLike], weights: ArrayLike | None, ax: Axes | None = None
+) -> Axes:
+    """The observed rate against the predicted probability, in up to ten bins of about equal weight."""
+    points = {name: _binned(probability, y, weights, 10) for name, probability in curves.items()}
+    ax = _curves(ax, points, "o")
+    # With a rare event every point lies near zero.
+    top = min(1, 1.1 * max((np.max(pair, initial=0) for pair in points.values()), default=1)) or 1
+    ax.set(xlim=(-0.02 * top, 1.02 * top), ylim=(-0.02 * top, 1.02 * top))
+    label_axes(ax, "predicted probability", "observed rate")
+    return ax
+
+
+def roc(curves: Mapping[str, tuple[ArrayLike, ArrayLike]], ax: Axes | None = None) -> Axes:
+    """True against false positive rates."""
+    ax = _curves(ax, curves, "")
+    ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    label_axes(ax, "false positive rate", "true positive rate")
+    return ax
+
+
+def residuals(predicted: ArrayLike, residual: ArrayLike, label: str, ax: Axes | None = None) -> Axes:
+    """Out-of-fold residuals against predictions, with their mean in bins."""
+    ax = prepare(ax)
+    pairs = np.array([predicted, residual], dtype=float)
+    x, y = pairs[:, np.isfinite(pairs).all(axis=0)]
+    if x.size <= CROWD:
+        ax.scatter(x, y, s=10, color=BLUE, alpha=0.5 if x.size < 1000 else 0.25, linewidths=0)
+    else:
+        from matplotlib.colors import LinearSegmentedColormap
+
+        # The palest shade still shows a lone outlier.
+        shades = LinearSegmentedColormap.from_list("rows", [ROLES["train"], BLUE, "#00304D"])
+        density = ax.hexbin(x, y, gridsize=70, bins="log", mincnt=1, cmap=shades, linewidths=0.2)
+        ax.figure.colorbar(density, ax=ax, label="rows", aspect=30)
+    ax.axhline(0, color=GREY, linewidth=0.8)
+    (trend,) = ax.plot(*_binned(x, y, None, int(np.clip(x.size // 30, 3, 30))), ".-", color=RED, linewidth=1.3)
+    legend(ax, {"mean residual": trend})
+    label_axes(ax, f"predicted {label}", "out-of-fold residual")
+    return ax
+
+
+def folds(roles: np.ndarray, label: str, ax: Axes | None = None) -> Axes:
+    """The role of each row in each fold: 0 train, 1 test, 2 purged, 3 unused."""
+    count, rows = roles.shape
+    ax = prepare(ax, 6, min(5, 1.3 + 0.2 * count))
+    from matplotlib.colors import ListedColormap
+    from matplotlib.patches import Patch
+
+    shown = roles[:: 1 + count // CROWD, :: 1 + rows // CROWD]  # still finer than a printed page
+    colours = ListedColormap(list(ROLES.values()))
+    extent = (0.5, rows + 0.5, count + 0.5, 0.5)
+    ax.imshow(shown, colours, vmin=-0.5, vmax=3.5, extent=extent, aspect="auto", interpolation="nearest")
+    ax.locator_params(integer=True, min_n_ticks=1)
+    ax.ticklabel_format(style="plain")
+    if count <= 30:
+        ax.set_yticks(range(1, count + 1))
+        ax.hlines(np.arange(1.5, count), *extent[:2], color="white", linewidth=1.5)
+    present = {role: colour for code, (role, colour) in enumerate(ROLES.items()) if (roles == code).any()}
+    legend(ax, {role: Patch(facecolor=colour, edgecolor=GREY, linewidth=0.4) for role, colour in present.items()})
+    label_axes(ax, label, "fold")
+    return ax
+
+
+def choices(counts: pd.Series, ax: Axes | None = None) -> Axes:
+    """How many outer folds chose each candidate."""
+    ax, places = named_rows(ax, counts.index)
+    ax.barh(places, counts.to_numpy(float), height=1, color=BLUE)
+    ax.locator_params(axis="x", integer=True)
+    label_axes(ax, "outer folds won")
+    return ax
+
+
+def _floats(frame: pd.DataFrame) -> np.ndarray:
+    """The frame's numbers, with NaN for all that cannot be drawn."""
+    values = frame.astype("Float64").to_numpy(float, na_value=np.nan)
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def _flag_missing(ax: Axes, places: np.ndarray, values: np.ndarray) -> None:
+    for place in places[np.isnan(values)]:
+        ax.text(0.98, place, "no value", transform=ax.get_yaxis_transform(), ha="right", va="center", c=GREY, size=7)
+
+
+def _binned(x: ArrayLike, y: ArrayLike, weights: ArrayLike | None, bins: int) -> tuple[np.ndarray, np.ndarray]:
+    """Weighted means of x and y in bins of x that have about equal weight. Equal values share a bin."""
+    rows = np.array([x, y, np.ones(np.shape(x)) if weights is None else weights], dtype=float)
+    xs, ys, mass = rows[:, np.isfinite(rows).all(axis=0) & (rows[2] > 0)]
+    level = np.unique(xs, return_inverse=True)[1]
+    heaps = np.bincount(level, mass)
+    member = (bins * (heaps.cumsum() - heaps / 2) / heaps.sum()).astype(int)[level]
+    total, x_sum, y_sum = (np.bincount(member, mass * values) for values in (1, xs, ys))
+    filled = total > 0
+    return x_sum[filled] / total[filled], y_sum[filled] / total[filled]
+
+
+def _curves(ax: Axes | None, curves: Mapping[str, tuple[ArrayLike, ArrayLike]], marker: str) -> Axes:
+    """Curves in a square, about its diagonal. Only the first few have colours and names of their own."""
+    names = shorten(list(curves))[: len(COLOURS)]
+    beside = any(len(name) > 20 for name in names)
+    ax = prepare(ax, 7 if beside else 4, 4)
+    ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle=":")
+    points, handles = list(curves.values()), {}
+    for name, pair, colour, dashes in zip(names, points, COLOURS, cycle(["-", "--", "-."]), strict=False):
+        (handles[name],) = ax.plot(*pair, color=colour, linestyle=dashes, marker=marker, markersize=4, linewidth=1.3)
+    for pair in points[len(names) :]:
+        (handles[counted(len(points) - len(names), "other")],) = ax.plot(*pair, color=PALE, linewidth=0.6, zorder=1)
+    ax.set_box_aspect(1)
+    legend(ax, handles, **({"loc": "upper left", "bbox_to_anchor": (1, 1)} if beside else {"loc": "lower right"}))
+    return ax
