@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping
 from itertools import groupby
+from statistics import median_low
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -34,7 +35,7 @@ def prepare(ax: Axes | None, width: float = 5.5, height: float = 3.6) -> Axes:
     if ax is None:
         from matplotlib import pyplot
 
-        ax = pyplot.subplots(figsize=(width, height), layout="constrained")[1]
+        ax = pyplot.subplots(figsize=(width, height), layout="compressed")[1]
         ax.spines[["top", "right"]].set_visible(False)
         ax.tick_params(labelsize=FONT)
     elif not isinstance(ax, Axes):
@@ -81,8 +82,9 @@ def label_axes(ax: Axes, x: str, y: str | None = None) -> None:
 
 
 def legend(ax: Axes, handles: Mapping[str, Any], **place: Any) -> None:
-    """A legend in a row above the axes, where it hides no data, unless given another place."""
-    place = place or {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": max(1, len(handles)), "borderpad": 0}
+    """A legend above the axes, where it hides no data, unless given another place."""
+    columns = len(handles) if 0 < display_width("".join(handles)) < 60 else 1
+    place = place or {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": columns, "borderpad": 0}
     box = ax.legend(
         list(handles.values()), [""] * len(handles), frameon=False, fontsize=FONT - 1, columnspacing=1.2, **place
     )
@@ -91,11 +93,15 @@ def legend(ax: Axes, handles: Mapping[str, Any], **place: Any) -> None:
         text.set(text=label, **LITERAL)
 
 
-def tame(ax: Axes, axis: str, values: np.ndarray) -> str:
-    """Turn an axis logarithmic where a wild value would squash the rest; return what its label must then add."""
-    sizes = np.sort(np.abs(values[np.isfinite(values) & (values != 0)]))
-    if not sizes.size or sizes[-1] <= 100 * (typical := sizes[(sizes.size - 1) // 2]):
-        return ""
-    edge = 10 ** np.ceil(np.log10(typical))
-    getattr(ax, f"set_{axis}scale")("symlog", linthresh=edge, linscale=max(1, np.log10(sizes[-1] / edge)))
-    return f" (log scale beyond {edge:g})"
+def off_scale(values: np.ndarray, noise: np.ndarray | float) -> np.ndarray:
+    """The values so far above the rest, and so far beyond their noise, that drawing them would squash the plot."""
+    distances = values - np.fmin.reduce(values, initial=np.inf)
+    scales = (sorted(sizes[sizes > 0]) for sizes in (distances, np.atleast_1d(noise)))
+    return distances > 100 * max(median_low(sizes or [0]) for sizes in scales)
+
+
+def flag_undrawn(ax: Axes, places: np.ndarray, values: np.ndarray, wild: np.ndarray) -> None:
+    """Say at the edge why a row has no point."""
+    for row in np.flatnonzero(wild | np.isnan(values)):
+        text = f"{values[row]:.3g} →" if wild[row] else "no value"
+        ax.text(0.99, places[row], text, transform=ax.get_yaxis_transform(), ha="right", va="center", size=FONT - 2)

@@ -49,7 +49,7 @@ class Report:
         """A LaTeX float that needs only booktabs, also written to `path` if one is given."""
         if label is not None and not (isinstance(label, str) and re.fullmatch(r"[\w:./+-]+", label, re.ASCII)):
             raise ModselError(
-                f"The label {label!r} is not safe in LaTeX. Use ASCII letters, digits and : . / + - _, as in 'tab:cars'."
+                f"The label {label!r} is unsafe in LaTeX. Use ASCII letters, digits and : . / + - _, as in 'tab:cars'."
             )
         return _write(latex.render(*self._content(), flatten(caption or ""), label), path)
 
@@ -68,6 +68,6 @@ def _write(content: str, path: Destination) -> str:
     except (OSError, ValueError, RuntimeError) as error:
         reason = getattr(error, "strerror", None) or error
         raise ModselError(
-            f"Cannot write {os.fspath(path)!r}: {reason}. Name a file in a folder that exists and that you may write to."
+            f"Cannot write {os.fspath(path)!r}: {reason}. Name a file in a folder that exists and is writable."
         ) from None
     return content

@@ -52,8 +52,8 @@ class Layout:
     def header(self, column: Cells) -> list[str]:
         if not self.stacked:
             return [column.header]
-        longest_word = max(map(ems, column.header.split(" ")))
-        return wrap(column.header, max(min(self.cells_width(column), PROSE), min(longest_word, HEADER)), ems)
+        least = max(ems(column.header) / 2, *map(ems, column.header.split(" ")))
+        return wrap(column.header, max(min(self.cells_width(column), PROSE), min(least, HEADER)), ems)
 
     def width(self, column: Cells) -> float:
         cells = self.cells_width(column)
@@ -71,6 +71,11 @@ class Layout:
     def longest(self) -> float:
         return max(self.cells_width(self.grid.names), ems(self.grid.names.header))
 
+    @property
+    def above(self) -> bool:
+        """Names that would wrap into a tall, thin column take the line above their numbers."""
+        return self.longest > self.room and (self.room < NAMES or self.longest > 2.5 * self.room)
+
 
 def render(title: str, grids: Sequence[Grid], notes: Sequence[str], caption: str, label: str | None) -> str:
     # A label needs a caption to refer to, so the title stands in for one; otherwise it opens the notes.
@@ -80,7 +85,7 @@ def render(title: str, grids: Sequence[Grid], notes: Sequence[str], caption: str
     boxes += [_paragraph(note, FOOTNOTE) for note in notes if note]
     pages = _pages(boxes, HEIGHT - 1 - len(wrap(caption, NORMAL.width - 4, ems)))
     first, *others = ([box.source for box in page] for page in pages)
-    floats = [[top, r"\smallskip", *first], *([r"\emph{(continued)}\par", *page] for page in others)]
+    floats = [[top, *first], *([r"\emph{(continued)}\par", *page] for page in others)]
     return "\n".join("\n".join([r"\begin{table}[htbp]", r"\centering", *body, "\\end{table}\n"]) for body in floats)
 
 
@@ -97,53 +102,60 @@ def _layouts(grid: Grid) -> list[Layout]:
 
 def _tabulars(layout: Layout) -> list[Box]:
     grid, size = layout.grid, layout.size
-    columns = [grid.names, *grid.columns]
-    # Names that would wrap into a tall, thin column take the line above their numbers.
-    above = layout.longest > layout.room and (layout.room < NAMES or layout.longest > 2.5 * layout.room)
-    names = "l" if layout.longest <= layout.room else rf"p{{\dimexpr\linewidth-{layout.taken(grid.columns):.1f}em}}"
-    kinds = ("r" if c.numeric else "l" if layout.cells_width(c) <= PROSE else f"p{{{PROSE}em}}" for c in grid.columns)
-    marks = "c@{ }" if grid.marks else ""
     gap = 2 * GAP if layout.longest + GAP * len(grid.columns) <= layout.room else GAP
-
+    begin, end = _environment(layout)
     # Read upwards, so that every header ends on the last line.
-    headers = list(zip_longest(*(layout.header(column)[::-1] for column in columns), fillvalue=""))[::-1]
+    upwards = (layout.header(column)[::-1] for column in [grid.names, *grid.columns])
+    headers = list(zip_longest(*upwards, fillvalue=""))[::-1]
     top = [
-        rf"\smallskip{{\{size.command}\setlength{{\tabcolsep}}{{{gap / 2}em}}",
-        rf"\begin{{tabular}}{{@{{}}{marks}{names}{''.join(kinds)}@{{}}}}",
+        rf"\medskip{{\{size.command}\setlength{{\tabcolsep}}{{{gap / 2}em}}%",
+        begin,
         r"\toprule",
-        *(_line([""] * bool(marks) + [escape(text) for text in line]) for line in headers),
+        *(_line([""] * bool(grid.marks) + [escape(text) for text in line]) for line in headers),
         r"\midrule",
     ]
     if grid.heading:
         top.insert(0, rf"\medskip{{\{size.command}\itshape {_prose(grid.heading)}\par}}")
-    frame = len(headers) + 1.5 + 1.5 * bool(grid.heading)
-    rows = [_row(layout, row, above) for row in range(len(grid.names.texts))]
+    frame = len(headers) + 2 + 2 * bool(grid.heading)
+    rows = [_row(layout, row) for row in range(len(grid.names.texts))]
     boxes = []
     for page in _pages(rows, (HEIGHT - 3) / size.leading - frame):
-        height = frame + sum(row.height for row in page)
-        lines = [*top, *(row.source for row in page), r"\bottomrule", r"\end{tabular}\par}\smallskip"]
-        boxes.append(Box("\n".join(lines), height * size.leading))
+        lines = [*top, *(row.source for row in page), r"\bottomrule", end + r"\par}\smallskip"]
+        boxes.append(Box("\n".join(lines), (frame + sum(row.height for row in page)) * size.leading))
     return boxes
 
 
-def _row(layout: Layout, row: int, above: bool) -> Box:
+def _environment(layout: Layout) -> tuple[str, str]:
+    grid = layout.grid
+    marks = "@{}c@{ }" if grid.marks else "@{}"
+    kinds = ("r" if c.numeric else "l" if layout.cells_width(c) <= PROSE else f"p{{{PROSE}em}}" for c in grid.columns)
+    rest = "".join(kinds) + "@{}"
+    if layout.above:
+        names = rf"l@{{\hspace{{{GAP}em}}\extracolsep{{\fill}}}}"
+        return rf"\begin{{tabular*}}{{\linewidth}}{{{marks}{names}{rest}}}", r"\end{tabular*}"
+    names = "l" if layout.longest <= layout.room else f"p{_line_less(layout.taken(grid.columns))}"
+    return rf"\begin{{tabular}}{{{marks}{names}{rest}}}", r"\end{tabular}"
+
+
+def _line_less(width: float) -> str:
+    return rf"{{\dimexpr\linewidth-{width:.1f}em}}"
+
+
+def _row(layout: Layout, row: int) -> Box:
     grid, bold = layout.grid, row == layout.grid.bold
     mark = [escape(grid.marks[row])] if grid.marks else []
     margin = MARKS * len(mark)
-    name = _text(grid.names.texts[row], layout.size.width - margin if above else layout.room, bold)
+    name = _text(grid.names.texts[row], layout.size.width - margin if layout.above else layout.room, bold)
     cells = [
         Box(_bold(number(column.texts[row]), bold), 1) if column.numeric else _text(column.texts[row], PROSE, bold)
         for column in grid.columns
     ]
     sources, height = [cell.source for cell in cells], max((cell.height for cell in cells), default=1)
-    if not above:
+    if not layout.above:
         return Box(_line([*mark, name.source, *sources]), max(name.height, height))
-    span = rf"\multicolumn{{{1 + len(cells)}}}{{{'@{}' * (not mark)}p{{\dimexpr\linewidth-{margin}em}}@{{}}}}"
-    lines = [
-        _line([*mark, f"{span}{{{name.source}}}"]),
-        _line([""] * (1 + len(mark)) + sources) + r" \addlinespace[2pt]",
-    ]
-    return Box("\n".join(lines), name.height + height + 0.25)
+    first = _line([*mark, rf"\rlap{{\parbox[t]{_line_less(margin)}{{{name.source}\strut}}}}"])
+    second = _line([""] * (1 + len(mark)) + sources)
+    return Box(f"{first}\n{second} \\addlinespace[2pt]", name.height + height + 0.25)
 
 
 def _text(text: str, width: float, bold: bool) -> Box:

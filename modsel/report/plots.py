@@ -19,12 +19,13 @@ from modsel.report.axes import (
     LITERAL,
     PALE,
     RED,
+    flag_undrawn,
     label_axes,
     legend,
     named_rows,
+    off_scale,
     prepare,
     shorten,
-    tame,
 )
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ def differences(frame: pd.DataFrame, label: str, ax: Axes | None = None) -> Axes
     ax, places = named_rows(ax, frame.index)
     diff, low, high = _floats(frame[["diff", "low", "high"]]).T
     chosen, tied = frame[["chosen", "tied"]].astype("boolean").fillna(False).to_numpy(bool).T
-    scale = tame(ax, "x", diff)
+    wild = off_scale(diff, high - low)
     ax.axvline(0, color=GREY, linewidth=0.8)
     handles = {}
     for name, rows, colour, marker, face in (
@@ -47,12 +48,12 @@ def differences(frame: pd.DataFrame, label: str, ax: Axes | None = None) -> Axes
         ("not clearly worse", tied & ~chosen, BLUE, "o", BLUE),
         ("worse", ~tied & ~chosen, GREY, "o", "white"),
     ):
-        if (rows := rows & np.isfinite(diff)).any():
+        if (rows := rows & np.isfinite(diff) & ~wild).any():
             ax.hlines(places[rows], low[rows], high[rows], color=colour, linewidth=1.3)
             (handles[name],) = ax.plot(diff[rows], places[rows], marker, color=colour, mfc=face, markersize=5)
-    _flag_missing(ax, places, diff)
+    flag_undrawn(ax, places, diff, wild)
     legend(ax, handles)
-    label_axes(ax, f"{label}: distance from the best{scale}")
+    label_axes(ax, f"{label}: distance from the best")
     return ax
 
 
@@ -61,12 +62,13 @@ def repeats(frame: pd.DataFrame, label: str, unit: str, ax: Axes | None = None) 
     ax, places = named_rows(ax, frame.columns)
     scores = _floats(frame)
     means = scores.mean(axis=0)
-    scale = tame(ax, "x", means)
+    wild = off_scale(means, np.ptp(scores, axis=0))
+    scores[:, wild] = np.nan
     lines = ax.plot(scores.T, places, "o-", color=BLUE, alpha=0.35, linewidth=0.5, markersize=3.5, markeredgewidth=0)
-    (mean,) = ax.plot(means, places, "|", color=RED, markersize=10, markeredgewidth=2)
-    _flag_missing(ax, places, means)
+    (mean,) = ax.plot(means[~wild], places[~wild], "|", color=RED, markersize=10, markeredgewidth=2)
+    flag_undrawn(ax, places, means, wild)
     legend(ax, {f"one {unit}": lines[0], f"mean of {counted(len(frame), unit)}": mean})
-    label_axes(ax, label + scale)
+    label_axes(ax, label)
     return ax
 
 
@@ -74,10 +76,10 @@ def criteria(frame: pd.DataFrame, label: str, ax: Axes | None = None) -> Axes:
     """Each candidate's distance from the lowest criterion, with its weight in the margin."""
     ax, places = named_rows(ax, frame.index)
     delta, weight = _floats(frame[["delta", "weight"]]).T
-    scale = tame(ax, "x", delta)
+    wild = off_scale(delta, 2)
     band = ax.axvspan(0, 2, color=PALE, alpha=0.5, linewidth=0)
-    ax.hlines(places, 0, delta, color=BLUE, linewidth=1.3)
-    ax.plot(delta, places, "o", color=BLUE, markersize=5)
+    ax.hlines(places[~wild], 0, delta[~wild], color=BLUE, linewidth=1.3)
+    ax.plot(delta[~wild], places[~wild], "o", color=BLUE, markersize=5)
     margin: dict[str, Any] = {"xytext": (36, 0), "textcoords": "offset points", "ha": "right"}
     ax.annotate("weight", (1, 1), xycoords="axes fraction", va="bottom", fontsize=FONT, **margin)
     for place, share, name in zip(places, weight, ax.get_yticklabels(), strict=True):
@@ -86,9 +88,9 @@ def criteria(frame: pd.DataFrame, label: str, ax: Axes | None = None) -> Axes:
             ax.annotate(
                 f"{share:.3f}", (1, place), xycoords=("axes fraction", "data"), va="center", size=size, **margin
             )
-    _flag_missing(ax, places, delta)
+    flag_undrawn(ax, places, delta, wild)
     legend(ax, {"within 2 of the lowest": band})
-    label_axes(ax, f"Δ{label}{scale}")
+    label_axes(ax, f"Δ{label}")
     return ax
 
 
@@ -97,7 +99,8 @@ def complexity(frame: pd.DataFrame, label: str, band: tuple[float, float], ax: A
     ax = prepare(ax)
     k, score, se = _floats(frame[["k", "score", "se"]]).T
     chosen, names = frame["chosen"].to_numpy(bool), shorten(frame.index)
-    scale = tame(ax, "y", score)
+    wild = off_scale(score, se) & ~chosen
+    score[wild] = np.nan
     known = k[np.isfinite(k)]
     if known.size and known.max() > 100 * known.min() > 0:
         ax.set_xscale("log")
@@ -106,6 +109,9 @@ def complexity(frame: pd.DataFrame, label: str, band: tuple[float, float], ax: A
     handles: dict[str, Any] = {"within one SE of the best": ax.axhspan(*band, color=PALE, alpha=0.5, linewidth=0)}
     ax.vlines(k, score - se, score + se, color=np.where(chosen, RED, BLUE).tolist(), linewidth=1)
     ax.plot(k[~chosen], score[~chosen], "o", color=BLUE, markersize=4.5)
+    if wild.any():
+        top = np.full(wild.sum(), 0.98)
+        (handles["off the scale"],) = ax.plot(k[wild], top, "^", color=GREY, transform=ax.get_xaxis_transform())
     for row in np.flatnonzero(chosen):
         (handles[f"chosen: {names[row]}"],) = ax.plot(k[row], score[row], "D", color=RED, markersize=6)
     # Names are written beside their points only where they cannot run into each other.
@@ -113,7 +119,7 @@ def complexity(frame: pd.DataFrame, label: str, band: tuple[float, float], ax: A
         for name, point in zip(names, zip(k, score, strict=True), strict=True):
             ax.annotate(name, point, (4, 4), textcoords="offset points", rotation=45, size=FONT - 2, **LITERAL)
     legend(ax, handles)
-    label_axes(ax, "complexity (k)", label + scale)
+    label_axes(ax, "complexity (k)", label)
     return ax
 
 
@@ -196,11 +202,6 @@ def _floats(frame: pd.DataFrame) -> np.ndarray:
     return np.where(np.isfinite(values), values, np.nan)
 
 
-def _flag_missing(ax: Axes, places: np.ndarray, values: np.ndarray) -> None:
-    for place in places[np.isnan(values)]:
-        ax.text(0.98, place, "no value", transform=ax.get_yaxis_transform(), ha="right", va="center", c=GREY, size=7)
-
-
 def _binned(x: ArrayLike, y: ArrayLike, weights: ArrayLike | None, bins: int) -> tuple[np.ndarray, np.ndarray]:
     """Weighted means of x and y in bins of x that have about equal weight. Equal values share a bin."""
     rows = np.array([x, y, np.ones(np.shape(x)) if weights is None else weights], dtype=float)
@@ -217,7 +218,7 @@ def _curves(ax: Axes | None, curves: Mapping[str, tuple[ArrayLike, ArrayLike]], 
     """Curves in a square, about its diagonal. Only the first few have colours and names of their own."""
     names = shorten(list(curves))[: len(COLOURS)]
     beside = any(len(name) > 20 for name in names)
-    ax = prepare(ax, 7 if beside else 4, 4)
+    ax = prepare(ax, 7.4 if beside else 4, 4)
     ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle=":")
     points, handles = list(curves.values()), {}
     for name, pair, colour, dashes in zip(names, points, COLOURS, cycle(["-", "--", "-."]), strict=False):
@@ -225,5 +226,8 @@ def _curves(ax: Axes | None, curves: Mapping[str, tuple[ArrayLike, ArrayLike]], 
     for pair in points[len(names) :]:
         (handles[counted(len(points) - len(names), "other")],) = ax.plot(*pair, color=PALE, linewidth=0.6, zorder=1)
     ax.set_box_aspect(1)
-    legend(ax, handles, **({"loc": "upper left", "bbox_to_anchor": (1, 1)} if beside else {"loc": "lower right"}))
+    if beside:
+        legend(ax, handles, loc="upper left", bbox_to_anchor=(1, 1))
+    else:
+        legend(ax, handles, loc="best" if marker else "lower right")  # searching long curves for a place is slow
     return ax

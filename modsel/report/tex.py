@@ -75,7 +75,7 @@ def _spell(char: str) -> str:
         return rf"\ensuremath{{{_MATH[char]}}}"
     if char.isascii():
         return char
-    base, *accents = unicodedata.normalize("NFD", char)
+    base, *accents = list(unicodedata.normalize("NFD", char))
     # LaTeX knows é, but neither an accented Greek letter nor the x-bar that has no code point of its own.
     if accents and accents[0] in _ACCENTS and (base in _MATH or base in _TEXT or len(char) > 1):
         letter = _MATH.get(base) or rf"\mbox{{{_spell(base)}}}"
