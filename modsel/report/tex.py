@@ -30,7 +30,7 @@ _TEXT = _pairs(
 _ACCENTS = {"\u0301": "acute", "\u0302": "hat", "\u0303": "tilde", "\u0304": "bar", "\u0307": "dot", "\u0308": "ddot"}
 
 # In ems of Computer Modern, rounded up. Other capitals and symbols count as 0.8, and other small letters as 0.56.
-_WIDTHS = {" .,:;!'`|[]ijl·": 0.34, "()frstI²": 0.4, "0123456789aceogz*/-^_$" + PAD: 0.5, "LSEFP": 0.69, "m%Δ": 0.84}
+_WIDTHS = {" .,:;!'|[]ijl·": 0.34, "()frstI²": 0.4, "0123456789aceogz*/-^_$`" + PAD: 0.5, "LSEFP": 0.69, "m%Δ": 0.84}
 _EMS = {
     char: width
     for chars, width in (_WIDTHS | {"MW": 1.03, "w": 0.73, "…—→←↔⇒∞≪≫«»©®™‰": 1.2}).items()
