@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterable
 from numbers import Integral
 from typing import Any
 
+import numpy as np
+
 
 class ModselError(ValueError):
     """A refusal. The message names the cause and the remedy."""
@@ -24,7 +26,7 @@ def listing(values: Iterable[object], most: int = 6) -> str:
     return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
 
 
-def counted(number: int, noun: str) -> str:
+def counted(number: int | np.integer, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 

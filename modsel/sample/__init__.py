@@ -1,0 +1,1 @@
+"""The rows of a comparison: read, checked and settled once."""

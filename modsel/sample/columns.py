@@ -1,0 +1,126 @@
+"""Read a column of any dtype as one of four kinds: numbers, booleans, times or levels."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from modsel.errors import ModselError, listing
+
+Values = Any  # an int64, float64 or bool array; a DatetimeArray or TimedeltaArray; a Categorical
+
+_NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+_PADDED_MISSING = {"NA", "N/A", "NaN", "nan", "NULL", "null"}  # pd.read_csv misses these after ", "
+
+
+def read_column(column: pd.Series, name: str) -> Values:
+    """A copy of the values, so that later changes to the caller's frame cannot reach a result."""
+    dtype = column.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "fib":
+        return column.to_numpy({"f": np.float64, "i": np.int64, "b": bool}[dtype.kind], copy=True)
+    if isinstance(dtype, pd.CategoricalDtype):
+        return _levels(column.cat.codes.to_numpy(), dtype.categories.tolist(), dtype)
+    if isinstance(dtype, pd.PeriodDtype):
+        return column.dt.to_timestamp().array
+    if isinstance(column.array, pd.arrays.DatetimeArray | pd.arrays.TimedeltaArray):
+        return column.array.copy()
+    if dtype.kind in "fiu":
+        return _numbers(column, dtype.kind != "f")
+    return _read_objects(column, name)
+
+
+def _numbers(column: pd.Series, whole: bool) -> np.ndarray:
+    if whole and not column.hasnans and column.max() < 2**63:
+        return column.to_numpy(np.int64, copy=True)
+    return np.array(column.to_numpy(np.float64, na_value=np.nan))
+
+
+def _read_objects(column: pd.Series, name: str) -> Values:
+    try:
+        codes, distinct = pd.factorize(column)
+    except (TypeError, NotImplementedError):
+        raise ModselError(f"Column {name!r} holds lists or the like. Give each cell one value.") from None
+    distinct = pd.Series(distinct.tolist(), dtype=object)
+    kind = pd.api.types.infer_dtype(distinct)
+    if kind in _NUMBERS:
+        return pd.api.extensions.take(_numbers(distinct, kind == "integer"), codes, allow_fill=True)
+    if kind == "boolean":
+        return pd.Categorical.from_codes(np.append(distinct.to_numpy(int), -1)[codes], [False, True])
+    if kind in ("datetime", "datetime64", "date"):
+        zones = {getattr(value, "tzinfo", None) for value in distinct}
+        return pd.to_datetime(distinct, utc=len(zones) > 1).array.take(codes, allow_fill=True)
+    if kind in ("timedelta", "timedelta64"):
+        return pd.to_timedelta(distinct).array.take(codes, allow_fill=True)
+    if kind in ("complex", "bytes"):
+        remedy = "Take .to_numpy().real" if kind == "complex" else "Convert it with .str.decode('utf-8')"
+        raise ModselError(f"Column {name!r} holds {kind} values, such as {listing(distinct, 1)}. {remedy}.")
+    return _levels(codes, [str(value) for value in distinct], None)
+
+
+def _levels(codes: np.ndarray, raw: list[Any], declared: pd.CategoricalDtype | None) -> pd.Categorical:
+    """Strip each level, merge those that then agree, and read blanks as missing."""
+    clean = [_strip(level) if isinstance(level, str) else level for level in raw]
+    levels = [level for level in dict.fromkeys(clean) if level is not None]
+    if declared is None:
+        levels.sort()
+    position = {level: code for code, level in enumerate(levels)}
+    recode = np.array([*(position.get(level, -1) for level in clean), -1], np.min_scalar_type(-len(levels) - 2))
+    return pd.Categorical.from_codes(recode[codes], levels, ordered=bool(declared is not None and declared.ordered))
+
+
+def _strip(text: str) -> str | None:
+    stripped = text.strip()
+    return None if not stripped or (stripped != text and stripped in _PADDED_MISSING) else stripped
+
+
+def without_unused(levels: pd.Categorical) -> pd.Categorical:
+    """Counts, where pandas would sort."""
+    used = np.bincount(levels.codes + np.intp(1), minlength=len(levels.categories) + 1)[1:] > 0
+    return levels if used.all() else levels.set_categories(levels.categories[used])
+
+
+def kind_of(values: Values) -> str:
+    if isinstance(values, pd.Categorical):
+        return "levels"
+    return {"b": "booleans", "M": "dates", "m": "durations"}.get(values.dtype.kind, "numbers")
+
+
+def as_numbers(values: Any) -> np.ndarray:
+    """Floats. Dates are days since 1970, and durations are days."""
+    if values.dtype.kind == "M":
+        values = pd.DatetimeIndex(values)
+        values = (values if values.tz is None else values.tz_convert(None)).to_numpy() - np.datetime64(0, "s")
+    if values.dtype.kind == "m":
+        return np.asarray(values) / np.timedelta64(1, "D")
+    return np.asarray(values, np.float64)
+
+
+def conform(values: Values, learned: Values, name: str) -> Values:
+    """A new frame's column, as the kind that the models learned from."""
+    kind, wanted = kind_of(values), kind_of(learned)
+    if pd.isna(values).all():
+        return np.full(len(values), np.nan) if wanted != "levels" else learned.take([-1] * len(values), allow_fill=True)
+    if wanted == "levels":
+        values = pd.Categorical(values)
+        if (values.categories.inferred_type == "string") == (learned.categories.inferred_type == "string"):
+            known = learned.categories.tolist()
+            levels = list(dict.fromkeys(known + without_unused(values).categories.tolist()))
+            position = {level: code for code, level in enumerate(levels)}
+            recode = np.array([*(position.get(level, -1) for level in values.categories.tolist()), -1])
+            return pd.Categorical.from_codes(recode[values.codes], levels, ordered=learned.ordered)
+    elif kind == wanted:
+        zone = getattr(learned, "tz", None)
+        return values.tz_convert(zone) if zone is not None and values.tz is not None else values
+    elif wanted in ("numbers", "booleans") and (values.categories if kind == "levels" else values).dtype.kind in "fib":
+        numbers = np.asarray(values, np.float64)
+        if wanted == "numbers":
+            return numbers
+        if np.isin(numbers[~np.isnan(numbers)], (0, 1)).all():
+            return pd.Categorical.from_codes(np.nan_to_num(numbers, nan=-1).astype(int), [False, True])
+    found = pd.Series(values).dropna().astype(object).drop_duplicates()
+    odd = found[pd.to_numeric(found, errors="coerce").isna()] if wanted == "numbers" else found
+    remedy = {"numbers": "pd.to_numeric", "dates": "pd.to_datetime", "durations": "pd.to_timedelta"}
+    raise ModselError(
+        f"Column {name!r} held {wanted} when the models were fitted, but here holds other values: "
+        f"{listing(odd if len(odd) else found, 4)}. Convert it with {remedy.get(wanted, 'astype or map')}."
+    )

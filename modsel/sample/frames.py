@@ -1,0 +1,97 @@
+"""Take in the caller's table, and say why a column is not in it."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from modsel.errors import ModselError, suggestion
+
+UNNAMED = re.compile(r"Unnamed: \d+$")  # what pd.read_csv calls a column with an empty header
+
+
+def as_frame(data: Any) -> pd.DataFrame:
+    """A pandas frame whose column names are text. The caller's own is never altered."""
+    if type(data).__module__.startswith("polars") and hasattr(data, "get_columns"):
+        data = {column.name: _from_polars(column) for column in data.get_columns()}
+    if isinstance(data, Mapping):
+        try:
+            # Rows are positions, so the index of a Series must not realign it.
+            data = pd.DataFrame({name: getattr(values, "array", values) for name, values in data.items()})
+        except (TypeError, ValueError) as error:
+            raise ModselError(f"Each entry of data must be one column, all of one length ({error}).") from None
+    if not isinstance(data, pd.DataFrame):
+        raise ModselError(
+            f"data must be a pandas or polars DataFrame, or a dict of columns, not {type(data).__name__}. "
+            "Read files first, as with pd.read_csv; collect a lazy frame; give an array's columns names."
+        )
+    if isinstance(data.columns, pd.MultiIndex):
+        raise ModselError("The columns have several levels of names. Flatten them to one name a column.")
+    if not all(isinstance(name, str) for name in data.columns.tolist()):
+        data = data.set_axis([str(name) for name in data.columns], axis=1)
+    _refuse_shifted(data)
+    return data
+
+
+def _from_polars(column: Any) -> Any:
+    # Column by column, because to_pandas() needs pyarrow.
+    values = column.to_numpy()
+    if column.dtype.base_type().__name__ == "Enum":
+        return pd.Categorical(values, column.dtype.categories.to_list())
+    if column.dtype.base_type().__name__ == "Categorical":
+        return pd.Categorical(values)
+    if zone := getattr(column.dtype, "time_zone", None):
+        return pd.to_datetime(values, utc=True).tz_convert(zone)
+    return values if values.ndim == 1 else list(values)
+
+
+def _refuse_shifted(frame: pd.DataFrame) -> None:
+    """A comma at the end of each line makes pd.read_csv put every column's values under its neighbour's name."""
+    index = frame.index
+    if isinstance(index, pd.RangeIndex) or index.name is not None or frame.empty or index.nlevels > 1:
+        return
+    if (index.dtype == np.float64 or not index.is_unique) and frame.iloc[:, -1].isna().all():
+        raise ModselError(
+            f"The last column, {frame.columns[-1]!r}, is empty and the index looks like data, as when each line of "
+            "a CSV file ends in a comma and the columns shift. Read it with index_col=False, or drop that column."
+        )
+
+
+def require(frame: pd.DataFrame, names: Iterable[str], user: str) -> None:
+    """Refuse unless each name is exactly one column. `user` says what asked for them."""
+    for name in names:
+        if name not in frame.columns:
+            hint = missing_column_hint(name, frame.columns.tolist())
+            if name in frame.index.names:
+                hint = "It is the index: make it a column with reset_index()."
+            raise ModselError(f"{user} uses {name!r}, which is not a column of the data. {hint}")
+        if not frame.columns.is_unique and (copies := int((frame.columns == name).sum())) > 1:
+            raise ModselError(f"The data has {copies} columns named {name!r}. Rename or drop all but one.")
+
+
+def missing_column_hint(name: str, columns: list[str]) -> str:
+    """The likeliest reason that `name` is not among `columns`, with its remedy."""
+    for column in columns:
+        if column.strip() == name:
+            return f"There is {column!r}: remove the spaces with df.rename(columns=str.strip)."
+    for separator, word in ((";", "semicolons"), ("\t", "tabs"), ("|", "bars"), (",", "commas")):
+        if len(columns) <= 2 and columns and separator in columns[0]:
+            decimal = ", and decimal=',' for decimal commas" if separator == ";" else ""
+            return (
+                f"The header {columns[0][:60]!r} holds {word}, so the file's separator was probably missed. "
+                f"Read it with sep={separator!r}{decimal}."
+            )
+    unnamed = sum(bool(UNNAMED.match(column)) for column in columns)
+    if columns and (unnamed > len(columns) / 2 or unnamed == len(columns) - 1):
+        return (
+            f"The header is {columns[0][:60]!r} and little else: a title row may stand above the real one. "
+            "Read the file with skiprows=, and check its separator."
+        )
+    if columns and all(re.fullmatch(r"[-+\d.]+", column) for column in columns):
+        return "The column names are numbers: the file may lack a header. Name the columns."
+    hint = suggestion(name, columns) if columns else "The data has no columns."
+    if any(not column.replace(".", "_").isidentifier() and name in column for column in columns):
+        hint += " Put a name with spaces or signs in backticks."
+    return hint

@@ -1,0 +1,154 @@
+"""The Sample: complete rows, settled once, and the only way to take some of them."""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from modsel.errors import ModselError, counted
+from modsel.sample.columns import Values, as_numbers, conform, kind_of, read_column, without_unused
+from modsel.sample.text import check_case
+
+T = TypeVar("T")
+
+
+@dataclass(eq=False)
+class Sample:
+    columns: Mapping[str, Values]  # of the whole sample
+    rows: np.ndarray  # positions in the caller's frame
+    size: int  # that frame's length
+    weights: np.ndarray | None = None
+    declared: frozenset[str] = frozenset()  # columns whose dtype says that they are levels
+    dropped: Mapping[str, int] = field(default_factory=dict)  # rows lost, by reason
+    parent: "Sample | None" = None  # the whole sample, where this is a part of it
+    index: np.ndarray | None = None  # positions in the whole sample
+    memos: dict[Hashable, Any] = field(default_factory=dict, init=False)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, name: str) -> Values:
+        return self.part(self.columns[name])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "memos": {}}
+
+    @property
+    def whole(self) -> "Sample":
+        return self if self.parent is None else self.parent
+
+    def take(self, index: np.ndarray) -> "Sample":
+        weights = None if self.weights is None else self.weights[index]
+        within = index if self.index is None else self.index[index]
+        return replace(self, rows=self.rows[index], weights=weights, parent=self.whole, index=within)
+
+    def part(self, values: Values) -> Values:
+        """This sample's share of something with one entry for each row of the whole."""
+        return values if self.index is None else values[self.index]
+
+    def memo(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Work that all candidates share, done once for these rows."""
+        if key not in self.memos:
+            self.memos[key] = compute()
+        return self.memos[key]
+
+    def codes(self, name: str) -> np.ndarray:
+        """A column of groups or strata as 0, 1, ..., in the order of its values."""
+        values = self[name]
+        if isinstance(values, pd.Categorical):
+            if name not in self.declared:
+                check_case(name, values, "If they really differ, give the column the category dtype.")
+            return without_unused(values).codes.astype(np.intp)
+        return pd.factorize(values, sort=True)[0]
+
+    def numbers(self, name: str, role: str) -> np.ndarray:
+        """A column of weights, times or coordinates."""
+        values = self[name]
+        if isinstance(values, pd.Categorical):
+            raise ModselError(
+                f"The {role} column {name!r} must hold numbers or times, not text such as {values[0]!r}. "
+                "Convert it with pd.to_numeric or pd.to_datetime."
+            )
+        return as_numbers(values)
+
+    def drop_note(self) -> list[str]:
+        if not self.dropped:
+            return []
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.dropped.items())
+        return [f"Dropped {self.size - len(self.whole):,} of {counted(self.size, 'row')}: {reasons}."]
+
+
+def settle(
+    frame: pd.DataFrame,
+    required: Iterable[str],
+    optional: Iterable[str] = (),
+    *,
+    weights: str | None = None,
+    excluded: Mapping[str, np.ndarray] | None = None,
+    like: Sample | None = None,
+) -> Sample:
+    """The rows complete in every `required` column, less those `excluded` (masks, by reason) or of zero weight.
+
+    A new frame is read `like` the sample that the models learned from.
+    """
+    required = dict.fromkeys([*required, *([weights] if weights else [])])
+    series = {name: frame[name] for name in (*required, *optional)}
+    columns = {name: read_column(column, name) for name, column in series.items()}
+    declared = frozenset(name for name, column in series.items() if isinstance(column.dtype, pd.CategoricalDtype))
+    if like is not None:
+        declared = like.declared
+        columns = {
+            name: conform(values, like.columns[name], name) if name in like.columns else values
+            for name, values in columns.items()
+        }
+
+    losses = {f"with {name} missing": pd.isna(columns[name]) for name in required} | dict(excluded or {})
+    if weights and kind_of(columns[weights]) in ("numbers", "booleans"):
+        losses["with zero weight"] = columns[weights] == 0
+    losses = {reason: lost for reason, lost in losses.items() if lost.any()}
+    rows = np.arange(len(frame))
+    if losses:
+        rows = np.flatnonzero(~np.logical_or.reduce(list(losses.values())))
+        columns = {name: values[rows] for name, values in columns.items()}
+    for name, values in columns.items():
+        columns[name] = _checked(values, name, name in declared, like is None)
+
+    dropped = {reason: int(lost.sum()) for reason, lost in losses.items()}
+    return Sample(
+        columns, rows, len(frame), _weights(columns[weights], weights) if weights else None, declared, dropped
+    )
+
+
+def _checked(values: Values, name: str, declared: bool, learning: bool) -> Values:
+    if isinstance(values, pd.Categorical):
+        if not declared and values.categories.dtype == bool and not values.isna().any():
+            return np.asarray(values, bool)
+        return without_unused(values) if learning else values
+    if values.dtype.kind == "f" and (infinite := np.count_nonzero(np.isinf(values))):
+        raise ModselError(
+            f"Column {name!r} is infinite in {counted(infinite, 'row')}. Drop those rows, or set them to NaN."
+        )
+    return values
+
+
+def _weights(values: Values, name: str) -> np.ndarray:
+    if kind_of(values) not in ("numbers", "booleans"):
+        raise ModselError(f"The weights {name!r} hold {kind_of(values)}, not numbers. Convert them with pd.to_numeric.")
+    if negative := np.count_nonzero(values < 0):
+        raise ModselError(
+            f"The weights {name!r} are negative in {counted(negative, 'row')}, down to {values.min():g}. "
+            "Weights must be zero or more."
+        )
+    return as_numbers(values)
+
+
+def require_rows(sample: Sample) -> Sample:
+    if not len(sample):
+        raise ModselError(
+            f"No complete rows are left. {' '.join(sample.drop_note())} Leave out the emptiest column, or impute() it."
+            if sample.size
+            else "The data has no rows. Check the filter or the file that it came from."
+        )
+    return sample
