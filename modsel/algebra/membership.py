@@ -1,0 +1,157 @@
+"""Which rows each fold holds out and trains on, and linear algebra batched over folds.
+
+A fold's training Gram matrix is the total less its held-out rows' part. Where rows are also purged, it is the
+previous fold's matrix plus the rows that enter, less those that leave. Folds of one size are stacked into a panel,
+so that one matrix product serves them all.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+CACHE = 2**16  # values in a block that should stay in the processor's cache
+BATCH = 2**21  # values in a batch that bounds memory
+
+
+def blocks(count: int, width: int, budget: int = CACHE, least: int = 1) -> Iterator[slice]:
+    """Slices of range(count), such that `width` values for each entry fit the budget."""
+    step = max(least, budget // max(width, 1))
+    return (slice(start, min(start + step, count)) for start in range(0, count, step))
+
+
+def gram(x: np.ndarray, weights: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
+    """X'WX, over some rows or all."""
+    total = np.zeros((x.shape[1], x.shape[1]))
+    for block in blocks(len(x if rows is None else rows), x.shape[1], least=512):
+        index = block if rows is None else rows[block]
+        part = x[index]
+        total += (part.T * weights[index]) @ part
+    return total
+
+
+class Cells:
+    """The cells of a (repeats, rows) array of fold ids, sorted by fold. An id of -1 is in no fold."""
+
+    def __init__(self, ids: np.ndarray, count: int) -> None:
+        self.order = np.argsort(ids, axis=None, kind="stable")
+        self.bounds = np.searchsorted(ids.ravel()[self.order], np.arange(count, dtype=ids.dtype))
+        self.sizes = np.diff(self.bounds, append=ids.size)
+
+    def of(self, fold: int) -> np.ndarray:
+        return self.order[self.bounds[fold] : self.bounds[fold] + self.sizes[fold]]
+
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        """Totals by fold, of values shaped (models, repeats, rows). No fold may be empty."""
+        return np.add.reduceat(values.reshape(len(values), -1).take(self.order, axis=1), self.bounds, axis=1)
+
+    def panels(self, width: int, folds: slice = slice(None), whole: bool = False) -> Iterator[tuple[np.ndarray, ...]]:
+        """Folds of one size, and their cells shaped (folds, size). A large fold comes in pieces unless `whole`."""
+        sizes = self.sizes[folds]
+        for size in np.unique(sizes[sizes > 0]):
+            alike = np.flatnonzero(sizes == size) + (folds.start or 0)
+            for some in blocks(len(alike), size * width):
+                for piece in blocks(size, width, least=size if whole else 512):
+                    yield alike[some], self.order[self.bounds[alike[some], None] + np.arange(piece.start, piece.stop)]
+
+
+@dataclass(frozen=True, eq=False)
+class Membership:
+    ids: np.ndarray  # (repeats, rows): the fold that predicts the row, or -1
+    count: int
+    kept: np.ndarray | None = None  # each fold's training rows, as packed bits; None: all that it does not predict
+
+    @classmethod
+    def of(cls, ids: np.ndarray, count: int, kept: np.ndarray | None = None) -> "Membership":
+        return cls(ids.astype(np.min_scalar_type(-count), copy=False), count, kept)  # short integers sort in O(n)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {"ids": self.ids, "count": self.count, "kept": self.kept}
+
+    @property
+    def n(self) -> int:
+        return self.ids.shape[1]
+
+    @property
+    def repeats(self) -> int:
+        return len(self.ids)
+
+    @property
+    def leaves_one_out(self) -> bool:
+        return self.kept is None and self.count == self.ids.size and bool((self.cells.sizes == 1).all())
+
+    @cached_property
+    def is_complete(self) -> bool:
+        """Whether every repeat predicts every row."""
+        return bool(self.ids.min() >= 0)
+
+    @cached_property
+    def training_ratio(self) -> float:
+        """Training rows for each held-out row."""
+        held = self.cells.sizes.sum()
+        if self.kept is None:
+            return (self.count * self.n - held) / held
+        return sum(np.count_nonzero(np.unpackbits(bits)) for bits in self.kept) / held
+
+    @property
+    def apart(self) -> "Membership":
+        """The same test rows, numbered so that each repeat's folds follow those of the one before."""
+        return self if self._apart is None else self._apart
+
+    @cached_property
+    def _apart(self) -> "Membership | None":
+        lowest = np.where(self.ids < 0, self.count - 1, self.ids).min(axis=1)
+        if (lowest[1:] > self.ids.max(axis=1)[:-1]).all():
+            return None
+        shifted = self.ids + self.count * np.arange(self.repeats)[:, None]
+        return Membership.of(np.where(self.ids < 0, -1, shifted), self.count * self.repeats)
+
+    @cached_property
+    def cells(self) -> Cells:
+        return Cells(self.ids, self.count)
+
+    def within(self, repeats: slice) -> "Membership":
+        ids = self.ids[repeats]
+        return self if len(ids) == self.repeats else Membership(ids, self.count, self.kept)
+
+    def test(self, fold: int) -> np.ndarray:
+        """In the order of the fold's cells."""
+        return self.cells.of(fold) % self.n
+
+    def train(self, fold: int) -> np.ndarray:
+        return np.flatnonzero(self.training(slice(fold, fold + 1)))
+
+    def training(self, folds: slice) -> np.ndarray:
+        """A mask shaped (folds, rows)."""
+        if self.kept is not None:
+            return np.unpackbits(self.kept[folds], axis=1, count=self.n).view(bool)
+        sizes, start = self.cells.sizes[folds], self.cells.bounds[folds.start]
+        mask = np.ones((len(sizes), self.n), bool)
+        mask[np.repeat(np.arange(len(sizes)), sizes), self.cells.order[start : start + sizes.sum()] % self.n] = False
+        return mask
+
+    def grams(self, x: np.ndarray, weights: np.ndarray, total: np.ndarray, folds: slice) -> np.ndarray:
+        """X'WX over each fold's training rows, given its `total` over all rows."""
+        grams = np.repeat(total[None], folds.stop - folds.start, axis=0)
+        if self.kept is None:
+            for some, cells in self.cells.panels(x.shape[1], folds):
+                rows = cells % self.n
+                part = x.take(rows, axis=0)
+                grams[some - folds.start] -= (part * weights[rows][..., None]).transpose(0, 2, 1) @ part
+            return grams
+        previous = np.ones(self.n, bool)
+        for fold in range(folds.start, folds.stop):
+            mask = self.training(slice(fold, fold + 1))[0]
+            entering, leaving = np.flatnonzero(mask > previous), np.flatnonzero(mask < previous)
+            total = total + gram(x, weights, entering) - gram(x, weights, leaving)
+            grams[fold - folds.start], previous = total, mask
+        return grams
+
+    def predict(self, x: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+        """Each row times its fold's coefficients (folds, columns, models), shaped (models, repeats, rows)."""
+        models = coefficients.shape[2]
+        out = np.zeros((models, self.ids.size))
+        for folds, cells in self.cells.panels(max(x.shape[1], models)):
+            out[:, cells] = (x.take(cells % self.n, axis=0) @ coefficients[folds]).transpose(2, 0, 1)
+        return out.reshape(models, *self.ids.shape)

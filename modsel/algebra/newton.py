@@ -1,0 +1,198 @@
+"""Maximum likelihood for generalised linear models: one fit, or every fold's together.
+
+With u the derivative of a row's log-likelihood in its linear predictor, and c minus the second derivative, Newton's
+step is H^-1 g, where g = X'Wu and H = X'WCX. X is orthonormal under weights that sum to 1, so a step's length is the
+root mean square change in the linear predictor, and the tolerances below hold whatever the data's units.
+
+`maximise` is the plain fit. It halves any step that raises the deviance. Under separation the deviance levels off
+while the steps keep their length, which is how separation is recognised.
+
+`refine` starts each fold at the fit to all rows, with that fit's H less the held-out rows' part. Keeping H fixed
+changes the path but not its end, where the fold's own g is zero, and leaves only two matrix products an iteration
+for all folds at once. A fold whose gain g'H^-1 g grows takes half its step back; a slow one gets a fresh H; one that
+still does not converge is left for the caller to refit.
+"""
+
+from dataclasses import dataclass
+from enum import Enum
+from typing import Protocol
+
+import numpy as np
+
+from modsel.algebra.least_squares import solve_where_stable
+from modsel.algebra.membership import Membership, blocks, gram
+
+Alpha = float | np.ndarray  # a negative binomial's 1 / theta, and 0 in other families
+
+_TOLERANCE = 1e-9
+_FLAT = 1e-12
+_SLOW = 0.25  # a step this long, against the one before, calls for a fresh H
+
+
+class Likelihood(Protocol):
+    @property
+    def has_units(self) -> bool:
+        """Whether the linear predictor takes its scale from the response."""
+
+    def score(self, y: np.ndarray, eta: np.ndarray, alpha: Alpha) -> np.ndarray: ...
+
+    def information(self, eta: np.ndarray, alpha: Alpha) -> np.ndarray: ...
+
+    def curvature(self, y: np.ndarray, eta: np.ndarray, alpha: Alpha) -> np.ndarray: ...
+
+    def deviance(self, y: np.ndarray, eta: np.ndarray, alpha: Alpha) -> np.ndarray: ...
+
+    def mean(self, eta: np.ndarray) -> np.ndarray: ...
+
+
+@dataclass(frozen=True)
+class Problem:
+    x: np.ndarray
+    y: np.ndarray
+    weights: np.ndarray
+    offset: np.ndarray
+    likelihood: Likelihood
+
+    def eta(self, coefficients: np.ndarray) -> np.ndarray:
+        return coefficients @ self.x.T + self.offset
+
+    def deviance(self, eta: np.ndarray, alpha: float) -> float:
+        """Not finite where a mean is outside the family's range."""
+        return float(self.weights @ self.likelihood.deviance(self.y, eta, alpha))
+
+    def unit(self, eta: np.ndarray) -> float:
+        return float(np.sqrt(self.weights @ eta**2)) if self.likelihood.has_units else 1.0
+
+
+class Status(Enum):
+    CONVERGED = 0
+    SEPARATED = 1
+    UNFINISHED = 2
+
+
+@dataclass(frozen=True)
+class Solution:
+    coefficients: np.ndarray
+    deviance: float  # for each unit of weight
+    status: Status
+    alpha: float
+    iterations: int
+
+
+def first_guess(problem: Problem, eta: np.ndarray, level: float) -> np.ndarray | None:
+    """One scoring step from a predictor near the data; or, if that leaves the family's range, a constant `level`."""
+    x, weights = problem.x, problem.weights
+    information = problem.likelihood.information(eta, 0.0)
+    working = information * (eta - problem.offset) + problem.likelihood.score(problem.y, eta, 0.0)
+    guesses = [
+        _solve(gram(x, weights * information), (weights * working) @ x),
+        (weights * (level - problem.offset)) @ x,
+    ]
+    deviances = np.array([problem.deviance(problem.eta(guess), 0.0) for guess in guesses])
+    return guesses[int(np.nanargmin(deviances))] if np.isfinite(deviances).any() else None
+
+
+def maximise(problem: Problem, coefficients: np.ndarray, alpha: float = 0.0) -> Solution:
+    x, y, weights, likelihood = problem.x, problem.y, problem.weights, problem.likelihood
+    eta = problem.eta(coefficients)
+    deviance, drift = problem.deviance(eta, alpha), np.inf
+    for iteration in range(1, 201):
+        gradient = (weights * likelihood.score(y, eta, alpha)) @ x
+        curvature = likelihood.curvature(y, eta, alpha)
+        hessian = gram(x, weights * curvature)
+        if not curvature.min() >= 0 and not _is_positive(hessian):
+            hessian = gram(x, weights * likelihood.information(eta, alpha))
+        step = _solve(hessian, gradient)
+        move = x @ step
+        length = np.sqrt(step @ step) / problem.unit(eta)
+        flat = gradient @ step <= _FLAT * (deviance + 1e-3 * (not likelihood.has_units))
+        for halving in range(40):
+            trial = problem.deviance(eta + move, alpha)
+            # Once the gain is lost in rounding, the deviance can no longer judge a step.
+            if trial <= deviance or (np.isfinite(trial) and not halving and (flat or length < 1e-6)):
+                break
+            step, move = step / 2, move / 2
+        else:
+            break
+        coefficients, eta, deviance = coefficients + step, eta + move, trial
+        if length < 100 * _TOLERANCE and not halving:  # Newton's next step would be about the square of this one
+            return Solution(coefficients, deviance, Status.CONVERGED, alpha, iteration)
+        previous, drift = drift, np.abs(move).max() if flat and not likelihood.has_units else np.inf
+        if np.isfinite(drift) and drift > max(0.01, previous / 2):
+            return Solution(coefficients, deviance, Status.SEPARATED, alpha, iteration)
+    return Solution(coefficients, deviance, Status.UNFINISHED, alpha, iteration)
+
+
+def _solve(hessian: np.ndarray, right: np.ndarray) -> np.ndarray:
+    try:
+        return np.linalg.solve(hessian, right)
+    except np.linalg.LinAlgError:  # separation can take all the weight from a direction
+        return np.linalg.pinv(np.nan_to_num(hessian), hermitian=True) @ right
+
+
+def _is_positive(hessian: np.ndarray) -> bool:
+    return bool(np.isfinite(hessian).all() and (np.linalg.eigvalsh(hessian) > 0).all())
+
+
+def fold_inverses(
+    problem: Problem, whole: Solution, membership: Membership, folds: slice
+) -> tuple[np.ndarray, np.ndarray]:
+    """H^-1 for each fold at the fit to all rows, and whether the fold keeps every direction."""
+    weights = problem.weights * problem.likelihood.curvature(problem.y, problem.eta(whole.coefficients), whole.alpha)
+    total = gram(problem.x, weights)
+    inverse = _solve(total, np.eye(len(total)))
+    return solve_where_stable(inverse @ membership.grams(problem.x, weights, total, folds), inverse[None])
+
+
+def refine(
+    problem: Problem, start: np.ndarray, alpha: np.ndarray, inverses: np.ndarray, training: np.ndarray, live: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The coefficients of each `live` fold, and whether they converged. Slow folds' `inverses` are replaced."""
+    coefficients, count = start.copy(), len(start)
+    steps, gains, lengths = np.zeros_like(start), np.full(count, np.inf), np.zeros(count)
+    refreshed, converged = np.zeros(count, int), np.zeros(count, bool)
+    tolerance = _TOLERANCE * problem.unit(problem.eta(start[0]))
+    active = np.flatnonzero(live)
+    for _ in range(60):
+        if not len(active):
+            break
+        gradient = _gradients(problem, coefficients[active], alpha[active, None], training, active)
+        step = (inverses[active] @ gradient[..., None])[..., 0]
+        gain = (gradient * step).sum(axis=1)
+        overshot = ~(np.abs(gain) <= gains[active])
+        for slow in np.flatnonzero(~overshot & (gain > _SLOW**2 * gains[active])):
+            fold = active[slow]
+            curvature = problem.likelihood.curvature(problem.y, problem.eta(coefficients[fold]), alpha[fold])
+            hessian = gram(problem.x, np.where(training[fold], problem.weights * curvature, 0))
+            inverses[fold] = _solve(hessian, np.eye(len(hessian)))
+            step[slow] = inverses[fold] @ gradient[slow]
+            gain[slow] = gradient[slow] @ step[slow]
+            refreshed[fold] += 1
+
+        back, ahead, step = active[overshot], active[~overshot], step[~overshot]
+        steps[back] /= 2
+        coefficients[back] -= steps[back]
+        coefficients[ahead] += step
+        length = np.sqrt((step**2).sum(axis=1))
+        # Steps shrink geometrically, so what is left is about the next step.
+        converged[ahead] = length * np.fmin(1, 3 * length / lengths[ahead]) <= tolerance
+        steps[ahead], gains[ahead], lengths[ahead] = step, gain[~overshot], length
+        active = active[~converged[active] & (refreshed[active] < 6) & (gains[active] >= 0) & (lengths[active] > 0)]
+    return coefficients, converged
+
+
+def _gradients(
+    problem: Problem, coefficients: np.ndarray, alpha: np.ndarray, training: np.ndarray, active: np.ndarray
+) -> np.ndarray:
+    gradients = np.zeros_like(coefficients)
+    folds = slice(None) if len(active) == len(training) else active
+    has_offset = problem.offset.any()
+    for rows in blocks(len(problem.y), len(active), 2**15, least=256):
+        x = problem.x[rows]
+        eta = coefficients @ x.T
+        if has_offset:
+            eta += problem.offset[rows]
+        score = problem.likelihood.score(problem.y[rows], eta, alpha)
+        score *= training[folds, rows]
+        gradients += score @ (x * problem.weights[rows, None])
+    return gradients

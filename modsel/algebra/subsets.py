@@ -1,0 +1,138 @@
+"""Residual sums of squares for many subsets of terms, from one triangle.
+
+Let T be the triangular factor of the columns still to be decided, with the response last, after projecting out those
+already chosen. To choose the first column, drop T's first row and column. To pass it over, drop its column, and
+restore the triangle with Givens rotations. When no column is left, the last entry is the root of the residual sum.
+All subsets that have decided the same terms form one stack, so each step is a few array operations on ever more, and
+ever smaller, triangles. Only rotations are used, so collinear terms lose no more accuracy than in one plain fit.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from modsel.algebra.membership import BATCH, blocks
+from modsel.algebra.pool import Pool, triangle_of
+
+
+@dataclass(frozen=True)
+class Lattice:
+    """Which subsets of terms are allowed. Subsets are columns of a boolean array shaped (terms, subsets)."""
+
+    needs: np.ndarray  # needs[a, b]: a subset with term a must have term b
+    forced: np.ndarray
+    most: int
+
+    def options(self, subsets: np.ndarray, term: int, decided: Sequence[int]) -> tuple[Any, Any]:
+        """Which subsets may go on with the term, and which without."""
+        margins = [other for other in decided if self.needs[term, other]]
+        dependants = [other for other in decided if self.needs[other, term]]
+        return subsets[margins].all(axis=0), ~subsets[dependants].any(axis=0) & ~self.forced[term]
+
+    def allows(self, subsets: np.ndarray) -> np.ndarray:
+        allowed = subsets[self.forced].all(axis=0)
+        if self.most < len(self.forced):
+            allowed &= subsets.sum(axis=0) <= self.most
+        for term, margin in np.argwhere(self.needs):
+            allowed &= subsets[margin] >= subsets[term]
+        return allowed
+
+    def every(self, limit: int) -> np.ndarray | None:
+        """All allowed subsets, or None as soon as they prove more than `limit`. Margins must come first."""
+        subsets, sizes = self.forced[:, None].copy(), np.array([self.forced.sum()], np.int16)
+        for term in np.flatnonzero(~self.forced):
+            growing = subsets[self.needs[term]].all(axis=0) & (sizes < self.most)
+            if len(sizes) + np.count_nonzero(growing) > limit:
+                return None
+            grown = subsets.compress(growing, axis=1)
+            grown[term] = True
+            subsets, sizes = np.hstack([subsets, grown]), np.append(sizes, sizes[growing] + 1)
+        return subsets
+
+
+def residual_sums(
+    triangle: np.ndarray, floor: np.ndarray, terms: Sequence[np.ndarray], lattice: Lattice
+) -> tuple[np.ndarray, ...]:
+    """Every allowed subset, its rank and its residual sum.
+
+    `triangle` holds vectors with the response last, `terms` the columns of each term, and `floor` the size below
+    which what is left of each column is aliased.
+    """
+    # Wide terms go first, while the stack is still small.
+    order = sorted(range(len(terms)), key=lambda term: (not lattice.forced[term], -len(terms[term])))
+    columns = np.concatenate([*(terms[term] for term in order), [-1]]).astype(int)
+    square = np.zeros((len(columns), len(columns)))
+    factor = triangle_of(triangle[:, columns])
+    square[: len(factor)] = factor
+
+    def descend(stack: np.ndarray, subsets: np.ndarray, ranks: np.ndarray, depth: int) -> Iterator[tuple]:
+        if depth == len(order):
+            yield subsets, ranks, stack[0, 0] ** 2
+            return
+        if lattice.most < len(terms) and (full := subsets.sum(axis=0) == lattice.most).any():
+            yield subsets[:, full], ranks[full], (stack[:, -1, full] ** 2).sum(axis=0)
+            stack, subsets, ranks = stack[..., ~full], subsets[:, ~full], ranks[~full]
+        term = order[depth]
+        may_choose, may_pass = lattice.options(subsets, term, order[:depth])
+        chosen, passed = stack.compress(may_choose, axis=2), stack.compress(may_pass, axis=2)
+        gained, grown = ranks[may_choose], subsets.compress(may_choose, axis=1)
+        grown[term] = True
+        for column in terms[term]:
+            aliased = np.abs(chosen[0, 0]) <= floor[column]
+            if aliased.any():
+                chosen[1:, 1:, aliased] = _pass_over(chosen[..., aliased])
+            chosen, passed, gained = chosen[1:, 1:], _pass_over(passed), gained + ~aliased
+        stack, ranks = np.concatenate([chosen, passed], axis=2), np.append(gained, ranks[may_pass])
+        subsets = np.hstack([grown, subsets.compress(may_pass, axis=1)])
+        for some in blocks(len(ranks), len(stack) ** 2, BATCH // 8):
+            yield from descend(stack[..., some], subsets[:, some], ranks[some], depth + 1)
+
+    leaves = descend(square[..., None], np.zeros((len(terms), 1), bool), np.zeros(1, np.int16), 0)
+    subsets, ranks, sums = (np.concatenate(part, axis=-1) for part in zip(*leaves, strict=True))
+    allowed = lattice.allows(subsets)
+    return subsets.compress(allowed, axis=1), ranks[allowed], sums[allowed]
+
+
+def _pass_over(stack: np.ndarray) -> np.ndarray:
+    """The triangles without their first column."""
+    out = np.zeros_like(stack[1:, 1:])
+    loose = stack[0, 1:]
+    for row in range(len(out) if stack.size else 0):
+        fixed = stack[row + 1, row + 1 :]
+        size = np.sqrt(fixed[0] ** 2 + loose[0] ** 2)
+        empty = size == 0
+        cosine, sine = (fixed[0] + empty) / (size + empty), loose[0] / (size + empty)
+        out[row, row:] = cosine * fixed + sine * loose
+        loose = cosine * loose[1:] - sine * fixed[1:]
+    return out
+
+
+def subset_fits(
+    pool: Pool, columns: np.ndarray, response: np.ndarray, used: np.ndarray, shifted: bool
+) -> Iterator[tuple[np.ndarray, ...]]:
+    """Fit the given subsets of the pool's `columns`, a batch of one rank at a time. `used` is (subsets, columns).
+
+    Yields the subsets, their kept columns, the inverses of their triangles, their coordinates and residual sums.
+    """
+    vectors, floor = np.vstack([pool.vectors(columns, shifted).T, response]), pool.floor(columns)
+    widths = used.sum(axis=1)
+    for width in np.unique(widths):
+        alike = np.flatnonzero(widths == width)
+        for block in blocks(len(alike), (width + 1) * len(response), BATCH // 4):
+            some = alike[block]
+            kept = np.nonzero(used[some])[1].reshape(len(some), width)
+            sound = np.zeros(len(some), bool)
+            if width < len(response):
+                stack = vectors[np.column_stack([kept, np.full(len(some), -1)])].transpose(0, 2, 1)
+                triangles = triangle_of(stack)
+                sound = (np.abs(triangles.diagonal(axis1=1, axis2=2)[:, :-1]) > floor[kept]).all(axis=1)
+                triangles = triangles[sound]
+                inverses = np.linalg.inv(triangles[:, :-1, :-1])
+                yield some[sound], kept[sound], inverses, triangles[:, :-1, -1], triangles[:, -1, -1] ** 2
+            for subset, own in zip(some[~sound], kept[~sound], strict=True):
+                span = pool.span(columns[own], shifted)
+                along = response @ span.basis
+                left = ((response - span.basis @ along) ** 2).sum()
+                yield np.array([subset]), own[span.kept][None], span.inverse[None], along[None], np.array([left])
