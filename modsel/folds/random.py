@@ -1,0 +1,125 @@
+"""Folds for rows, or groups of rows, that are exchangeable."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from modsel.algebra.membership import Membership
+from modsel.errors import ModselError, counted, whole_number
+from modsel.folds.base import Dependence, Folds, Scheme
+from modsel.sample.rows import Sample
+
+DEFAULT_FOLDS = DEFAULT_REPEATS = 10
+
+
+class _Grouped(Scheme):
+    groups: str | None
+    column_fields = ("groups",)
+
+    def dependence(self, sample: Sample) -> Dependence:
+        return Dependence(None if self.groups is None else sample.codes(self.groups))
+
+    def resized(self, count: int | None) -> Scheme | None:
+        return None if self.groups is None else random_scheme(count, self.groups)
+
+
+@dataclass(frozen=True)
+class KFold(_Grouped):
+    """Shuffled folds, `repeats` times over, that keep `groups` whole.
+
+    `strata` is a column whose mix each fold keeps; "auto", for a binary response; or None.
+    """
+
+    k: int = DEFAULT_FOLDS
+    repeats: int = 1
+    groups: str | None = None
+    strata: str | None = "auto"
+    seed: int | None = None
+
+    def __post_init__(self) -> None:
+        whole_number("The number of folds", self.k, 2)
+        whole_number("repeats", self.repeats, 1)
+        whole_number("seed", 0 if self.seed is None else self.seed, 0)
+        self.check_names()
+        if not isinstance(self.strata, str | None):
+            raise ModselError(f"strata takes a column's name, 'auto' or None, not {type(self.strata).__name__}.")
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return super().columns + (() if self.strata is None or self.strata == "auto" else (self.strata,))
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        return self.k * self.repeats
+
+    def fold_count(self, units: int) -> int:
+        return self.k
+
+    def build(self, sample: Sample, seed: int, classes: np.ndarray | None) -> Folds:
+        dependence = self.dependence(sample)
+        groups = dependence.groups
+        units = len(sample) if groups is None else int(groups.max()) + 1
+        k = self.fold_count(units)
+        if k > units:
+            have = counted(units, "row") if groups is None else f"{counted(units, 'group')} in {self.groups!r}"
+            raise ModselError(f"{k} folds cannot be made from {have}. Ask for fewer folds, or use LeaveOneOut().")
+        strata = classes if self.strata == "auto" else None if self.strata is None else sample.codes(self.strata)
+
+        generator = np.random.default_rng(seed)
+        ids = np.empty((self.repeats, len(sample)), np.min_scalar_type(-k * self.repeats))
+        for repeat in range(self.repeats):
+            ids[repeat] = deal(len(sample), k, generator, groups, strata) + repeat * k
+        description = f"{k}-fold CV" + (f" × {self.repeats}" if self.repeats > 1 else "")
+        description += (f" by {self.groups}" if self.groups else "") + (", stratified" if strata is not None else "")
+        membership = Membership.of(ids, k * self.repeats)
+        return Folds(membership, sample.rows, sample.size, f"{description}, seed {seed}", dependence)
+
+
+class _DefaultKFold(KFold):
+    """Nobody asked for this many folds, so a shortage of groups is no mistake."""
+
+    def fold_count(self, units: int) -> int:
+        return self.k if self.groups is None else max(2, min(self.k, units))
+
+
+def random_scheme(count: int | None, groups: str | None = None) -> KFold:
+    return _DefaultKFold(DEFAULT_FOLDS, DEFAULT_REPEATS, groups) if count is None else KFold(count, groups=groups)
+
+
+def deal(
+    n: int, k: int, generator: np.random.Generator, groups: np.ndarray | None = None, strata: np.ndarray | None = None
+) -> np.ndarray:
+    """A fold for each row. Units are lined up with their likes, in random order, and dealt out like cards."""
+    if groups is None:
+        order = generator.permutation(n)
+        if strata is not None:
+            order = order[np.argsort(strata[order].astype(np.min_scalar_type(strata.max())), kind="stable")]
+        ids = np.empty(n, np.intp)
+        ids[order] = np.tile(np.arange(k), n // k + 1)[:n]
+        return ids
+    sizes = np.bincount(groups)
+    mix = np.zeros(len(sizes)) if strata is None else np.bincount(groups, strata) / sizes
+    ids = np.empty(len(sizes), np.intp)
+    # Sizes may fix the line's order, so each round of k is dealt afresh.
+    rounds = generator.permuted(np.tile(np.arange(k), (len(sizes) // k + 1, 1)), axis=1)
+    ids[np.lexsort((generator.random(len(sizes)), -sizes, -mix))] = rounds.ravel()[: len(sizes)]
+    return ids[groups]
+
+
+@dataclass(frozen=True)
+class LeaveOneOut(_Grouped):
+    """One fold for each row, or for each of the `groups`."""
+
+    groups: str | None = None
+
+    def __post_init__(self) -> None:
+        self.check_names()
+
+    def build(self, sample: Sample, seed: int, classes: np.ndarray | None) -> Folds:
+        dependence = self.dependence(sample)
+        ids = np.arange(len(sample)) if dependence.groups is None else dependence.groups
+        if not ids.any():
+            unit = "row" if self.groups is None else f"group in {self.groups!r}"
+            raise ModselError(f"There is only 1 {unit}, so leaving it out leaves nothing. At least 2 are needed.")
+        description = "leave-one-out CV" if self.groups is None else f"leave-one-group-out CV by {self.groups}"
+        return Folds(Membership.of(ids[None], int(ids.max()) + 1), sample.rows, sample.size, description, dependence)

@@ -1,0 +1,75 @@
+"""Folds for rows on a map."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from modsel.algebra.membership import Membership
+from modsel.errors import ModselError, counted, whole_number
+from modsel.folds.base import Dependence, Folds, Scheme, packed
+from modsel.folds.random import deal
+from modsel.sample.rows import Sample
+
+
+@dataclass(frozen=True)
+class SpatialBlocks(Scheme):
+    """Square blocks of side `size`, dealt into `k` folds. Rows within `buffer` of a test row are not trained on.
+
+    Distances are Euclidean in the units of `x` and `y`, and the grid has a corner at the origin.
+    """
+
+    x: str
+    y: str
+    size: float
+    k: int = 5
+    buffer: float = 0.0
+    seed: int | None = None
+    column_fields = ("x", "y")
+
+    def __post_init__(self) -> None:
+        whole_number("The number of folds", self.k, 2)
+        whole_number("seed", 0 if self.seed is None else self.seed, 0)
+        self.check_names()
+        lengths = isinstance(self.size, Real) and isinstance(self.buffer, Real)
+        if not (lengths and 0 < self.size < np.inf and 0 <= self.buffer < np.inf):
+            raise ModselError(f"size must be above 0 and buffer at least 0, not {self.size!r} and {self.buffer!r}.")
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        return self.k
+
+    def resized(self, count: int | None) -> Scheme:
+        return replace(self, k=count or self.k)
+
+    def _points(self, sample: Sample) -> np.ndarray:
+        return np.column_stack([sample.numbers(name, "coordinate") for name in (self.x, self.y)])
+
+    def dependence(self, sample: Sample) -> Dependence:
+        east, north = np.floor(self._points(sample) / self.size).T
+        return Dependence(np.unique(east + 1j * north, return_inverse=True)[1])
+
+    def build(self, sample: Sample, seed: int, classes: np.ndarray | None) -> Folds:
+        dependence = self.dependence(sample)
+        assert dependence.groups is not None
+        if (count := int(dependence.groups.max()) + 1) < self.k:
+            raise ModselError(
+                f"{self.k} folds cannot be made from {counted(count, 'block')} of size {self.size:g}. "
+                "Use a smaller size or fewer folds."
+            )
+        ids = deal(len(sample), self.k, np.random.default_rng(seed), dependence.groups)
+        kept = None
+        if self.buffer:
+            kept = packed(self._beyond_buffer(sample, ids), "SpatialBlocks", "Use a smaller buffer or larger blocks.")
+        description = f"{self.k}-fold CV on spatial blocks of {self.size:g}"
+        description += (f", buffer {self.buffer:g}" if self.buffer else "") + f", seed {seed}"
+        return Folds(Membership.of(ids[None], self.k, kept), sample.rows, sample.size, description, dependence)
+
+    def _beyond_buffer(self, sample: Sample, ids: np.ndarray) -> Iterator[np.ndarray]:
+        from scipy.spatial import KDTree
+
+        points = self._points(sample)
+        for fold in range(self.k):
+            distance, _ = KDTree(points[ids == fold]).query(points, distance_upper_bound=1.001 * self.buffer)
+            yield distance > self.buffer
