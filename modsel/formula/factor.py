@@ -1,0 +1,226 @@
+"""A factor is one expression of a formula, such as `x`, `log(x)` or `ns(x, 4)`: its names resolved, and its values."""
+
+import builtins
+import inspect
+import warnings
+from collections.abc import Callable, Collection, Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import patsy
+
+from modsel.errors import ModselError, suggestion
+from modsel.formula.functions import CONSTANTS, FUNCTIONS, OPERATIONS, numeric
+from modsel.formula.levels import LEVELS, Levels
+from modsel.formula.program import Program, compiled
+from modsel.formula.scope import Scope
+from modsel.formula.splines import BasisSpline, NaturalSpline
+from modsel.formula.transforms import Center, Cut, Impute, PatsyTransform, Poly, Scale, Transform, Winsorize
+from modsel.sample.columns import Values
+from modsel.sample.frames import missing_column_hint
+from modsel.sample.rows import Sample
+
+Value = Levels | tuple[np.ndarray, ...]  # levels, or columns of floats
+
+_BUILT_IN: dict[str, Any] = {
+    **FUNCTIONS,
+    **LEVELS,
+    **CONSTANTS,
+    **{"center": Center, "scale": Scale, "standardize": Scale, "poly": Poly, "bs": BasisSpline, "ns": NaturalSpline},
+    **{"impute": Impute, "winsorize": Winsorize, "cut": Cut},
+}
+_FROM_PATSY = {"cr": patsy.cr, "cc": patsy.cc, "te": patsy.te}
+_LIBRARIES = {"numpy", "pandas", "patsy", "scipy", "sklearn", "statistics", "statsmodels"}
+_READ_OTHER_ROWS = {"rank", "cumsum", "cumprod", "lag", "lead", "diff", "shift", "ave", "rev", "sort", "order", "qcut"}
+
+
+class State:
+    """What a factor has learned, by slot."""
+
+    def __init__(self) -> None:
+        self.summaries: dict[int, Any] = {}
+        self.transforms: dict[int, Transform | PatsyTransform] = {}
+
+    @property
+    def lessons(self) -> int:
+        return len(self.summaries) + sum(transform.learned for transform in self.transforms.values())
+
+
+class Factor:
+    def __init__(self, label: str, source: str, columns: tuple[str, ...], scope: Scope, known: Collection[str]) -> None:
+        self.label, self.source, self.columns = label, source, columns
+        try:
+            program = compiled(source)
+        except (SyntaxError, ValueError, TypeError) as error:
+            raise ModselError(f"{label} is not a valid expression: {error}. Compute it as a column.") from None
+        self.scope = Scope({name: scope[name] for name in program.names if _is_callers(name, scope, program)})
+        for name in sorted(program.names - self.scope.keys()):
+            if not (name in _BUILT_IN or name in _FROM_PATSY or hasattr(builtins, name)):
+                raise _unknown(name.replace("·", "."), name in program.called, label, known)
+        if not columns:
+            raise _without_columns(label, self.scope, known)
+        constants = ((name, _identity(value)) for name, value in sorted(self.scope.items()))
+        # I(x) is a different term from x, as in R, though its values are the same.
+        self.key = f"{source.startswith('I (')} {program.canonical} {columns} {list(constants)}"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Factor) and self.key == other.key
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+    @property
+    def program(self) -> Program:
+        return compiled(self.source)
+
+    @property
+    def is_column(self) -> bool:
+        return self.program.canonical == "_c0"
+
+    @property
+    def function(self) -> str | None:
+        """The built-in function that the whole factor is a call of."""
+        return None if self.program.function in self.scope else self.program.function
+
+    @property
+    def required(self) -> list[str]:
+        return [name for number, name in enumerate(self.columns) if number in self.program.required]
+
+    @property
+    def is_trusted(self) -> bool:
+        """Made only of parts known to read each row alone."""
+        own = self.scope.keys() | self.program.names - _BUILT_IN.keys()
+        return self.program.plain and all(np.isscalar(self.scope.get(name)) for name in own)
+
+    def learn(self, sample: Sample) -> tuple[Value, State]:
+        state = State()
+        return self.evaluate(sample, state, learning=True), state
+
+    def evaluate(self, sample: Sample, state: State, learning: bool = False) -> Value:
+        if self.is_column:
+            return _as_value(sample[self.columns[0]], len(sample))
+
+        def keep(slot: int, compute: Callable[[], Any]) -> Any:
+            if slot in state.summaries:
+                return state.summaries[slot]
+            value = compute()
+            if learning and _is_summary(value, len(sample)):
+                state.summaries[slot] = value
+            return value
+
+        def call(slot: int, function: Any, /, *args: Any, **keywords: Any) -> Any:
+            if isinstance(function, type) and issubclass(function, Transform):
+                if learning:
+                    state.transforms[slot] = function(*args, **keywords)
+                return state.transforms[slot](args[0] if args else keywords["x"])
+            if kind := getattr(function, "__patsy_stateful_transform__", None):
+                if learning:
+                    state.transforms[slot] = PatsyTransform(kind, args, keywords)
+                function = state.transforms[slot]
+            return function(*args, **keywords)
+
+        names = {**_BUILT_IN, **_FROM_PATSY, **self.scope, **OPERATIONS, "_keep": keep, "_call": call}
+        for name in self.program.inputs:
+            column = self.columns[int(name[2:])]
+            names[name] = _as_input(sample[column], name[:2], column in sample.declared, self.is_trusted)
+        try:
+            with np.errstate(all="ignore"), warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                return _as_value(eval(self.program.code, names), len(sample))
+        except ModselError as error:
+            raise ModselError(f"{self.label} cannot be computed. {error}") from None
+        except Exception as error:  # the expression is the user's code, and may raise anything
+            problem = f"{type(error).__name__}: {error}".rstrip(".")
+            raise ModselError(f"{self.label} cannot be computed ({problem}). Check its arguments.") from error
+
+
+def _is_callers(name: str, scope: Scope, program: Program) -> bool:
+    """A built-in function yields to the caller's own, but not to a variable or an import of the same name."""
+    if name not in scope or scope[name] is _BUILT_IN.get(name, _FROM_PATSY):
+        return False
+    if name not in program.called or not (name in _BUILT_IN or name in _FROM_PATSY):
+        return True
+    return inspect.isfunction(scope[name]) and (scope[name].__module__ or "").partition(".")[0] not in _LIBRARIES
+
+
+def _identity(value: Any) -> Hashable:
+    return repr(value) if np.isscalar(value) else id(value)
+
+
+def _unknown(name: str, called: bool, label: str, known: Collection[str]) -> ModselError:
+    if not called:
+        return ModselError(f"There is no column {name!r}. {missing_column_hint(name, list(known))}")
+    if name in _READ_OTHER_ROWS:
+        return reads_other_rows(label)
+    if name in known or any(column.startswith(f"{name} (") for column in known):
+        return ModselError(f"{name!r} is not a function. Put an operator after a column, or an odd name in backticks.")
+    functions = [key.replace("·", ".") for key, value in _BUILT_IN.items() if callable(value)]
+    return ModselError(f"There is no function {name!r}, built in or defined by you. {suggestion(name, functions)}")
+
+
+def _without_columns(label: str, scope: Scope, known: Collection[str]) -> ModselError:
+    for name, value in scope.items():
+        if is_vector(value):
+            return outside_vector(label, name)
+    word = label.rpartition("(")[2].rstrip(")")
+    return ModselError(f"{label} uses no column of the data. {missing_column_hint(word, list(known))}")
+
+
+def is_vector(value: Any) -> bool:
+    return isinstance(value, list | tuple) or bool(getattr(value, "ndim", 0))
+
+
+def outside_vector(label: str, name: str) -> ModselError:
+    return ModselError(
+        f"{label} takes its rows from {name!r}, outside the data, which cannot follow dropped rows and folds. "
+        "Make it a column of the data, and use the column's name alone."
+    )
+
+
+def reads_other_rows(label: str) -> ModselError:
+    return ModselError(
+        f"{label} reads other rows, so held-out rows would leak into training. Use a term that is learned in each "
+        "fold (center, scale, cut, winsorize, or a summary as in I(x - mean(x))). If the value is truly known "
+        "beforehand, as a lag is, make it a column."
+    )
+
+
+def _as_input(values: Values, form: str, declared: bool, trusted: bool) -> Any:
+    if form == "_l":
+        return values
+    if isinstance(values, pd.Categorical) and not declared:
+        return pd.Series(np.asarray(values, object), dtype=object)
+    if form == "_c" and values.dtype.kind == "i":
+        values = values.astype(np.float64)
+    # The caller's function gets a copy, in case it works in place.
+    return values if trusted and isinstance(values, np.ndarray) else pd.Series(values, copy=True)
+
+
+def _is_summary(value: Any, n: int) -> bool:
+    if isinstance(value, list | tuple | pd.Series | pd.DataFrame | pd.Index | pd.api.extensions.ExtensionArray):
+        return len(value) != n
+    if isinstance(value, np.ndarray):
+        return value.shape[:1] != (n,)
+    return isinstance(value, dict | set) or pd.api.types.is_scalar(value)
+
+
+def _as_value(result: Any, n: int) -> Value:
+    if not hasattr(result, "dtype") and not isinstance(result, Levels):
+        result = np.asarray(result)
+    if np.shape(result.codes if isinstance(result, Levels) else result)[:1] != (n,):
+        raise ModselError("A term must give one value for each row.")
+    if isinstance(result, Levels):
+        return result
+    if result.dtype == object and pd.api.types.infer_dtype(np.ravel(result)) in (
+        "floating",
+        "integer",
+        "mixed-integer-float",
+    ):
+        result = np.asarray(result, np.float64)
+    if result.ndim == 1 and result.dtype.kind in "bOUT":
+        return Levels.of(result)
+    if result.ndim > 2 or result.dtype.kind == "c":
+        raise ModselError("A term must give real numbers or levels.")
+    numbers = np.asarray(numeric(result))
+    return (numbers,) if numbers.ndim == 1 else tuple(numbers.T)

@@ -1,0 +1,117 @@
+"""Factors with levels: how they are declared, and the contrasts that code them."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import patsy
+from patsy.contrasts import code_contrast_matrix
+
+from modsel.errors import ModselError, suggestion
+
+
+@dataclass(frozen=True, eq=False)
+class Levels:
+    codes: np.ndarray  # -1 where undefined
+    labels: list[Any]
+    contrast: Any = None
+    reference: Any = None
+
+    @classmethod
+    def of(cls, values: Any) -> "Levels":
+        if isinstance(values, Levels):
+            return values
+        values = getattr(values, "array", values)
+        if isinstance(values, pd.Categorical):
+            return cls(values.codes, [_tidy(label) for label in values.categories.tolist()])
+        values = values if hasattr(values, "dtype") else np.asarray(values, object)
+        if values.ndim != 1:
+            raise ModselError("Levels are made from one column. Give it one value a row.")
+        if values.dtype.kind == "b":
+            return cls(np.asarray(values, np.int8), [False, True])
+        codes, labels = pd.factorize(values, sort=True)
+        return cls(codes, [_tidy(label) for label in labels.tolist()])
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, index: np.ndarray) -> "Levels":
+        return Levels(self.codes[index], self.labels, self.contrast, self.reference)
+
+    def __eq__(self, label: object) -> Any:
+        return np.asarray(self) == label
+
+    def __ne__(self, label: object) -> Any:
+        return np.asarray(self) != label
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+        return np.fromiter([*self.labels, None], object)[self.codes]
+
+    def positions_in(self, labels: list[Any]) -> np.ndarray:
+        """Each row's position among other labels, or -1."""
+        position = {label: code for code, label in enumerate(labels)}
+        return np.array([*(position.get(label, -1) for label in self.labels), -1])[self.codes]
+
+    def present(self) -> "Levels":
+        """Without unused labels, and with the reference first."""
+        counts = np.bincount(self.codes, minlength=len(self.labels))
+        labels = [label for label, count in zip(self.labels, counts, strict=True) if count]
+        if self.reference is not None:
+            labels.sort(key=lambda label: str(label) != str(self.reference))
+            if str(labels[0]) != str(self.reference):
+                raise ModselError(f"There is no level {self.reference!r}. {suggestion(self.reference, labels)}")
+        return self if labels == self.labels else Levels(self.positions_in(labels), labels, self.contrast)
+
+    @property
+    def has_own_matrix(self) -> bool:
+        """Such a contrast may span less than all the levels."""
+        return self.contrast is not None and not isinstance(self.contrast, type | _STANDARD)
+
+    def coding(self, present: np.ndarray, full: bool) -> tuple[np.ndarray, list[str]]:
+        """A row for each `present` label, and each column's suffix. `full` coding includes the constant."""
+        # A stated contrast is tied to all the labels, so it is coded whole, whichever of them these rows hold.
+        labels = self.labels if self.contrast is not None else [self.labels[code] for code in present]
+        try:
+            coded = code_contrast_matrix(full, labels, self.contrast, default=patsy.Treatment)
+        except (patsy.PatsyError, AttributeError, TypeError, ValueError, IndexError) as error:
+            raise ModselError(f"Its contrast cannot be built: {error}. Use Treatment, Sum, Helmert or Poly.") from None
+        if len(coded.matrix) != len(labels):
+            raise ModselError(f"Its contrast has {len(coded.matrix)} rows for {len(labels)} levels. Give one each.")
+        return coded.matrix[present] if self.contrast is not None else coded.matrix, coded.column_suffixes
+
+
+_STANDARD = patsy.Treatment | patsy.Sum | patsy.Helmert | patsy.Poly | patsy.Diff
+
+
+def _tidy(label: Any) -> Any:
+    """A whole number is one label, whether a missing value made its column floats or not."""
+    return int(label) if isinstance(label, float) and label.is_integer() else label
+
+
+def _categorical(data: Any, contrast: Any = None, levels: Any = None) -> Levels:
+    values = Levels.of(data)
+    if levels is not None:
+        labels = [_tidy(label) for label in levels]
+        values = replace(values, codes=values.positions_in(labels), labels=labels)
+    return values if contrast is None else replace(values, contrast=contrast)
+
+
+def _factor(x: Any, levels: Any = None, labels: Any = None, ordered: bool = False) -> Levels:
+    values = _categorical(x, patsy.Poly if ordered else None, levels)
+    if labels is None:
+        return values
+    if levels is None or len(set(labels)) != len(levels):
+        raise ModselError("labels= needs levels= beside it, with one distinct label for each level.")
+    return replace(values, labels=list(labels))
+
+
+LEVELS: dict[str, Any] = {
+    "C": _categorical,
+    "factor": _factor,
+    "as·factor": _factor,
+    "relevel": lambda x, ref: replace(Levels.of(x), reference=_tidy(ref)),
+    **{name: getattr(patsy, name) for name in ("Treatment", "Sum", "Helmert", "Poly", "Diff", "ContrastMatrix")},
+    **{"contr·treatment": patsy.Treatment, "contr·sum": patsy.Sum},
+    **{"contr·helmert": patsy.Helmert, "contr·poly": patsy.Poly},
+}

@@ -1,0 +1,40 @@
+"""The caller's own functions and constants, as they stood when a formula was written."""
+
+import copy
+import re
+import sys
+from typing import Any
+
+import numpy as np
+
+
+class Scope(dict[str, Any]):
+    """It pickles even where it holds modules, lambdas or local functions."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if not self:
+            return Scope, ()
+        import cloudpickle
+
+        return _restore, (cloudpickle.dumps(dict(self)),)
+
+
+def _restore(data: bytes) -> Scope:
+    import cloudpickle
+
+    return Scope(cloudpickle.loads(data))
+
+
+def caller_names() -> dict[str, Any]:
+    """Everything visible where modsel was called from."""
+    frame = sys._getframe(1)
+    while frame.f_back is not None and frame.f_globals.get("__name__", "").partition(".")[0] == "modsel":
+        frame = frame.f_back
+    return {**frame.f_globals, **frame.f_locals}
+
+
+def capture(text: str, visible: dict[str, Any]) -> Scope:
+    found = {name: visible[name] for name in re.findall(r"[^\W\d]\w*", text) if name in visible}
+    # A list of knots that is edited later must not change a fitted model.
+    editable = list | dict | set | np.ndarray
+    return Scope({name: copy.copy(value) if isinstance(value, editable) else value for name, value in found.items()})

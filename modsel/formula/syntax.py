@@ -1,0 +1,239 @@
+"""Parse a formula. The tokens are ours, so that R's spellings work; the algebra of terms is patsy's."""
+
+import math
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import groupby
+from typing import Any
+
+from patsy import Origin, PatsyError
+from patsy import Term as PatsyTerm
+from patsy.desc import Evaluator, IntermediateExpr
+from patsy.infix_parser import Operator, ParseNode, infix_parse
+from patsy.infix_parser import Token as PatsyToken
+
+from modsel.errors import ModselError
+from modsel.formula.factor import Factor
+from modsel.formula.scope import Scope
+from modsel.formula.tokens import CLOSING, OPENING, Token, pointing, tokenize, translate
+from modsel.sample.frames import UNNAMED, missing_column_hint
+
+Term = tuple[Factor, ...]
+
+MOST_TERMS = 5000
+
+_PRECEDENCE = {"+": 100, "-": 100, "*": 200, "/": 200, ":": 300, "**": 500}
+_OPERATORS = [Operator(sign, 2, rank) for sign, rank in _PRECEDENCE.items()] + [Operator(s, 1, 100) for s in "+-"]
+_SYMBOLS = {sign: sign for sign in _PRECEDENCE} | {"^": "**", "%in%": ":", "(": PatsyToken.LPAREN}
+_SYMBOLS[")"] = PatsyToken.RPAREN
+
+
+@dataclass(frozen=True, eq=False)
+class Formula:
+    response: Factor
+    terms: tuple[Term, ...]  # in R's order: by degree, then as written
+    intercept: bool
+    offsets: tuple[Factor, ...]
+    has_dot: bool = False
+    layouts: dict[Any, Any] = field(default_factory=dict)  # codings worked out, by which factors have levels
+
+    @cached_property
+    def factors(self) -> tuple[Factor, ...]:
+        return tuple(dict.fromkeys([*(factor for term in self.terms for factor in term), *self.offsets]))
+
+    def keeping(self, terms: Sequence[Term]) -> "Formula":
+        return replace(self, terms=tuple(terms), layouts={})
+
+    def __str__(self) -> str:
+        parts = [*([] if self.intercept else ["0"]), *map(term_name, self.terms), *(o.label for o in self.offsets)]
+        return f"{self.response.label} ~ {' + '.join(parts) or 1}"
+
+
+def term_name(term: Term) -> str:
+    return ":".join(factor.label for factor in term)
+
+
+class Parser:
+    """Parses formulas against one frame's columns. `.` stands for all but the response's and those `reserved`."""
+
+    def __init__(self, columns: Sequence[str], reserved: Collection[str] = ()) -> None:
+        self.columns, self.reserved = dict.fromkeys(columns), reserved
+        self._bare: dict[str, Factor] = {}
+
+    def parse(self, text: str, scope: Scope) -> Formula:
+        try:
+            return self._parse(text, scope)
+        except PatsyError as error:
+            problem = error.message.replace("a noun", "a term").replace("'**'", "A power of terms")
+            problem = f"{problem[0].upper()}{problem[1:]}. For arithmetic use I(); put odd names in backticks."
+            origin = error.origin or Origin(text, 0, len(text))
+            raise pointing(problem, text, origin.start, origin.end) from None
+        except (RecursionError, MemoryError):
+            raise ModselError("The formula is nested too deeply to read. Compute parts of it as columns.") from None
+
+    def _parse(self, text: str, scope: Scope) -> Formula:
+        tokens = tokenize(text)
+        tildes = [
+            position for position, (token, depth) in enumerate(_depths(tokens)) if token.text == "~" and not depth
+        ]
+        if not tildes or tildes[0] == 0:
+            raise ModselError(f"{text!r:.80} has no response. Write a formula such as 'y ~ x'.")
+        left, tilde, right = tokens[: tildes[0]], tokens[tildes[-1]], tokens[tildes[0] + 1 :]
+        if len(tildes) > 1 or not right:
+            problem = "A formula has one ~, with terms after it; write 'y ~ 1' for the mean alone."
+            raise pointing(problem, text, tilde.start, tilde.end)
+        response = self._factor(left, text, scope)
+        atoms = [self._atom(run, response, text, scope) for run in _runs(right, text)]
+        result = _Algebra().eval(infix_parse(atoms, _OPERATORS, ["FACTORS", "ZERO", "ONE", "NUMBER"]))
+
+        terms = sorted((term.factors for term in result.terms), key=len)
+        offsets = [term for term in terms if any(factor.function == "offset" for factor in term)]
+        if any(len(term) > 1 for term in offsets):
+            raise ModselError(f"An offset cannot be part of {term_name(offsets[-1])}. Add it as a term of its own.")
+        has_dot = any(token.text == "." for token in right)
+        terms = [term for term in terms if term not in offsets]
+        formula = Formula(response, tuple(terms), not result.intercept_removed, sum(offsets, ()), has_dot)
+        _refuse_giveaways(formula, text)
+        return formula
+
+    def _atom(self, run: Sequence[Token], response: Factor, text: str, scope: Scope) -> PatsyToken:
+        origin, first = Origin(text, run[0].start, run[-1].end), run[0].text
+        if len(run) == 1 and first in _SYMBOLS:
+            return PatsyToken(_SYMBOLS[first], origin)
+        if len(run) == 1 and run[0].kind == "number" and first not in ("0", "1") and first in self.columns:
+            raise pointing(f"{first} is read as a number. For the column, write `{first}`.", text, *run[0][2:])
+        if len(run) == 1 and run[0].kind == "number":
+            return PatsyToken({"0": "ZERO", "1": "ONE"}.get(first, "NUMBER"), origin, first)
+        if len(run) == 1 and first == ".":
+            rest = [name for name in self.columns if name not in response.columns and name not in self.reserved]
+            return PatsyToken("FACTORS", origin, [self._column(name) for name in rest])
+        return PatsyToken("FACTORS", origin, [self._factor(run, text, scope)])
+
+    def _column(self, name: str) -> Factor:
+        if name not in self._bare:
+            label = name if re.fullmatch(r"[^\W\d][\w.]*", name) else f"`{name}`"
+            self._bare[name] = Factor(label, "_c0", (name,), Scope(), self.columns)
+        return self._bare[name]
+
+    def _factor(self, run: Sequence[Token], text: str, scope: Scope) -> Factor:
+        label = text[run[0].start : run[-1].end]
+        if len(run) == 1 and run[0].kind == "name" and label in self.columns:
+            return self._column(label)
+        if label in self.columns and all(token.kind != "sign" for token in run):
+            raise pointing(f"Put the name in backticks: `{label}`.", text, run[0].start, run[-1].end)
+        source, columns = translate(run, text, self.columns, scope)
+        for name in columns:
+            if name not in self.columns:
+                raise ModselError(f"There is no column {name!r}. {missing_column_hint(name, list(self.columns))}")
+        return Factor(label, source, columns, scope, self.columns)
+
+
+def _depths(tokens: Sequence[Token]) -> Iterator[tuple[Token, int]]:
+    depth = 0
+    for token in tokens:
+        depth -= token.text in CLOSING
+        yield token, depth
+        depth += token.text in OPENING
+
+
+def _runs(tokens: Sequence[Token], text: str) -> Iterator[list[Token]]:
+    """Each formula symbol alone, and each expression between them whole."""
+    run: list[Token] = []
+    depth = 0
+    for token in tokens:
+        if not depth and token.text in ("|", "||"):
+            problem = (
+                "modsel has no random effects. To hold out whole groups, use cv=KFold(groups=...); for fixed "
+                "effects, add C(group); for a logical or, use I(a | b)."
+            )
+            raise pointing(problem, text, token.start, token.end)
+        if not depth and token.text in _SYMBOLS and not (run and token.text == "("):
+            yield from [run, [token]] if run else [[token]]
+            run = []
+        else:
+            depth += (token.text in OPENING) - (token.text in CLOSING)
+            run.append(token)
+    if run:
+        yield run
+
+
+def _refuse_giveaways(formula: Formula, text: str) -> None:
+    response = set(formula.response.columns)
+    for factor in formula.factors:
+        if response <= set(factor.columns) and formula.response.function != "cbind":
+            raise ModselError(f"The term {factor.label} holds the response, so it would predict itself. Remove it.")
+        name = factor.columns[0]
+        if formula.has_dot and (UNNAMED.match(name) or name in ("", "rownames")) and (not name or name not in text):
+            raise ModselError(
+                f"`.` takes in the column {name!r}, which looks like saved row names or an empty column. "
+                "Drop it, or read the file with index_col=0."
+            )
+
+
+class _Algebra(Evaluator):
+    """patsy's evaluation, with a limit on expansion, and long sums taken without recursion."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.add_op("FACTORS", 0, lambda _, node: _terms([PatsyTerm([factor]) for factor in node.token.extra]))
+        self.add_op("DONE", 0, lambda _, node: node.token)
+
+    def eval(self, tree: ParseNode, require_evalexpr: bool = True) -> IntermediateExpr:
+        if len(tree.args) < 2:
+            return super().eval(tree)
+        if tree.type in ("+", "-"):
+            return self._sum(tree)
+        left = self.eval(tree.args[0])
+        if tree.type == "**":
+            self._check_power(tree, left)
+            return self._apply(tree, left, None)
+        right = self.eval(tree.args[1])
+        _check_size(tree, len(left.terms) * len(right.terms) // 4)  # repeats among the products may yet merge
+        return self._apply(tree, left, right)
+
+    def _apply(self, tree: ParseNode, left: IntermediateExpr, right: IntermediateExpr | None) -> IntermediateExpr:
+        done = zip((left, right), tree.args, strict=True)
+        args = [node if value is None else ParseNode("DONE", value, [], node.origin) for value, node in done]
+        result = super().eval(ParseNode(tree.type, tree.token, args, tree.origin))
+        _check_size(tree, len(result.terms))
+        return result
+
+    def _sum(self, tree: ParseNode) -> IntermediateExpr:
+        steps = []
+        while tree.type in ("+", "-") and len(tree.args) == 2:
+            steps.append((tree, None if tree.args[1].type in ("ZERO", "ONE") else self.eval(tree.args[1])))
+            tree = tree.args[0]
+        total = self.eval(tree)
+        for plain, group in groupby(reversed(steps), lambda s: s[0].type == "+" and s[1] and not s[1].intercept):
+            run: list[Any] = list(group)
+            if plain:
+                run = [(run[-1][0], _terms([term for _, added in run for term in added.terms]))]
+            for node, right in run:
+                total = self._apply(node, total, right)
+        return total
+
+    def _check_power(self, tree: ParseNode, left: IntermediateExpr) -> None:
+        power = str(tree.args[1].token.extra)
+        if len(left.terms) == 1 and power != "1" and tree.args[0].origin.relevant_code() != ".":
+            base = term_name(left.terms[0].factors)
+            typed = f"{base}^{power if tree.args[1].type == 'NUMBER' else 'p'}"
+            problem = (
+                f"In a formula, a power crosses terms, so {typed} is only {base}. For arithmetic, write I({typed})."
+            )
+            raise pointing(problem, tree.origin.code, tree.origin.start, tree.origin.end)
+        if power.isdecimal() and (depth := min(int(power[:9]), len(left.terms))) > 1:
+            _check_size(tree, len(left.terms) ** 2 // 4)
+            factors = {factor for term in left.terms for factor in term.factors}
+            _check_size(tree, min(2 ** len(factors), sum(math.comb(len(left.terms), d + 1) for d in range(depth))))
+
+
+def _terms(terms: list[PatsyTerm]) -> IntermediateExpr:
+    return IntermediateExpr(False, None, False, terms)
+
+
+def _check_size(tree: ParseNode, terms: int) -> None:
+    if terms > MOST_TERMS:
+        problem = f"This expands to more than {MOST_TERMS:,} terms, the limit. Cross fewer terms, or lower the power."
+        raise pointing(problem, tree.origin.code, tree.origin.start, tree.origin.end)

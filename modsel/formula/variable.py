@@ -1,0 +1,134 @@
+"""A Variable is a factor as learned from some training rows. All candidates fitted to those rows share it."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from modsel.errors import ModselError, counted, listing
+from modsel.formula.factor import Factor, State, Value
+from modsel.formula.leakage import refuse_leaks, refuse_outside_vectors
+from modsel.formula.levels import Levels
+from modsel.sample.rows import Sample
+from modsel.sample.text import check_text
+
+
+def learned_value(factor: Factor, sample: Sample) -> tuple[Value, State]:
+    """The whole sample is where a factor is checked. One that learns nothing is evaluated only there."""
+
+    def check_and_learn() -> tuple[Value, State]:
+        vet_text(factor, sample)
+        refuse_outside_vectors(factor, sample)
+        value, state = factor.learn(sample)
+        refuse_leaks(factor, sample, value, state)
+        _require_defined(factor, sample, value)
+        try:
+            return (value.present() if isinstance(value, Levels) else value), state
+        except ModselError as error:
+            raise ModselError(f"{factor.label} cannot be coded. {error}") from None
+
+    def relearn() -> tuple[Value, State]:
+        value, state = learned_value(factor, sample.whole)
+        if not state.lessons:
+            return _part(value, sample), state
+        value, state = factor.learn(sample)
+        return _require_defined(factor, sample, value), state
+
+    return sample.memo(("learned", factor), check_and_learn if sample.parent is None else relearn)
+
+
+def applied_value(factor: Factor, sample: Sample, state: State) -> Value:
+    if not state.lessons and (known := sample.whole.memos.get(("learned", factor))):
+        return _part(known[0], sample)
+    if sample.parent is None:
+        vet_text(factor, sample)
+    return _require_defined(factor, sample, factor.evaluate(sample, state))
+
+
+def _part(value: Value, sample: Sample) -> Value:
+    return sample.part(value) if isinstance(value, Levels) else tuple(map(sample.part, value))
+
+
+def vet_text(factor: Factor, sample: Sample) -> None:
+    for number in factor.program.vetted:
+        name = factor.columns[number]
+        if isinstance(values := sample.columns[name], pd.Categorical) and name not in sample.declared:
+            sample.memo(("vetted", name), lambda: check_text(name, values))  # noqa: B023
+
+
+def _require_defined(factor: Factor, sample: Sample, value: Value) -> Value:
+    if factor.is_column:
+        return value
+    bad = value.codes < 0 if isinstance(value, Levels) else ~np.isfinite(sum(column * 0 for column in value))
+    if np.any(bad):
+        first = np.flatnonzero(bad)[:1]
+        where = ", ".join(f"{name} is {listing(sample[name][first])}" for name in factor.columns[:3])
+        raise ModselError(
+            f"{factor.label} is undefined or infinite in {counted(int(np.sum(bad)), 'row')}, as where {where}. "
+            "Drop those rows for every candidate, or change the term to cover them."
+        )
+    return value
+
+
+class Variable:
+    def __init__(self, factor: Factor, sample: Sample) -> None:
+        value, self.state = learned_value(factor, sample)
+        self.factor = factor
+        self.levels: Levels | None = None
+        if isinstance(value, Levels):
+            totals = np.bincount(value.codes, sample.weights, len(value.labels))
+            self.levels, self.present = value[np.arange(0)], np.flatnonzero(totals)
+            self.shares = totals[self.present] / totals.sum()
+            self.codings: dict[bool, tuple[np.ndarray, list[str]]] = {}
+        self.count = len(self.present) if isinstance(value, Levels) else len(value)
+        sample.memo(("value", self), lambda: value)
+
+    @classmethod
+    def of(cls, factor: Factor, sample: Sample) -> "Variable":
+        return sample.memo(("variable", factor), lambda: cls(factor, sample))
+
+    @cached_property
+    def labels(self) -> list[object]:
+        return [] if self.levels is None else [self.levels.labels[code] for code in self.present]
+
+    def suffixes(self, full: bool) -> list[str]:
+        if self.levels is None:
+            return [f"[{number}]" for number in range(self.count)] if self.count > 1 else [""] * self.count
+        return self._coding(full)[1]
+
+    def _coding(self, full: bool) -> tuple[np.ndarray, list[str]]:
+        assert self.levels is not None
+        if full not in self.codings:
+            try:
+                matrix, suffixes = self.levels.coding(self.present, full)
+            except ModselError as error:
+                raise ModselError(f"{self.factor.label} cannot be coded. {error}") from None
+            # Indicators are an eighth of the size as booleans.
+            self.codings[full] = (matrix == 1).T if (matrix == (matrix == 1)).all() else matrix.T, suffixes
+        return self.codings[full]
+
+    def value(self, sample: Sample) -> Value:
+        return sample.memo(("value", self), lambda: applied_value(self.factor, sample, self.state))
+
+    def positions(self, sample: Sample) -> np.ndarray:
+        """Each row's level among the training rows' levels, or -1."""
+        value = self.value(sample)
+        if not isinstance(value, Levels):
+            raise ModselError(f"{self.factor.label} had levels when fitted, but gives numbers here. Convert it.")
+        if value.labels == self.labels:
+            return value.codes
+        return sample.memo(("positions", self), lambda: value.positions_in(self.labels))
+
+    def columns(self, sample: Sample, full: bool) -> tuple[np.ndarray, ...]:
+        if self.levels is None:
+            value = self.value(sample)
+            if isinstance(value, Levels) or len(value) != self.count:
+                raise ModselError(f"{self.factor.label} gave numbers when fitted, but not the same here. Convert it.")
+            return value
+        return sample.memo(("columns", self, full), lambda: self._coded(self.positions(sample), full))
+
+    def _coded(self, positions: np.ndarray, full: bool) -> tuple[np.ndarray, ...]:
+        table = self._coding(full)[0]
+        if (positions < 0).any():
+            table = np.column_stack([table, table @ self.shares])  # an unseen level is the average of the others
+        return tuple(table.take(positions, axis=1))
