@@ -1,0 +1,1 @@
+"""From predictions to scores and their uncertainty. Nothing here sees a model."""

@@ -1,0 +1,90 @@
+"""The area under the ROC curve, from pairs within folds.
+
+Sort a fold's rows by probability. An event is then concordant with the weight of non-events below it, plus half of
+those tied with it, and AUC is all concordant weight over all pairs' weight. A row's influence is its concordant weight
+less AUC times its pairs' weight, over the total: DeLong's placement value.
+
+Pairs across folds are left out because each fold has its own intercept, which moves against the held-out rows' mean.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from modsel.scoring.metrics import BuiltIn
+from modsel.scoring.predictions import Predictions
+
+
+def _ranked(p: Predictions) -> Iterator[tuple[np.ndarray, ...]]:
+    """By panel: its folds; its cells in order of probability; their event and non-event weights; and ties' starts."""
+    means = p.means.reshape(len(p.means), -1)
+    repeats = p.membership.repeats
+    events, others = np.tile(p.truth.shares * p.y, repeats), np.tile(p.truth.shares * (1 - p.y), repeats)
+    for folds, cells in p.membership.cells.panels(len(means), whole=True):
+        values = means.take(cells, axis=1)
+        order = values.argsort(axis=-1) + np.arange(0, cells.size, cells.shape[1])[:, None]
+        cells = cells.take(order)
+        values.sort(axis=-1)
+        starts = np.ones(values.shape, bool)
+        # Probabilities that differ by no more than a solver's error are tied.
+        lower = values[..., :-1]
+        starts[..., 1:] = values[..., 1:] - lower > lower * ((1 + 1e-6) - lower) * 1e-9
+        yield folds, cells, events.take(cells), others.take(cells), starts
+
+
+def _below(weights: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """The weight ranked below each row, with half of that tied to it."""
+    after = weights.cumsum(axis=-1)
+    if starts.all():
+        return after - weights / 2
+    first = np.flatnonzero(starts)
+    lengths = np.diff(first, append=starts.size)
+    middle = ((after - weights).take(first) + after.take(first + lengths - 1)) / 2
+    return middle.repeat(lengths).reshape(weights.shape)
+
+
+@dataclass(frozen=True)
+class Auc(BuiltIn):
+    def _pairs(self, p: Predictions) -> tuple[np.ndarray, np.ndarray]:
+        """Each fold's concordant weight, by candidate, and its weight of all pairs."""
+        concordant, pairs = np.zeros((len(p.means), p.membership.count)), np.zeros(p.membership.count)
+        if not p.membership.leaves_one_out:
+            for folds, _, events, others, starts in _ranked(p):
+                concordant[:, folds] = np.einsum("cfm,cfm->cf", events, _below(others, starts))
+                pairs[folds] = events[0].sum(axis=-1) * others[0].sum(axis=-1)
+        concordant[np.isnan(p.means.sum(axis=(1, 2)))] = np.nan
+        return concordant, pairs
+
+    def scores(self, p: Predictions) -> np.ndarray:
+        p = _by_path(p)
+        concordant, pairs = self._pairs(p)
+        firsts = np.append(0, p.membership.ids.max(axis=1)[:-1].astype(int) + 1)
+        return np.add.reduceat(concordant, firsts, axis=1) / np.add.reduceat(pairs, firsts)
+
+    def fold_scores(self, p: Predictions) -> np.ndarray:
+        return np.divide(*self._pairs(p))
+
+    def influence(self, p: Predictions, units: np.ndarray | None) -> np.ndarray:
+        p = _by_path(p)
+        concordant, pairs = np.zeros((2, len(p.means), p.membership.ids.size))
+        for _, cells, events, others, starts in _ranked(p):
+            all_events, all_others = events.sum(axis=-1, keepdims=True), others.sum(axis=-1, keepdims=True)
+            index = np.arange(len(cells))[:, None, None], cells
+            concordant[index] = events * _below(others, starts) + others * (all_events - _below(events, starts))
+            pairs[index] = events * all_others + others * all_events
+        concordant, pairs = concordant.reshape(p.means.shape), pairs.reshape(p.means.shape)
+        total = pairs.sum(axis=-1, keepdims=True)  # each pair, twice
+        return (concordant - pairs * concordant.sum(axis=-1, keepdims=True) / total) / (total / 2)
+
+
+def _by_path(p: Predictions) -> Predictions:
+    """A fold that serves several paths counts as one fold in each."""
+    return Predictions(p.truth, p.forecast, p.membership.apart)
+
+
+def roc_curve(y: np.ndarray, probability: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """False and true positive rates, as the threshold falls."""
+    step = np.unique(-probability, return_inverse=True)[1]
+    false, true = (np.append(0, np.bincount(step, shares * side).cumsum()) for side in (1 - y, y))
+    return false / false[-1], true / true[-1]

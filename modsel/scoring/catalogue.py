@@ -1,0 +1,201 @@
+"""The built-in metrics, and which of them a response gets."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from modsel.errors import ModselError, counted, listing, one_of
+from modsel.scoring.auc import Auc
+from modsel.scoring.densities import count_deviance, log_bernoulli, log_count
+from modsel.scoring.metrics import BuiltIn, Metric
+from modsel.scoring.predictions import Forecast, Kind, Predictions, Truth
+
+
+def _squared(p: Predictions) -> np.ndarray:
+    return p.errors**2
+
+
+def _absolute(p: Predictions) -> np.ndarray:
+    return np.abs(p.errors)
+
+
+def _log_loss(p: Predictions) -> np.ndarray:
+    return -(log_bernoulli(p.y, p.means) if p.truth.kind == "binary" else log_count(p.y, p.means, p.forecast.alpha))
+
+
+def _brier(p: Predictions) -> np.ndarray:
+    return p.errors**2 + p.y * (1 - p.y)  # the second part is the spread among a row's trials
+
+
+def _poisson_deviance(p: Predictions) -> np.ndarray:
+    return count_deviance(p.y, p.means)
+
+
+def _flagged(p: Predictions) -> np.ndarray:
+    return np.where(np.isnan(p.means), np.nan, p.flagged)
+
+
+def _unflagged(p: Predictions) -> np.ndarray:
+    return 1 - _flagged(p)
+
+
+def _correct(p: Predictions) -> np.ndarray:
+    return 1 - _cost(1, 1, p)
+
+
+def _cost(miss: float, false_alarm: float, p: Predictions) -> np.ndarray:
+    return miss * p.y + _flagged(p) * (false_alarm * (1 - p.y) - miss * p.y)
+
+
+def _pinball(level: float, p: Predictions) -> np.ndarray:
+    return p.errors * (level - (p.errors < 0))
+
+
+_RATE: dict[str, Any] = {"greater_is_better": True, "kinds": ("binary",), "bounds": "share"}
+METRICS: dict[str, Metric] = {
+    metric.name: metric
+    for metric in (
+        BuiltIn("rmse", _squared, label="RMSE", root=True),
+        BuiltIn("mse", _squared, label="MSE"),
+        BuiltIn("mae", _absolute, label="MAE"),
+        BuiltIn("log_loss", _log_loss, label="log loss", kinds=("binary", "count")),
+        BuiltIn("poisson_deviance", _poisson_deviance, label="deviance", kinds=("count", "continuous")),
+        BuiltIn("brier", _brier, label="Brier", kinds=("binary",)),
+        Auc("auc", _flagged, label="AUC", pairs=True, **_RATE),
+        BuiltIn("accuracy", _correct, decides=True, **_RATE),
+        BuiltIn("sensitivity", _flagged, among=1, decides=True, **_RATE),
+        BuiltIn("specificity", _unflagged, among=0, decides=True, **_RATE),
+    )
+}
+_DEFAULTS = {
+    "continuous": ("rmse", "mse", "mae"),
+    "binary": ("log_loss", "brier", "auc"),
+    "count": ("log_loss", "poisson_deviance", "rmse", "mse", "mae"),
+}
+_DECISIONS = ("accuracy", "sensitivity", "specificity")
+
+
+def metrics_for(kind: Kind, asked: Sequence[Any], costs: Mapping[str, float] | None) -> dict[str, Metric]:
+    """The response's own metrics, its default first, and then those asked for."""
+    known, names = dict(METRICS), list(_DEFAULTS[kind])
+    if costs is not None:
+        known["cost"] = BuiltIn("cost", partial(_cost, costs["fn"], costs["fp"]), kinds=("binary",), decides=True)
+        names += [*_DECISIONS, "cost"]
+    metrics: dict[str, Metric] = {}
+    for metric in (*names, *asked):
+        if isinstance(metric, str) and metric == "cost" and costs is None:
+            raise ModselError("The metric 'cost' needs costs=, such as {'fn': 8, 'fp': 1}.")
+        if callable(metric):
+            raise ModselError("Give a function a name and a direction: modsel.Metric('name', score=function).")
+        if not isinstance(metric, Metric):
+            one_of("metric", metric, known)
+            metric = known[metric]
+        if isinstance(metric, BuiltIn) and kind not in metric.kinds:
+            raise ModselError(
+                f"The metric {metric.name!r} is for a {' or '.join(metric.kinds)} response, and these candidates treat "
+                f"theirs as {kind}. Use {listing(_DEFAULTS[kind])}, or give them all one family."
+            )
+        if metrics.setdefault(metric.name, metric) != metric:
+            raise ModselError(f"Two different metrics are named {metric.name!r}. Give yours another name.")
+    return metrics
+
+
+@dataclass(frozen=True)
+class _Quantile(BuiltIn):
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Quantile) and self.name == other.name
+
+
+def quantile_loss(level: float) -> Metric:
+    """The pinball loss, which is least where the prediction is that quantile of the response."""
+    if not (isinstance(level, Real) and 0 < level < 1):
+        raise ModselError(f"A quantile's level is between 0 and 1, not {level!r}.")
+    return _Quantile(f"quantile_{level:g}", partial(_pinball, level), label=f"{level:g} quantile loss")
+
+
+@dataclass(frozen=True)
+class _Sharpe(BuiltIn):
+    """With z the standardised return, a row's influence on the ratio S is its share of z - S (z^2 - 1) / 2."""
+
+    periods: float = 1.0
+
+    def losses(self, p: Predictions) -> np.ndarray:
+        """Each row's return."""
+        returns, *side = (p.truth.columns[name] for name in self.columns)
+        signal = np.where(p.flagged, 1, -1) if p.truth.kind == "binary" else np.sign(p.means)
+        position = side[0] * (signal > 0) if side else signal
+        return np.where(np.isnan(p.means), np.nan, position * returns)
+
+    def _ratio(self, mean: np.ndarray, square: np.ndarray, count: np.ndarray) -> np.ndarray:
+        variance = (square - mean**2) * count / (count - 1)
+        return np.where(square == 0, 0, mean / np.sqrt(variance))  # never to trade earns nothing
+
+    def _moments(self, p: Predictions) -> tuple[np.ndarray, ...]:
+        returns = self.losses(p)
+        mean, square = ((values * p.shares).sum(axis=-1, keepdims=True) for values in (returns, returns**2))
+        return returns, mean, square, self._ratio(mean, square, np.count_nonzero(p.shares, axis=-1)[..., None])
+
+    def scores(self, p: Predictions) -> np.ndarray:
+        return math.sqrt(self.periods) * self._moments(p)[-1][..., 0]
+
+    def fold_scores(self, p: Predictions) -> np.ndarray:
+        cells, returns = p.membership.cells, self.losses(p)
+        mean, square, total = (cells.sums(returns**power * p.truth.shares) for power in (1, 2, 0))
+        return math.sqrt(self.periods) * self._ratio(mean / total, square / total, cells.sizes)
+
+    def influence(self, p: Predictions, units: np.ndarray | None) -> np.ndarray:
+        returns, mean, square, ratio = self._moments(p)
+        z = np.where(square == 0, 0, (returns - mean) / np.sqrt(square - mean**2))
+        return math.sqrt(self.periods) * p.shares * (z - ratio * (z**2 - 1) / 2)
+
+
+def sharpe(returns: str, side: str | None = None, periods: float = 1) -> Metric:
+    """The Sharpe ratio of trading on the predictions, times the root of `periods`.
+
+    The position is long where the event, or a positive value, is predicted, and short elsewhere. With `side`, it is
+    that column's value where the event is predicted, and flat elsewhere.
+    """
+    if not (isinstance(returns, str) and isinstance(side, str | None) and isinstance(periods, Real) and periods > 0):
+        raise ModselError("sharpe() takes the names of its columns, and a positive number of periods.")
+    columns = (returns,) if side is None else (returns, side)
+    options: dict[str, Any] = {"greater_is_better": True, "label": "Sharpe", "bounds": "none", "decides": True}
+    return _Sharpe("sharpe", _flagged, columns=columns, periods=periods, **options)
+
+
+def check_threshold(threshold: Any) -> None:
+    if not (isinstance(threshold, Real) and 0 <= float(threshold) <= 1):
+        raise ModselError(f"threshold is a probability from 0 to 1, not {threshold!r}.")
+
+
+def binary_metrics(y: Any, probability: Any, threshold: float = 0.5) -> pd.Series:
+    """Log loss, Brier score, AUC, accuracy, sensitivity and specificity. Rows are paired by position."""
+    check_threshold(threshold)
+    try:
+        y, probability = (pd.Series(values).to_numpy(np.float64, na_value=np.nan) for values in (y, probability))
+    except (TypeError, ValueError):
+        raise ModselError(
+            "y and probability must each be one column of numbers. For labels, pass y == 'Yes'."
+        ) from None
+    if len(y) != len(probability) or not len(y):
+        raise ModselError(
+            f"There are {len(y):,} outcomes and {len(probability):,} probabilities. Give one of each a row."
+        )
+    for bad, what, values in (
+        (~np.isin(y, (0, 1)), "y must be 0 or 1", y),
+        (~((probability >= 0) & (probability <= 1)), "probability must be from 0 to 1", probability),
+    ):
+        if bad.any():
+            raise ModselError(
+                f"{what}, but is {listing(values[bad], 3)} in {counted(bad.sum(), 'row')}. Mend or drop them."
+            )
+    truth = Truth(y, None, "binary")
+    predictions = Predictions(truth, Forecast(probability[None, None]), truth.one_fold, threshold)
+    with np.errstate(all="ignore"):
+        metrics = metrics_for("binary", _DECISIONS, None)
+        return pd.Series({name: metric.scores(predictions)[0, 0] for name, metric in metrics.items()})

@@ -1,0 +1,175 @@
+"""Metrics: a name, a direction, and a loss for each row or a score of all rows.
+
+Beside its score, a metric gives each row's influence on it, from which every standard error follows. For a mean loss
+with row shares s, that is s (loss - score); a root divides it by twice the score. A function of all rows is
+jackknifed instead.
+"""
+
+import inspect
+import pickle
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from modsel.errors import ModselError
+from modsel.scoring.predictions import Kind, Predictions
+
+_JACKKNIFE_GROUPS = 30
+
+
+@dataclass(frozen=True)
+class Metric:
+    """Your own metric: give `loss(y, prediction)`, a value for each row, or `score(y, prediction)`, one for all.
+
+    Under weights, `score` is also passed `sample_weight=`. Each of `columns` is passed as a further argument.
+    """
+
+    name: str
+    loss: Callable[..., Any] | None = None
+    _: KW_ONLY
+    score: Callable[..., float] | None = None
+    greater_is_better: bool = False
+    columns: Sequence[str] = ()
+    label: str | None = None  # in tables; the name by default
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or callable(self.loss) == callable(self.score):
+            raise ModselError("A Metric takes a name, and one function: either loss= for each row or score= for all.")
+        if isinstance(self.columns, str):
+            object.__setattr__(self, "columns", (self.columns,))
+
+    def __getstate__(self) -> bytes:
+        import cloudpickle  # so that a result pickles even with a lambda for a metric
+
+        return cloudpickle.dumps(vars(self))
+
+    def __setstate__(self, state: bytes) -> None:
+        vars(self).update(pickle.loads(state))
+
+    @property
+    def sign(self) -> int:
+        """Times this, smaller is better."""
+        return -1 if self.greater_is_better else 1
+
+    @property
+    def title(self) -> str:
+        return self.label or self.name
+
+    def losses(self, p: Predictions) -> np.ndarray:
+        out = np.zeros(p.means.shape)
+        for candidate, repeat, rows in _slices(p):
+            losses = self._call(self.loss, p, p.means[candidate, repeat, rows], rows)
+            if losses.shape != rows.shape:
+                raise ModselError(f"The loss of {self.name!r} must give one value a row. For one in all, use score=.")
+            out[candidate, repeat, rows] = losses
+        return out
+
+    def shares(self, p: Predictions) -> np.ndarray:
+        return p.shares
+
+    def scores(self, p: Predictions) -> np.ndarray:
+        """Shaped (candidates, repeats)."""
+        if self.loss is not None:
+            return _weighted(self.losses(p), self.shares(p))
+        scores = [self._whole(p, p.means[candidate, repeat, rows], rows) for candidate, repeat, rows in _slices(p)]
+        return np.reshape(scores, p.means.shape[:2])
+
+    def fold_scores(self, p: Predictions) -> np.ndarray:
+        """Shaped (candidates, folds)."""
+        cells, n = p.membership.cells, p.membership.n
+        if self.loss is None:
+            folds = [cells.of(fold) for fold in range(p.membership.count)]
+            return np.array([[self._whole(p, means.ravel()[own], own % n) for own in folds] for means in p.means])
+        shares = np.broadcast_to(self.shares(p), p.membership.ids.shape)
+        return cells.sums(self.losses(p) * shares) / cells.sums(shares[None])
+
+    def influence(self, p: Predictions, units: np.ndarray | None) -> np.ndarray:
+        """Shaped like the predictions, and summing to zero in each repeat. `units` are rows that go together."""
+        if self.loss is None:
+            return self._jackknife(p, np.arange(len(p.y)) if units is None else units)
+        losses, shares = self.losses(p), self.shares(p)
+        influence = losses - _weighted(losses, shares)[..., None]
+        influence *= shares
+        return influence
+
+    def _jackknife(self, p: Predictions, units: np.ndarray) -> np.ndarray:
+        """Leave out whole units, a group at a time. One row of each group stands for it."""
+        out = np.zeros(p.means.shape)
+        for candidate, repeat, rows in _slices(p):
+            means = p.means[candidate, repeat]
+            _, first, group = np.unique(units[rows] % _JACKKNIFE_GROUPS, return_index=True, return_inverse=True)
+            rests = (rows[group != number] for number in range(len(first)))
+            without = np.array([self._whole(p, means[rest], rest) if len(rest) else np.nan for rest in rests])
+            out[candidate, repeat, rows[first]] = (without.mean() - without) * (1 - 1 / len(first))
+        return out
+
+    def _whole(self, p: Predictions, means: np.ndarray, rows: np.ndarray) -> float:
+        assert self.score is not None
+        keywords = {}
+        if p.truth.weights is not None:
+            keywords["sample_weight"] = p.truth.weights[rows]
+            parameters = inspect.signature(self.score).parameters.values()
+            if not any(one.name == "sample_weight" or one.kind is one.VAR_KEYWORD for one in parameters):
+                raise ModselError(f"The rows are weighted, so the score of {self.name!r} must take sample_weight=.")
+        score = self._call(self.score, p, means, rows, **keywords)
+        if score.ndim:
+            raise ModselError(f"The score of {self.name!r} must give one number. For one a row, use loss=.")
+        return float(score)
+
+    def _call(self, function: Any, p: Predictions, means: np.ndarray, rows: np.ndarray, **keywords: Any) -> np.ndarray:
+        if np.isnan(means).any():
+            return np.full(() if self.loss is None else rows.shape, np.nan)
+        columns = [p.truth.columns[name][rows] for name in self.columns]
+        try:
+            return np.asarray(function(p.y[rows], means, *columns, **keywords), np.float64)
+        except Exception as error:  # the function is the user's code
+            raise ModselError(f"The metric {self.name!r} raised {error!r} on {len(rows):,} rows. Mend it.") from error
+
+
+def _slices(p: Predictions) -> Iterator[tuple[int, int, np.ndarray]]:
+    for candidate in range(len(p.means)):
+        for repeat, ids in enumerate(p.membership.ids):
+            yield candidate, repeat, np.flatnonzero(ids >= 0)
+
+
+def _weighted(losses: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    return losses @ shares if shares.ndim == 1 else np.einsum("crn,rn->cr", losses, shares)
+
+
+@dataclass(frozen=True)
+class BuiltIn(Metric):
+    """Its `loss` takes whole Predictions. It may be the mean over one class only, or the root of the mean."""
+
+    kinds: tuple[Kind, ...] = ("continuous", "binary", "count")
+    bounds: Literal["positive", "share", "none"] = "positive"
+    among: Literal[0, 1] | None = None
+    root: bool = False
+    decides: bool = False  # it scores classes or positions, which follow from a threshold
+    pairs: bool = False  # it compares rows within folds
+
+    def losses(self, p: Predictions) -> np.ndarray:
+        assert self.loss is not None
+        if self.loss not in p.memos:
+            p.memos[self.loss] = self.loss(p)
+        return p.memos[self.loss]
+
+    def shares(self, p: Predictions) -> np.ndarray:
+        if self.among is None:
+            return p.shares
+        shares = p.shares * (p.y if self.among else 1 - p.y)
+        return shares / shares.sum(axis=-1, keepdims=True)
+
+    def scores(self, p: Predictions) -> np.ndarray:
+        return np.sqrt(super().scores(p)) if self.root else super().scores(p)
+
+    def fold_scores(self, p: Predictions) -> np.ndarray:
+        return np.sqrt(super().fold_scores(p)) if self.root else super().fold_scores(p)
+
+    def influence(self, p: Predictions, units: np.ndarray | None) -> np.ndarray:
+        influence = super().influence(p, units)
+        if self.root:
+            scores = self.scores(p)[..., None]
+            influence *= np.where(scores == 0, 0, 0.5 / scores)
+        return influence

@@ -1,0 +1,191 @@
+"""Scores and their uncertainty, gathered from held-out predictions a tile at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+
+from modsel.algebra.membership import Membership, blocks
+from modsel.errors import ModselError, counted, whole_number
+from modsel.folds.base import Dependence
+from modsel.scoring import uncertainty
+from modsel.scoring.metrics import Metric
+from modsel.scoring.predictions import OutOfFold, Predictions, Which
+
+SE_METHODS = ("stable", "pointwise", "corrected_t")
+_MOST_BLOCKS = 16
+
+
+@dataclass(frozen=True)
+class Spread:
+    """Each candidate against one of them."""
+
+    diff_se: np.ndarray
+    tied: np.ndarray
+
+
+class Scores:
+    def __init__(self, out_of_fold: OutOfFold, dependence: Dependence) -> None:
+        self.out_of_fold, self.dependence, self.membership = out_of_fold, dependence, out_of_fold.membership
+        self._by_repeat: dict[str, np.ndarray] = {}
+
+    @cached_property
+    def units(self) -> uncertainty.Units:
+        return uncertainty.Units(self.membership, self.dependence.groups, self.dependence.time, self.dependence.reach)
+
+    @np.errstate(all="ignore")
+    def by_repeat(self, *metrics: Metric) -> list[np.ndarray]:
+        """For each metric, scores shaped (candidates, repeats)."""
+        shape = self.out_of_fold.count, self.membership.repeats
+        if new := {metric.name: np.empty(shape) for metric in metrics if metric.name not in self._by_repeat}:
+            for which in self.out_of_fold.chunks():
+                for repeats, tile in self.out_of_fold.tiles(which):
+                    for metric in (metric for metric in metrics if metric.name in new):
+                        new[metric.name][which, repeats] = metric.scores(tile)
+            self._by_repeat |= {name: np.where(np.isfinite(scores), scores, np.nan) for name, scores in new.items()}
+        return [self._by_repeat[metric.name] for metric in metrics]
+
+    def mean(self, metric: Metric) -> np.ndarray:
+        return self.by_repeat(metric)[0].mean(axis=1)
+
+    @np.errstate(all="ignore")
+    def by_fold(self, metric: Metric, which: Which) -> np.ndarray:
+        parts = blocks(len(which), self.membership.ids.size)
+        return np.vstack([metric.fold_scores(self.out_of_fold.tile(which[some])) for some in parts])
+
+    @np.errstate(all="ignore")
+    def fold_se(self, metric: Metric, which: Which) -> np.ndarray:
+        """The classic standard error of a candidate's k fold scores. With one fold, that of its rows."""
+        k = self.membership.count / self.membership.repeats
+        if k >= 2:
+            scores = np.ma.masked_invalid(self.by_fold(metric, which))
+            return scores.std(axis=1, ddof=1).filled(np.nan) / np.sqrt(k)
+        return np.array([np.sqrt(uncertainty.testing_variances(self._own(metric, one)[0]).sum()) for one in which])
+
+    def _influences(self, metric: Metric, which: Which) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+        """By tile: each unit's influence when held out, and how that differs under the fit to all rows."""
+
+        def of(predictions: Predictions) -> np.ndarray:
+            return self.units.sums(metric.influence(predictions, self.units.codes))
+
+        constant = None  # the same in every repeat, unless the folds matter
+        if self.membership.is_complete and not getattr(metric, "pairs", False):
+            constant = of(self.out_of_fold.in_sample(which, self.out_of_fold.truth.one_fold))
+        for repeats, tile in self.out_of_fold.tiles(which):
+            inside = of(self.out_of_fold.in_sample(which, tile.membership)) if constant is None else constant
+            held = of(tile)
+            shift = held - inside
+            shift[np.isnan(inside[:, 0, 0])] = 0
+            yield repeats, held, shift
+
+    def _own(self, metric: Metric, candidate: int) -> tuple[np.ndarray, np.ndarray]:
+        """One candidate's mean influence, and its shifts in each repeat."""
+        total, shifts = 0.0, []
+        for _, held, shift in self._influences(metric, np.array([candidate])):
+            total = total + held[0].sum(axis=0)
+            shifts.append(shift[0])
+        return np.asarray(total) / self.membership.repeats, shifts[0] if len(shifts) == 1 else np.vstack(shifts)
+
+    @cached_property
+    def _training_ratio(self) -> float:
+        """Where a repeat predicts only some of the scored rows, each has more influence, which this takes back."""
+        predicted = self.membership.ids >= 0
+        return self.membership.training_ratio * np.count_nonzero(predicted) / predicted[:, self.units.rows].size
+
+    @np.errstate(all="ignore")
+    def spread(self, metric: Metric, best: int, method: str) -> Spread:
+        scores = metric.sign * self.mean(metric)
+        diff, scored = scores - scores[best], np.flatnonzero(np.isfinite(scores))
+        diff_se, tied = np.full(len(diff), np.nan), np.zeros(len(diff), bool)
+        diff_se[best], tied[best] = 0, True
+        if len(scored) < 2:
+            return Spread(diff_se, tied)
+        own, own_shifts = self._own(metric, best)
+        shares = self.units.sums(self.out_of_fold.truth.shares * (self.membership.ids >= 0).sum(axis=0))
+        shares /= shares.sum()
+        for which in self.out_of_fold.chunks(scored[scored != best]):
+            influence, shifts = np.zeros((2, len(which), len(own)))
+            for repeats, held, shift in self._influences(metric, which):
+                shift -= own_shifts[repeats]
+                influence += held.sum(axis=1)
+                shifts += np.einsum("cru,cru->cu", shift, shift)
+            influence /= self.membership.repeats
+            influence -= own
+            influence *= metric.sign
+            shifts /= self.membership.repeats
+            training = uncertainty.training_variances(shifts, own, self._training_ratio)
+            variances = uncertainty.testing_variances(influence)
+            if method == "pointwise":
+                diff_se[which] = np.sqrt(variances.sum(axis=1))
+            else:  # widened so that 1.96 of them make the t interval
+                diff_se[which] = uncertainty.margin(np.add(variances, training, out=variances)) / uncertainty.Z
+            rounding = 1e-9 * abs(scores[best])
+            tied[which] = uncertainty.not_worse(diff[which], influence, training, shares, len(scored) - 1, rounding)
+        tied[scored] |= np.isnan(diff_se[scored])  # with a single unit, nothing can be shown to be worse
+        if method == "corrected_t":
+            folds = self.by_fold(metric, np.arange(len(diff)))
+            variance = np.ma.masked_invalid(folds - folds[best]).var(axis=1, ddof=1).filled(np.nan)
+            diff_se = np.sqrt((1 / self.membership.count + 1 / self.membership.training_ratio) * variance)
+        return Spread(diff_se, tied)
+
+    @np.errstate(all="ignore")
+    def interval(self, metric: Metric, candidate: int = 0) -> tuple[float, float]:
+        """For one candidate's score. A model that was not refitted has no shifts, and so no training part."""
+        score = self.mean(metric)[candidate]
+        own, shifts = self._own(metric, candidate)
+        if np.isnan(score) or len(own) < 2:
+            return np.nan, np.nan
+        training = uncertainty.training_variances((shifts**2).mean(axis=0), own, self._training_ratio)
+        y, predicted = self.out_of_fold.truth.y, (self.membership.ids >= 0).any(axis=0)
+        sides = {1: [y], 0: [1 - y], None: [np.ones_like(y)]}[getattr(metric, "among", None)]
+        sides = [y, 1 - y] if getattr(metric, "pairs", False) else sides
+        count = min(int(np.count_nonzero(self.units.sums(side * predicted))) for side in sides)
+        variances = uncertainty.testing_variances(own) + training
+        return uncertainty.interval(score, variances, getattr(metric, "bounds", "none"), max(count, 2))
+
+    @np.errstate(all="ignore")
+    def overfitting(self, metric: Metric, count: int) -> float:
+        """How often the winner on half of `count` blocks of time is worse than the median on the other half."""
+        whole_number("blocks", count, 2)
+        ids, scored = self.membership.ids, np.flatnonzero(np.isfinite(self.mean(metric)))
+        if self.dependence.time is None:
+            raise ModselError("Backtest overfitting needs folds in time. Use cv=CombinatorialPurged(time).")
+        periods = np.unique(self.dependence.time[self.units.rows])
+        if count % 2 or count > min(_MOST_BLOCKS, len(periods)) or len(scored) < 2:
+            raise ModselError(
+                f"There are {count} blocks, {counted(len(periods), 'period')} and {counted(len(scored), 'candidate')}. "
+                f"Give an even number of blocks, at most {_MOST_BLOCKS} or the periods, and at least 2 candidates."
+            )
+        edges = periods[np.arange(count) * len(periods) // count]
+        block = np.searchsorted(edges, self.dependence.time, side="right") - 1
+        halves = list(combinations(range(count), count // 2))
+        scores = np.zeros((len(halves), self.out_of_fold.count))
+        for which in self.out_of_fold.chunks(scored):
+            for repeats, tile in self.out_of_fold.tiles(which):
+                for number, half in enumerate(halves):
+                    part = Membership.of(np.where(np.isin(block, half), ids[repeats], -1), self.membership.count)
+                    scores[number, which] += metric.sign * metric.scores(replace(tile, membership=part)).sum(axis=1)
+        first, second = scores[:, scored], scores[::-1, scored]  # in this order, halves mirror their complements
+        winners = second[np.arange(len(halves)), first.argmin(axis=1)]
+        return float(np.mean(winners > np.median(second, axis=1)))
+
+
+def check_se(method: str, membership: Membership, dependence: Dependence) -> None:
+    if method != "corrected_t":
+        return
+    if membership.kept is not None or dependence.time is not None or membership.leaves_one_out or membership.count < 2:
+        raise ModselError(
+            "se='corrected_t' assumes several random folds that each train on all other rows, and has no meaning for "
+            "leave-one-out, time, buffers or a single fold. Use se='stable'."
+        )
+
+
+def single(predictions: Predictions, dependence: Dependence) -> Scores:
+    """The scores of one fixed model's predictions."""
+    forecast = predictions.forecast
+    out_of_fold = OutOfFold(
+        predictions.truth, predictions.membership, 1, lambda *_: forecast, lambda _: forecast, predictions.threshold
+    )
+    return Scores(out_of_fold, dependence)

@@ -1,0 +1,110 @@
+"""Standard errors, ties and intervals, from each unit's influence on a score.
+
+A unit is what can be taken as independent: a row, a group, a spatial block, or a run of consecutive times (batch
+means, a HAC estimator). Influences are summed within units and averaged over repeats before any variance is taken, so
+repeats and paths never count as evidence.
+
+A cross-validated difference depends on a unit twice, and its variance has a part for each. With G units:
+
+    as a test case      G / (G - 1) u^2          u: the unit's influence on the difference
+    as training data    min(2 r g^2, 3 |g| b)    g: its influence when held out, less that under the fit to all rows
+
+Here r is the training size over the test size, and g^2 is averaged over repeats. Leaving out one fold of K moves a
+fit by 1 / (K - 1) of its sampling variance, so r g^2 estimates what a new training set would do. The factor 2 covers
+the worst case, one extra predictor with a z value of 2 to 3.
+
+g also holds a unit's pull on its own prediction, which dominates under leave-one-out and for learners that
+interpolate, and must not be multiplied by r. For q extra least-squares columns that pull sums to 2 q s^2 / n, where
+8 q s^4 / n^2 is wanted. With b the root mean square influence on the best candidate's own score, sqrt(2) s^2 / n, the
+sum of 2 sqrt(2) |g| b is just that: hence the bound.
+
+A variance that a few units supply is itself uncertain, so it gets Satterthwaite's degrees of freedom.
+"""
+
+import numpy as np
+from scipy.special import stdtrit
+
+from modsel.algebra.membership import Membership
+
+Z = 1.959963984540054
+
+
+class Units:
+    """The independent units among the rows that have predictions."""
+
+    def __init__(self, membership: Membership, groups: np.ndarray | None, time: np.ndarray | None, reach: int) -> None:
+        self.rows = slice(None) if membership.is_complete else np.flatnonzero((membership.ids >= 0).any(axis=0))
+        self.codes = None
+        if groups is not None or time is not None:
+            distinct, codes = np.unique((time if groups is None else groups)[self.rows], return_inverse=True)  # type: ignore[index]
+            if groups is None:  # runs must be long against the overlap of labels
+                runs = min(np.sqrt(len(distinct)), len(distinct) / (4 * reach + 1))
+                codes = codes * max(2, int(runs)) // len(distinct)
+            self.codes = np.zeros(membership.n, np.intp)
+            self.codes[self.rows] = codes
+
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        """Over the last axis, which must be zero in rows without predictions."""
+        if self.codes is None:
+            return values[..., self.rows]
+        sums = [np.bincount(self.codes, row) for row in values.reshape(-1, values.shape[-1])]
+        return np.reshape(sums, (*values.shape[:-1], -1))
+
+
+def testing_variances(influence: np.ndarray) -> np.ndarray:
+    units = influence.shape[-1]
+    variances = influence**2
+    variances *= units / (units - 1) if units > 1 else np.nan
+    return variances
+
+
+def training_variances(shifts: np.ndarray, own: np.ndarray, ratio: float) -> np.ndarray:
+    """`shifts` is g^2, and `own` the influences on the best candidate's score."""
+    bound = np.sqrt(shifts)
+    bound *= 3 * np.sqrt(own @ own / len(own))
+    return np.minimum(2 * ratio * shifts, bound, out=bound)
+
+
+def margin(variances: np.ndarray, tail: float = 0.025) -> np.ndarray:
+    """The t quantile times the standard error, from each unit's part of the variance."""
+    total = variances.sum(axis=-1)
+    shares = variances / np.where(total > 0, total, 1)[..., None]
+    freedom = 2 / np.maximum(np.einsum("...u,...u->...", shares, shares), 2 / max(variances.shape[-1] - 1, 1))
+    return -stdtrit(freedom, tail) * np.sqrt(total)
+
+
+def not_worse(
+    diff: np.ndarray, influence: np.ndarray, training: np.ndarray, shares: np.ndarray, rivals: int, rounding: float
+) -> np.ndarray:
+    """Which candidates are not shown to be worse than the observed best.
+
+    The true best is dropped only by losing a one-sided test to one of its rivals, so each test gets 0.05 / rivals. One
+    wild loss holds a t ratio near 1, so four fifths of that level go to a test with a candidate's worst units capped.
+    Gains are never capped, so the mean can only fall, and the test stays valid for a candidate that wins through the
+    tails. The last fifth goes to the plain test, which catches one that loses on rare rows alone.
+    """
+    level = 0.05 / max(rivals, 1)
+    tied = diff <= rounding + margin(testing_variances(influence) + training, 0.2 * level)
+    parts, training = influence[tied] + diff[tied, None] * shares, training[tied]
+    rank = len(shares) - 1 - int(np.sqrt(len(shares)) / 2)
+    cap = np.partition(np.abs(parts), rank, axis=-1)[:, [rank]]
+    kept = np.divide(cap, parts, out=np.ones_like(parts), where=parts > cap)
+    parts *= kept
+    capped = parts.sum(axis=-1)
+    variances = testing_variances(parts - capped[:, None] * shares) + training * kept**2
+    tied[tied] = capped <= rounding + margin(variances, 0.8 * level)
+    return tied
+
+
+def interval(score: float, variances: np.ndarray, bounds: str, count: int) -> tuple[float, float]:
+    """A 95% interval. `count` is the number of units in the score's denominator."""
+    if bounds == "share":  # Wilson's, at the sample size that the variance implies
+        variance = variances.sum()
+        size = score * (1 - score) / variance if 0 < score < 1 and variance > 1e-20 else count
+        z2 = stdtrit(count - 1, 0.975) ** 2 / size
+        half = np.sqrt(z2 * max(score * (1 - score), 0) + z2**2 / 4)
+        return max((score + z2 / 2 - half) / (1 + z2), 0), min((score + z2 / 2 + half) / (1 + z2), 1)
+    half = margin(variances)
+    if bounds == "positive" and score > 0:  # a loss is skewed to the right, and its logarithm less so
+        return score * np.exp(-half / score), score * np.exp(half / score)
+    return score - half, score + half
