@@ -1,0 +1,1 @@
+"""Candidates, their fits, and the one loop over folds."""

@@ -1,0 +1,87 @@
+"""What a user writes (a Spec), what it becomes once the data is known (Candidates), and what those give (a Fit)."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from modsel.errors import ModselError
+from modsel.formula.response import Response
+from modsel.formula.scope import Scope, caller_names, capture
+from modsel.formula.syntax import Formula
+from modsel.models.families import Family
+from modsel.sample.rows import Sample
+from modsel.scoring.predictions import Forecast
+
+
+class Fit(ABC):
+    problems: Sequence[str] = ()  # short phrases, the same in every fold that has the problem
+    chosen: "tuple[str, Candidate] | None" = None  # what a search or a selection settled on
+
+    @abstractmethod
+    def predict(self, sample: Sample) -> Forecast: ...
+
+    @property
+    @abstractmethod
+    def formulas(self) -> list[Formula]:
+        """Those whose columns a prediction needs."""
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """Coefficients, NaN where aliased. A name is kept in parts, so that a:b and b:a are one coefficient."""
+
+    parts: list[tuple[str, ...]]
+    values: np.ndarray
+    variances: np.ndarray
+    scale: str  # coefficients on different scales cannot be averaged
+
+
+class Candidate(ABC):
+    complexity: float = np.nan  # stands in for k
+    is_costly = False  # worth a worker for each fit
+
+    @abstractmethod
+    def fit(self, sample: Sample) -> Fit: ...
+
+    def check(self, sample: Sample) -> None:  # noqa: B027
+        """Refuse a mistake in the call, before anything is fitted."""
+
+    def estimates(self, sample: Sample) -> Estimates:
+        raise ModselError("The chosen candidate has no coefficients. Use .model() for the fitted estimator.")
+
+
+@dataclass
+class Evidence:
+    """What the fit to all rows says."""
+
+    k: float = np.nan
+    loglik: float = np.nan
+    r2: float = np.nan
+    adj_r2: float = np.nan
+    loo_mse: float = np.nan
+    problems: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, eq=False)
+class Spec(ABC):
+    formula: str
+    scope: Scope = field(repr=False)
+    family: Family | None
+
+    @property
+    def name(self) -> str:
+        return self.formula
+
+    @abstractmethod
+    def candidates(
+        self, name: str, formula: Formula, response: Response, family: Family, seed: int
+    ) -> dict[str, Candidate]: ...
+
+
+def scope_of(formula: Any) -> Scope:
+    if not isinstance(formula, str):
+        raise ModselError(f"A formula is text, such as 'y ~ x', not {type(formula).__name__}.")
+    return capture(formula, caller_names())

@@ -1,0 +1,271 @@
+"""The one loop over folds. Regressions go to the fast path first; what that declines, and all else, is refitted."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from modsel.algebra.membership import Membership
+from modsel.errors import FitError, ModselError, counted
+from modsel.models.base import Candidate, Evidence, Fit
+from modsel.models.batch import Batch, batches
+from modsel.models.regression import Regression
+from modsel.models.work import Work
+from modsel.sample.rows import Sample
+from modsel.scoring.predictions import Forecast, Which, are_few
+
+_HARMLESS = 0.5  # stands where no fold predicts: a valid mean in every family, and it is given no weight
+
+
+@dataclass(frozen=True)
+class Refit:
+    forecast: Forecast | Fit | None  # the fit itself, where predictions are too many to keep
+    problems: Sequence[str] = ()
+    unseen: Mapping[str, np.ndarray] | None = None  # rows, by factor
+    chosen: tuple[str, Candidate] | None = None
+    failure: str | None = None
+
+
+def refit(
+    candidates: Mapping[int, Candidate], sample: Sample, train: np.ndarray, test: np.ndarray, keep: bool
+) -> dict[int, Refit]:
+    """Fit to the `train` rows and predict the `test` rows. Unless `keep`, a regression's predictions are let go."""
+    training, testing, done = sample.take(train), sample.take(test), {}
+    for number, candidate in candidates.items():
+        try:
+            fit = candidate.fit(training)
+            forecast = fit.predict(testing)
+            if bad := np.count_nonzero(~np.isfinite(forecast.means)):
+                raise FitError(f"its prediction is undefined in {counted(bad, 'row')}")
+        except ModselError as error:
+            done[number] = Refit(None, failure=str(error))
+            continue
+        unseen = {label: test[rows] for label, rows in forecast.unseen.items()}
+        kept = forecast if keep or not isinstance(candidate, Regression) else fit
+        done[number] = Refit(kept, fit.problems, unseen, fit.chosen)
+    return done
+
+
+class CrossFit:
+    """Candidates fitted to all rows of a sample and, given a `membership`, in each of its folds."""
+
+    def __init__(
+        self, candidates: Sequence[Candidate], sample: Sample, membership: Membership | None, work: Work
+    ) -> None:
+        self.candidates, self.sample, self.membership = candidates, sample, membership
+        self.failures: dict[int, str] = {}
+        self.refits: dict[int, dict[int, Refit]] = defaultdict(dict)  # by candidate, then by fold
+        self.places: dict[int, tuple[Batch, int]] = {}
+        self.fast: set[int] = set()  # candidates with any fold from the fast path
+        self._fits: dict[int, Fit | str] = {}  # or the reason that there is none
+        self._forecasts: dict[int, Forecast] = {}
+
+        regressions = {number: one for number, one in enumerate(candidates) if isinstance(one, Regression)}
+        declined = np.ones((len(candidates), 0 if membership is None else membership.count), bool)
+        for batch in batches(regressions, sample, self.failures):
+            self.places |= {number: (batch, member) for member, number in enumerate(batch.numbers)}
+            if membership is not None:
+                sound = batch.cross(membership)
+                declined[batch.numbers] = ~sound
+                self.fast.update(np.array(batch.numbers)[sound.any(axis=1)].tolist())
+                work.part(sound.sum() / declined.size).done()
+        declined[list(self.failures)] = False
+        if declined.any():
+            self._refit(declined, work)
+
+    def _refit(self, declined: np.ndarray, work: Work) -> None:
+        membership = self.membership
+        assert membership is not None
+        keep = are_few(len(self.candidates), membership)
+        apart = work.n_jobs != 1 and any(candidate.is_costly for candidate in self.candidates)
+        plan = [
+            (fold, numbers)
+            for fold in np.flatnonzero(declined.any(axis=0)).tolist()
+            for numbers in np.flatnonzero(declined[:, fold]).reshape((-1, 1) if apart else (1, -1)).tolist()
+        ]
+
+        def tasks() -> Iterator[tuple]:
+            for fold, numbers in plan:
+                alive = {number: self.candidates[number] for number in numbers if number not in self.failures}
+                yield alive, self.sample, membership.train(fold), membership.test(fold), keep
+
+        with closing(work.map(refit, tasks())) as results:  # type: ignore[type-var]
+            for (fold, numbers), done in zip(plan, results, strict=True):
+                for number, one in done.items():
+                    self.refits[number][fold] = one
+                    if one.failure is not None:
+                        self.failures.setdefault(number, f"in fold {fold + 1} of {membership.count}, {one.failure}")
+                work.part(len(numbers) / declined.size).done()
+
+    def fit_all(self, work: Work) -> None:
+        """Fit, to all rows, each candidate that the fast path has not."""
+        numbers = [
+            n for n in range(len(self.candidates)) if not (n in self.places or n in self.failures or n in self._fits)
+        ]
+        if numbers:
+            fits = work.map(_fit_or_reason, ((self.candidates[number], self.sample) for number in numbers))
+            self._fits |= dict(zip(numbers, fits, strict=True))
+
+    def _fit(self, number: int) -> Fit | str:
+        if number not in self._fits:
+            self._fits[number] = _fit_or_reason(self.candidates[number], self.sample)
+        return self._fits[number]
+
+    def fit(self, number: int) -> Fit:
+        if isinstance(fit := self._fit(number), str):
+            raise FitError(f"The candidate cannot be fitted to all rows: {fit}")
+        return fit
+
+    def complexity(self, number: int) -> float:
+        if number in self.places:
+            batch, member = self.places[number]
+            return batch.solved[member].span.rank + batch.solved[member].member.family.extra
+        candidate = self.candidates[number]
+        return candidate.complexity if candidate.is_costly else self.evidence[number].k
+
+    @cached_property
+    def evidence(self) -> list[Evidence]:
+        with np.errstate(all="ignore"):
+            return [self._evidence(number) for number in range(len(self.candidates))]
+
+    def _evidence(self, number: int) -> Evidence:
+        if number in self.places:
+            batch, member = self.places[number]
+            return batch.solved[member].evidence()
+        evidence = Evidence(self.candidates[number].complexity)
+        if number in self.failures:
+            return evidence
+        if isinstance(fit := self._fit(number), str):
+            return replace(evidence, problems=[f"cannot be fitted to all rows: {fit}"])
+        if fit.chosen is None:
+            return replace(evidence, problems=list(fit.problems))
+        return Evidence(
+            fit.chosen[1].complexity, problems=[f"searched again in each fold; on all rows, {fit.chosen[0]}"]
+        )
+
+    @cached_property
+    def loo_mse(self) -> np.ndarray:
+        """By leverage, for plain least squares, with rows of leverage 1 refitted."""
+        out, n = np.full(len(self.candidates), np.nan), len(self.sample)
+        for batch in dict.fromkeys(batch for batch, _ in self.places.values()):
+            first = batch.solved[0].member
+            if not first.family.is_least_squares or first.response.rescaling is not None:
+                continue
+            which = np.flatnonzero([solved.span.rank < n for solved in batch.solved])
+            with np.errstate(all="ignore"):
+                for member, residuals, unsound in batch.leave_one_out(which):
+                    number, y = batch.numbers[member], batch.solved[member].member.y
+                    for row in unsound:
+                        rest, own = np.delete(np.arange(n), row), np.array([row])
+                        forecast = refit({0: self.candidates[number]}, self.sample, rest, own, True)[0].forecast
+                        residuals[row] = y[row] - forecast.means[0] if isinstance(forecast, Forecast) else np.nan
+                    out[number] = batch.pool.weights @ residuals**2
+        return out
+
+    def fold_problems(self, number: int, known: Sequence[str] = ()) -> list[str]:
+        """What went wrong in the candidate's folds, once each, apart from what is already `known`."""
+        if number in self.failures:
+            return [f"failed: {self.failures[number]}"]
+        counts: Counter[str] = Counter()
+        unseen: dict[str, set[int]] = defaultdict(set)
+        for one in self.refits.get(number, {}).values():
+            # Which columns are aliased can differ from fold to fold, and is told once.
+            aliased = {problem for problem in one.problems if problem.startswith("aliased") and problem not in known}
+            counts.update([problem for problem in one.problems if problem not in aliased and problem not in known])
+            counts.update(["columns aliased and dropped"] * bool(aliased))
+            for label, rows in (one.unseen or {}).items():
+                unseen[label].update(rows.tolist())
+        folds = 0 if self.membership is None else self.membership.count
+        return [
+            *(
+                f"{label} had a level unseen in training for {counted(len(rows), 'row')}, scored at the average"
+                for label, rows in unseen.items()
+            ),
+            *(f"{problem} in {count:,} of {counted(folds, 'fold')}" for problem, count in counts.items()),
+        ]
+
+    def _from_batches(self, which: Which, wanted: Callable[[int], bool]) -> Iterator[tuple[Batch, list[int], Which]]:
+        """Each batch, with the positions in `which` and the members that it serves."""
+        served: dict[Batch, list[tuple[int, int]]] = defaultdict(list)
+        for position, number in enumerate(which.tolist()):
+            if wanted(number):
+                served[self.places[number][0]].append((position, self.places[number][1]))
+        for batch, pairs in served.items():
+            yield batch, [position for position, _ in pairs], np.array([member for _, member in pairs])
+
+    @np.errstate(all="ignore")
+    def held_out(self, which: Which, repeats: slice) -> Forecast:
+        assert self.membership is not None
+        membership, n = self.membership.within(repeats), self.membership.n
+        out = _Assembly(len(which), membership.repeats, n)
+        for batch, positions, members in self._from_batches(which, lambda n: n in self.fast and n not in self.failures):
+            for position, forecast in zip(positions, batch.held_out(members, membership), strict=True):
+                out.put(position, slice(None), forecast)
+        first, last = repeats.start * n, repeats.stop * n
+        for position, number in enumerate(which.tolist()):
+            for fold, one in () if number in self.failures else self.refits.get(number, {}).items():
+                cells = self.membership.cells.of(fold)
+                if cells[-1] < first or cells[0] >= last:
+                    continue
+                inside = slice(*np.searchsorted(cells, [first, last]))
+                source = one.forecast
+                assert source is not None
+                part = (
+                    source.predict(self.sample.take(cells[inside] % n)) if isinstance(source, Fit) else source[inside]
+                )
+                out.put(position, cells[inside] - first, part)
+        if not membership.is_complete:
+            out.put(slice(None), np.flatnonzero(membership.ids < 0), Forecast(np.array(_HARMLESS)))
+        out.put(
+            [p for p, number in enumerate(which.tolist()) if number in self.failures],
+            slice(None),
+            Forecast(np.array(np.nan)),
+        )
+        return out.forecast()
+
+    @np.errstate(all="ignore")
+    def in_sample(self, which: Which) -> Forecast:
+        out = _Assembly(len(which), 1, len(self.sample))
+        for batch, positions, members in self._from_batches(which, self.places.__contains__):
+            for position, forecast in zip(positions, batch.in_sample(members), strict=True):
+                out.put(position, slice(None), forecast)
+        for position, number in enumerate(which.tolist()):
+            if number not in self.places:
+                out.put(position, slice(None), self._fitted(number))
+        return out.forecast()
+
+    def _fitted(self, number: int) -> Forecast:
+        if number not in self._forecasts:
+            self._forecasts[number] = Forecast(np.array(np.nan))
+            if number not in self.failures:
+                with suppress(ModselError):
+                    self._forecasts[number] = self.fit(number).predict(self.sample)
+        return self._forecasts[number]
+
+
+def _fit_or_reason(candidate: Candidate, sample: Sample) -> Fit | str:
+    try:
+        return candidate.fit(sample)
+    except ModselError as error:
+        return str(error)
+
+
+class _Assembly:
+    """A forecast shaped (candidates, repeats, rows), put together from pieces."""
+
+    def __init__(self, candidates: int, repeats: int, n: int) -> None:
+        self.shape = candidates, repeats, n
+        self.parts = {"means": np.empty((candidates, repeats * n))}
+
+    def put(self, positions: int | slice | list[int], cells: slice | np.ndarray, piece: Forecast) -> None:
+        for name, blank in (("means", 0), ("alpha", 0), ("threshold", _HARMLESS), ("raw", _HARMLESS)):
+            if (values := getattr(piece, name)) is not None:
+                if name not in self.parts:
+                    self.parts[name] = np.full_like(self.parts["means"], blank)
+                self.parts[name][positions, cells] = np.ravel(values)
+
+    def forecast(self) -> Forecast:
+        return Forecast(**{name: values.reshape(self.shape) for name, values in self.parts.items()})  # type: ignore[arg-type]

@@ -1,0 +1,243 @@
+"""Any scikit-learn-style estimator or pipeline, on a formula's columns."""
+
+import inspect
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from modsel.errors import FitError, ModselError, suggestion
+from modsel.formula.design import Design
+from modsel.formula.response import Response
+from modsel.formula.syntax import Formula
+from modsel.models.base import Candidate, Fit, Spec, scope_of
+from modsel.models.families import Family
+from modsel.sample.rows import Sample
+from modsel.scoring.predictions import Forecast
+
+Point = dict[str, Any]
+
+MOST_POINTS = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class EstimatorSpec(Spec):
+    model: Any
+    points: Sequence[Point]
+    complexities: Sequence[float]
+
+    @property
+    def name(self) -> str:
+        return f"{type(_last_step(self.model)).__name__}: {self.formula}"
+
+    def candidates(
+        self, name: str, formula: Formula, response: Response, family: Family, seed: int
+    ) -> dict[str, Candidate]:
+        from sklearn.base import is_classifier
+
+        binary = family.kind == "binary"
+        if formula.offsets or not formula.terms:
+            raise ModselError("An estimator needs at least one term, and takes no offset. Make the offset a term.")
+        if binary and not hasattr(self.model, "predict_proba"):
+            raise ModselError(
+                "The response is binary, but the estimator has no predict_proba. Use a classifier that gives "
+                "probabilities, or pass family='gaussian' to score it as a regression."
+            )
+        if not binary and isinstance(self.model, _base()) and is_classifier(self.model):
+            raise ModselError(f"The estimator is a classifier, but the response is {family.kind}. Use a regressor.")
+        names = [f"{name} ({label})" if label else name for label in _labels(self.points)]
+        return {
+            name: Estimator(_configured(self.model, point, seed), formula, response, binary, complexity)
+            for name, point, complexity in zip(names, self.points, self.complexities, strict=True)
+        }
+
+
+def estimator(
+    model: Any,
+    formula: str,
+    grid: Mapping[str, Sequence[Any]] | Sequence[Mapping[str, Sequence[Any]]] | None = None,
+    complexity: Callable[[Point], float] | float | None = None,
+) -> Spec:
+    """One candidate for each point of `grid`, fitted to the formula's columns without the intercept.
+
+    `complexity` maps a grid point, a dict of parameters, to a number that stands in for k. The 1-SE rules need it.
+    """
+    scope = scope_of(formula)
+    _base()
+    from sklearn.base import clone
+    from sklearn.model_selection import ParameterGrid
+
+    if isinstance(model, type) or not (
+        hasattr(model, "fit") and (hasattr(model, "predict") or hasattr(model, "predict_proba"))
+    ):
+        raise ModselError(f"estimator() takes an object with fit and predict, such as Ridge(), not {model!r:.60}.")
+    try:
+        points = ParameterGrid({} if grid is None else grid)
+    except (TypeError, ValueError) as error:
+        raise ModselError(f"grid must map each parameter to a list of values. {error}") from None
+    if not 0 < len(points) <= MOST_POINTS:
+        raise ModselError(f"The grid has {len(points):,} points; it needs from 1 to {MOST_POINTS:,}.")
+    known = model.get_params() if hasattr(model, "get_params") else {}
+    for point in points:
+        for parameter in point:
+            if parameter not in known and parameter.partition("__")[0] not in point:
+                raise ModselError(f"The estimator has no parameter {parameter!r}. {suggestion(parameter, known)}")
+    sizes = [_complexity(complexity, point) for point in points]
+    return EstimatorSpec(formula, scope, None, clone(model, safe=False), list(points), sizes)
+
+
+def _base() -> type:
+    try:
+        from sklearn.base import BaseEstimator
+    except ImportError:
+        raise ModselError('estimator() needs scikit-learn. Install the extra: pip install ".[sklearn]".') from None
+    return BaseEstimator
+
+
+def _complexity(complexity: Any, point: Point) -> float:
+    if complexity is None:
+        return np.nan
+    try:
+        size = complexity(dict(point)) if callable(complexity) else complexity
+    except Exception as error:  # the function is the user's code
+        raise ModselError(f"complexity raised {error!r} at the grid point {point}. It is given that dict.") from error
+    if not isinstance(size, Real) or np.isnan(float(size)):
+        raise ModselError(f"complexity must give a number for each grid point, but gave {size!r} for {point}.")
+    return float(size)
+
+
+def _labels(points: Sequence[Point]) -> list[str]:
+    """The shortest spelling that tells the points apart."""
+
+    def spell(point: Point, brief: bool) -> str:
+        values = (f"{v:.4g}" if brief and isinstance(v, float) else " ".join(str(v).split()) for v in point.values())
+        keys = (key.rpartition("__")[2] if brief else key for key in point)
+        return ", ".join(f"{key}={value}" for key, value in zip(keys, values, strict=True))
+
+    for brief in (True, False):
+        if len(set(labels := [spell(point, brief) for point in points])) == len(points):
+            return labels
+    return [f"{label}, #{number}" for number, label in enumerate(labels, 1)]
+
+
+def _configured(model: Any, point: Point, seed: int) -> Any:
+    from sklearn.base import clone
+
+    model = clone(model, safe=False)
+    if not hasattr(model, "set_params"):
+        return model
+    try:
+        model.set_params(**clone(point, safe=False))
+    except (TypeError, ValueError) as error:
+        raise ModselError(f"The grid point {point} cannot be set: {error}") from None
+    unseeded = [key for key, value in model.get_params().items() if key.endswith("random_state") and value is None]
+    if unseeded:
+        model.set_params(**dict.fromkeys(unseeded, seed))
+    return model
+
+
+def _last_step(model: Any) -> Any:
+    return _last_step(model.steps[-1][1]) if hasattr(model, "steps") else model
+
+
+def _weights_argument(model: Any) -> str | None:
+    """The keyword of `fit` that takes weights to the model, through pipelines and wrappers."""
+    if hasattr(model, "steps"):
+        name, last = model.steps[-1]
+        return (inner := _weights_argument(last)) and f"{name}__{inner}"
+    parameters = inspect.signature(model.fit).parameters
+    wrapped = next((getattr(model, name) for name in ("estimator", "regressor") if hasattr(model, name)), None)
+    if "sample_weight" in parameters:
+        return "sample_weight"
+    passes_on = wrapped is not None and any(one.kind is one.VAR_KEYWORD for one in parameters.values())
+    return _weights_argument(wrapped) if passes_on else None
+
+
+@contextmanager
+def _guarded(problems: list[str]) -> Iterator[None]:
+    """An estimator's exception fails only that candidate, and its warnings are told once."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            yield
+        except ModselError:
+            raise
+        except Exception as error:  # the estimator is the user's code
+            raise FitError(f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}") from error
+    problems += sorted({warning.category.__name__ for warning in caught} - set(problems))
+
+
+@dataclass(frozen=True, eq=False)
+class Estimator(Candidate):
+    model: Any
+    formula: Formula
+    response: Response
+    binary: bool
+    complexity: float = np.nan
+    is_costly = True
+
+    def check(self, sample: Sample) -> None:
+        weighted = self.response.weights(sample) is not None or self._has_shares(self.response.y(sample))
+        if weighted and _weights_argument(self.model) is None:
+            raise ModselError(
+                f"{type(_last_step(self.model)).__name__}.fit takes no sample_weight, so the weights would be "
+                "lost. Use an estimator that takes them, or leave the weights out for every candidate."
+            )
+
+    def _has_shares(self, y: np.ndarray) -> bool:
+        return self.binary and not np.isin(y, (0, 1)).all()
+
+    def fit(self, sample: Sample) -> "EstimatorFit":
+        from sklearn.base import clone
+
+        design = Design.of(self.formula, sample)
+        x, y, weights = (
+            design.matrix(sample).stacked(len(sample)),
+            self.response.y(sample),
+            self.response.weights(sample),
+        )
+        if self._has_shares(y):  # a classifier needs a row of events and a row of non-events
+            weights = np.append(y, 1 - y) * (1 if weights is None else np.tile(weights, 2))
+            rows = np.flatnonzero(weights)
+            x, y, weights = x[rows % len(y)], rows < len(y), weights[rows]
+        fit = EstimatorFit(self, design, clone(self.model, safe=False), [])
+        with _guarded(fit.problems):
+            keywords = {} if weights is None else {str(_weights_argument(self.model)): weights.copy()}
+            fit.model.fit(x, y.astype(int if self.binary else np.float64), **keywords)
+        if self.response.rescaling is None:
+            return fit
+        residuals = y - fit.raw(sample)
+        return replace(fit, moments=[moment.mean() for moment in self.response.rescaling.moments(residuals)])
+
+
+@dataclass(frozen=True, eq=False)
+class EstimatorFit(Fit):
+    estimator: Estimator
+    design: Design
+    model: Any
+    problems: list[str]
+    moments: Sequence[np.ndarray] = ()
+
+    @property
+    def formulas(self) -> list[Formula]:
+        return [self.design.formula]
+
+    def raw(self, sample: Sample) -> np.ndarray:
+        x = self.design.matrix(sample).stacked(len(sample))
+        with _guarded(self.problems):
+            if not self.estimator.binary:
+                return np.asarray(self.model.predict(x), np.float64).reshape(len(x))
+            # A fold with one class gives one column.
+            return np.asarray(self.model.predict_proba(x), np.float64) @ np.asarray(
+                getattr(self.model, "classes_", (0, 1))
+            )
+
+    def predict(self, sample: Sample) -> Forecast:
+        means, rescaling = self.raw(sample), self.estimator.response.rescaling
+        return Forecast(
+            means if rescaling is None else rescaling.mean(means, self.moments), unseen=self.design.unseen(sample)
+        )

@@ -1,0 +1,238 @@
+"""Families and links.
+
+With mean mu = h(eta) and variance V(mu), a row's score is (y - mu) h' / V and its expected information is h'^2 / V.
+Under a canonical link h' = V, so the score is just y - mu and the information is also the observed curvature.
+
+statsmodels has these functions too, but importing them takes longer than most comparisons do, and their clipping
+and copying would dominate the batched solver.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.special import gammaln, logit, ndtr, ndtri, xlogy
+
+from modsel.algebra.newton import Alpha
+from modsel.errors import ModselError, counted, listing, one_of
+from modsel.scoring.densities import EPSILON, count_deviance, log_bernoulli, log_count
+from modsel.scoring.predictions import Kind
+
+Function = Callable[[np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Link:
+    forward: Function
+    inverse: Function
+    slope: Callable[[np.ndarray, np.ndarray], Any]  # h', from eta and mu
+    has_units: bool = False
+
+
+def _logistic(eta: np.ndarray) -> np.ndarray:
+    # In place, and with numpy's vectorised exp: several times faster than scipy's expit.
+    out = np.negative(eta)
+    np.exp(out, out=out)
+    out += 1
+    return np.reciprocal(out, out=out)
+
+
+LINKS = {
+    "identity": Link(lambda mu: mu, lambda eta: eta, lambda eta, mu: np.ones_like(eta), True),
+    "inverse": Link(np.reciprocal, np.reciprocal, lambda eta, mu: -(mu**2), True),
+    "1/mu^2": Link(lambda mu: mu**-2.0, lambda eta: 1 / np.sqrt(eta), lambda eta, mu: -(mu**2) * mu / 2, True),
+    "sqrt": Link(np.sqrt, np.square, lambda eta, mu: 2 * eta, True),
+    "log": Link(np.log, np.exp, lambda eta, mu: mu),
+    "logit": Link(logit, _logistic, lambda eta, mu: mu * (1 - mu)),
+    "probit": Link(ndtri, ndtr, lambda eta, mu: np.exp(-(eta**2) / 2) / np.sqrt(2 * np.pi)),
+    "cloglog": Link(
+        lambda mu: np.log(-np.log1p(-mu)),
+        lambda eta: -np.expm1(-np.exp(eta)),
+        lambda eta, mu: np.exp(eta - np.exp(eta)),
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Family:
+    """The gaussian, which the others amend."""
+
+    link: str
+    name = "gaussian"
+    kind: ClassVar[Kind] = "continuous"
+    links: ClassVar[tuple[str, ...]] = ("identity", "log", "inverse")  # R's default first
+    canonical = "identity"
+    extra = 1  # parameters beside the coefficients
+    positive = False  # whether means must be
+
+    def __str__(self) -> str:
+        return self.name if self.link == self.links[0] else f"{self.name} ({self.link})"
+
+    @property
+    def is_least_squares(self) -> bool:
+        return (self.name, self.link) == ("gaussian", "identity")
+
+    @property
+    def has_units(self) -> bool:
+        return LINKS[self.link].has_units
+
+    def mean(self, eta: np.ndarray) -> np.ndarray:
+        return LINKS[self.link].inverse(eta)
+
+    def _valid_mean(self, eta: np.ndarray) -> np.ndarray:
+        mu = self.mean(eta)
+        return np.where(eta > 0, mu, np.nan) if self.positive and self.has_units else mu
+
+    def variance(self, mu: np.ndarray, alpha: Alpha) -> Any:
+        return 1.0
+
+    def score(self, y: np.ndarray, eta: np.ndarray, alpha: Alpha) -> np.ndarray:
+        mu = self._valid_mean(eta)
+        if self.link == self.canonical:
+            return y - mu
+        return (y - mu) * (LINKS[self.link].slope(eta, mu) / self.variance(mu, alpha))
+
+    def information(self, eta: np.ndarray, alpha: Alpha) -> np.ndarray:
+        mu = self._valid_mean(eta)
+        slope = LINKS[self.link].slope(eta, mu)
+        return slope if self.link == self.canonical else slope * (slope / self.variance(mu, alpha))
+
+    def curvature(self, y: np.ndarray, eta: np.ndarray, alpha: Alpha) -> np.ndarray:
+        """It only steers the solver, so a finite difference will do."""
+        if self.link == self.canonical:
+            return self.information(eta, alpha)
+        step = 1e-6 * (np.abs(eta) + 1e-3 * np.abs(eta).mean() if self.has_units else 1)
+        return (self.score(y, eta - step, alpha) - self.score(y, eta + step, alpha)) / (2 * step)
+
+    def deviance(self, y: np.ndarray, eta: np.ndarray, alpha: Alpha) -> np.ndarray:
+        return self._deviance(y, self._valid_mean(eta), alpha)
+
+    def _deviance(self, y: np.ndarray, mu: np.ndarray, alpha: Alpha) -> np.ndarray:
+        return (y - mu) ** 2
+
+    def start(self, y: np.ndarray, level: float) -> np.ndarray:
+        """Means near the data, and inside the link's range."""
+        return np.maximum((y + level) / 2, level / 10) if level > 0 else np.full_like(y, level)
+
+    def loglik(self, y: np.ndarray, mu: Any, weights: np.ndarray, trials: Any, deviance: float, alpha: float) -> float:
+        return gaussian_loglik(deviance, weights)
+
+    def outside(self, y: np.ndarray) -> tuple[np.ndarray, str]:
+        """The responses that the family cannot give, and what it needs."""
+        return np.zeros(len(y), bool), ""
+
+    def check(self, y: np.ndarray, label: str) -> None:
+        bad, needed = self.outside(y)
+        if bad.any():
+            raise ModselError(
+                f"The {self.name} family needs {needed}, but the response {label} is {listing(np.unique(y[bad]), 3)} "
+                f"in {counted(int(bad.sum()), 'row')}. Mend or drop those rows, or choose another family."
+            )
+
+
+def gaussian_loglik(deviance: Any, weights: np.ndarray) -> Any:
+    n = len(weights)
+    logs = 0 if weights[0] == weights[-1] == 1 and (weights == 1).all() else np.log(weights).sum()
+    return (logs - n * (np.log(2 * np.pi) + 1 + np.log(deviance / n))) / 2
+
+
+class Gamma(Family):
+    name, canonical, positive = "gamma", "", True
+    links: ClassVar[tuple[str, ...]] = ("inverse", "log", "identity")
+
+    def variance(self, mu: np.ndarray, alpha: Alpha) -> np.ndarray:
+        return mu**2
+
+    def _deviance(self, y: np.ndarray, mu: np.ndarray, alpha: Alpha) -> np.ndarray:
+        ratio = y / mu
+        return 2 * (ratio - 1 - np.log(ratio))
+
+    def loglik(self, y: np.ndarray, mu: Any, weights: np.ndarray, trials: Any, deviance: float, alpha: float) -> float:
+        shape = weights * len(y) / deviance
+        return float(np.sum(shape * (np.log(shape * y / mu) - y / mu) - np.log(y) - gammaln(shape)))
+
+    def outside(self, y: np.ndarray) -> tuple[np.ndarray, str]:
+        return y <= 0, "values above zero"
+
+
+class InverseGaussian(Gamma):
+    name, links = "inverse_gaussian", ("1/mu^2", "inverse", "log", "identity")
+
+    def variance(self, mu: np.ndarray, alpha: Alpha) -> np.ndarray:
+        return mu**2 * mu
+
+    def _deviance(self, y: np.ndarray, mu: np.ndarray, alpha: Alpha) -> np.ndarray:
+        return (y / mu - 1) ** 2 / y
+
+    def loglik(self, y: np.ndarray, mu: Any, weights: np.ndarray, trials: Any, deviance: float, alpha: float) -> float:
+        return gaussian_loglik(deviance, weights) - 1.5 * np.log(y).sum()
+
+
+class Binomial(Family):
+    name, links, canonical, extra = "binomial", ("logit", "probit", "cloglog"), "logit", 0
+    kind = "binary"
+
+    def variance(self, mu: np.ndarray, alpha: Alpha) -> np.ndarray:
+        return np.maximum(mu * (1 - mu), EPSILON)
+
+    def _deviance(self, y: np.ndarray, mu: np.ndarray, alpha: Alpha) -> np.ndarray:
+        shares = (y > 0) & (y < 1)
+        saturated = xlogy(y, y) + xlogy(1 - y, 1 - y) if shares.any() else 0
+        return 2 * (saturated - log_bernoulli(y, mu))
+
+    def start(self, y: np.ndarray, level: float) -> np.ndarray:
+        return (y + 0.5) / 2
+
+    def loglik(self, y: np.ndarray, mu: Any, weights: np.ndarray, trials: Any, deviance: float, alpha: float) -> float:
+        """Without `trials`, the weights are the trials. With them, `weights` is trials times frequency."""
+        trials = weights if trials is None else trials
+        events = y * trials
+        if not (_whole(trials) and _whole(weights / trials) and _whole(events, 1e-3)):
+            return np.nan
+        mixed = (y > 0) & (y < 1)
+        events, total = events[mixed].round(), trials[mixed]
+        choices = gammaln(total + 1) - gammaln(events + 1) - gammaln(total - events + 1)
+        return float(weights @ log_bernoulli(y, mu) + (weights[mixed] / total) @ choices)
+
+    def outside(self, y: np.ndarray) -> tuple[np.ndarray, str]:
+        return (y < 0) | (y > 1), "two classes, shares from 0 to 1, or cbind(successes, failures)"
+
+
+class Poisson(Family):
+    name, links, canonical, extra, positive = "poisson", ("log", "identity", "sqrt"), "log", 0, True
+    kind = "count"
+
+    def variance(self, mu: np.ndarray, alpha: Alpha) -> np.ndarray:
+        return np.maximum(mu * (1 + alpha * mu), 1e-300)
+
+    def _deviance(self, y: np.ndarray, mu: np.ndarray, alpha: Alpha) -> np.ndarray:
+        return count_deviance(y, mu, alpha)
+
+    def start(self, y: np.ndarray, level: float) -> np.ndarray:
+        return y + 0.1
+
+    def loglik(self, y: np.ndarray, mu: Any, weights: np.ndarray, trials: Any, deviance: float, alpha: float) -> float:
+        return float(weights @ log_count(y, mu, alpha)) if _whole(weights) else np.nan
+
+    def outside(self, y: np.ndarray) -> tuple[np.ndarray, str]:
+        return (y < 0) | (np.abs(y - y.round()) > 1e-7), "whole counts of zero or more (for a rate, use offset())"
+
+
+class NegativeBinomial(Poisson):
+    name, canonical, extra = "negbin", "", 1
+
+
+def _whole(values: np.ndarray, tolerance: float = 1e-9) -> bool:
+    return bool((np.abs(values - values.round()) <= tolerance * np.minimum(1, 1e3 * values)).all())
+
+
+FAMILIES = {kind.name: kind for kind in (Family, Binomial, Poisson, NegativeBinomial, Gamma, InverseGaussian)}
+
+
+def family_named(name: Any, link: Any = None) -> Family:
+    one_of("family", name, FAMILIES)
+    family = FAMILIES[name]
+    if link is not None:
+        one_of(f"{name} link", link, family.links)
+    return family(link or family.links[0])

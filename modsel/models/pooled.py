@@ -1,0 +1,226 @@
+"""Regressions solved on one set of rows, in the coordinates of their shared pool. A lone fit is a pool of one."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import chdtrc
+
+from modsel.algebra import newton
+from modsel.algebra.membership import gram
+from modsel.algebra.overdispersion import maximise_with_alpha
+from modsel.algebra.pool import Pool
+from modsel.errors import FitError
+from modsel.formula.design import Design
+from modsel.formula.response import Response
+from modsel.formula.syntax import Formula
+from modsel.models.base import Evidence
+from modsel.models.families import LINKS, Family, gaussian_loglik
+from modsel.sample.rows import Sample
+
+
+class Columns:
+    """Distinct columns, numbered as a Pool numbers them."""
+
+    def __init__(self) -> None:
+        self.distinct: list[np.ndarray] = []
+        self._by_identity: dict[int, tuple[int, np.ndarray]] = {}  # holding each array keeps its id its own
+        self._by_sample: dict[bytes, list[int]] = {}
+
+    def count_new(self, columns: Sequence[np.ndarray]) -> int:
+        return sum(id(column) not in self._by_identity for column in columns)
+
+    def number(self, column: np.ndarray) -> int:
+        if id(column) not in self._by_identity:
+            glimpse = np.packbits(column) if column.dtype == bool else column[:: len(column) // 64 + 1]
+            alike = self._by_sample.setdefault(glimpse.tobytes(), [])
+            number = next((n for n in alike if np.array_equal(self.distinct[n - 1], column)), 0)
+            if not number:
+                self.distinct.append(column)
+                alike.append(number := len(self.distinct))
+            self._by_identity[id(column)] = number, column
+        return self._by_identity[id(column)][0]
+
+
+class Member:
+    """One regression on its way into a pool."""
+
+    def __init__(self, formula: Formula, response: Response, family: Family, sample: Sample) -> None:
+        self.response, self.family, self.sample = response, family, sample
+        self.design = Design.of(formula, sample)
+        self.matrix = self.design.matrix(sample)
+        self.y, self.offset, self.shifted = response.y(sample), self.matrix.offset, formula.intercept
+        self.weights = response.weights(sample)
+        self.target = self.y - self.offset if self.offset is not None and family.is_least_squares else self.y
+
+    def enter(self, columns: Columns) -> None:
+        self.columns = np.array([0] * self.shifted + [columns.number(c) for c in self.matrix.columns], np.intp)
+        self.target_column = columns.number(self.target)
+
+    def solve(self, pool: Pool) -> "Solved":
+        return (LeastSquares if self.family.is_least_squares else Generalised)(self, pool)
+
+
+def pool_of_one(member: Member, with_rows: bool) -> Pool:
+    columns = Columns()
+    member.enter(columns)
+    return Pool(columns.distinct, member.weights, with_rows)
+
+
+class Solved:
+    """The linear predictor is `pool.rows @ span.basis @ coordinates + level + offset`."""
+
+    coordinates: np.ndarray
+    residual: np.ndarray  # in the pool's coordinates, under least squares
+    deviance: float  # for each unit of weight
+    level = 0.0
+    alpha = 0.0
+    iterations = 1
+    status = newton.Status.CONVERGED
+
+    def __init__(self, member: Member, pool: Pool) -> None:
+        self.member, self.pool = member, pool
+        self.span = pool.span(member.columns, member.shifted)
+        self.kept = member.columns[self.span.kept]
+
+    @cached_property
+    def direction(self) -> np.ndarray:
+        return self.span.basis @ self.coordinates
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        return np.broadcast_to(1.0, len(self.member.y)) if self.member.weights is None else self.member.weights
+
+    @property
+    def slopes(self) -> np.ndarray:
+        """From coordinates to coefficients of the kept columns, less their `shifts`."""
+        return self.span.inverse / self.pool.scale[self.kept, None]
+
+    @property
+    def shifts(self) -> np.ndarray:
+        return self.pool.shift[self.kept] * self.member.shifted
+
+    def problems(self) -> list[str]:
+        design, found = self.member.design, []
+        if self.span.rank < len(self.member.columns):
+            dropped = np.delete(np.array(design.names, object), self.span.kept).tolist()
+            more = f" and {len(dropped) - 3:,} more" if len(dropped) > 3 else ""
+            found.append(f"aliased and dropped: {', '.join(dropped[:3])}{more}")
+        lone = [factor.label for factor in design.with_levels if design.variables[factor].count == 1]
+        return found + [f"{label} has one level" for label in sorted(lone)]
+
+    def evidence(self) -> Evidence:
+        evidence = Evidence(self.span.rank + self.member.family.extra, problems=self.problems())
+        self._add_likelihood(evidence)
+        rescaling, y = self.member.response.rescaling, self.member.y
+        if self.member.family.kind == "continuous" and self.span.rank >= len(y):
+            evidence.loglik = np.nan
+            evidence.problems.append("as many coefficients as rows, so no criteria")
+        if rescaling is not None:
+            evidence.loglik += rescaling.log_slope(y).sum()
+            evidence.r2 = evidence.adj_r2 = np.nan
+            if np.isinf(evidence.loglik):
+                evidence.loglik = np.nan
+                evidence.problems.append("the root of a zero response has no density, so no criteria")
+        return evidence
+
+    def _add_likelihood(self, evidence: Evidence) -> None:
+        raise NotImplementedError
+
+    def covariance(self) -> tuple[np.ndarray, float]:
+        """Of the coordinates, for a dispersion of 1; and the dispersion."""
+        raise NotImplementedError
+
+
+class LeastSquares(Solved):
+    def __init__(self, member: Member, pool: Pool) -> None:
+        super().__init__(member, pool)
+        column = member.target_column
+        self.target = pool.scale[column] * pool.vectors([column], member.shifted)[:, 0]
+        self.level = pool.shift[column] * member.shifted
+        self.coordinates = self.target @ self.span.basis
+        self.residual = self.target - self.direction
+        # An exact fit leaves only rounding, which must not rank the candidates.
+        self.least = (pool.scale[column] * pool.noise[column]) ** 2
+        self.deviance = max(self.residual @ self.residual, self.least)
+
+    def _add_likelihood(self, evidence: Evidence) -> None:
+        y, shares, n, rank = self.member.y, self.pool.weights, len(self.weights), self.span.rank
+        evidence.loglik = gaussian_loglik(self.deviance * self.weights.sum(), self.weights)
+        total = self.member.sample.memo(
+            ("variance", self.member.response.factor), lambda: shares @ (y - shares @ y) ** 2
+        )
+        evidence.r2 = 1 - self.deviance / total
+        if n > rank:
+            evidence.adj_r2 = 1 - (1 - evidence.r2) * (n - 1) / (n - rank)
+            if self.deviance == self.least:
+                evidence.problems.append("fits exactly")
+
+    def covariance(self) -> tuple[np.ndarray, float]:
+        total, freedom = self.weights.sum(), len(self.weights) - self.span.rank
+        return np.eye(self.span.rank) / total, self.deviance * total / (freedom or np.nan)
+
+
+class Generalised(Solved):
+    def __init__(self, member: Member, pool: Pool) -> None:
+        super().__init__(member, pool)
+        family, problem = member.family, self.problem()
+        mean = pool.weights @ member.y
+        link = LINKS[family.link].forward
+        start = newton.first_guess(problem, link(family.start(member.y, mean)), link(np.float64(mean)))  # type: ignore[arg-type]
+        if start is None:
+            raise FitError(f"no coefficients keep its means in range under the {family.link} link; try another link")
+        self.solution = (maximise_with_alpha if family.name == "negbin" else newton.maximise)(problem, start)
+        self.coordinates, self.deviance = self.solution.coefficients, self.solution.deviance
+        self.status, self.alpha, self.iterations = self.solution.status, self.solution.alpha, self.solution.iterations
+
+    def problem(self) -> newton.Problem:
+        member = self.member
+        offset = np.broadcast_to(0.0, len(member.y)) if member.offset is None else member.offset
+        return newton.Problem(self.pool.rows @ self.span.basis, member.y, self.pool.weights, offset, member.family)
+
+    def _eta(self) -> np.ndarray:
+        return self.pool.rows @ self.direction + (0 if self.member.offset is None else self.member.offset)
+
+    @property
+    def is_completely_separated(self) -> bool:
+        if self.status is not newton.Status.SEPARATED or self.member.family.kind != "binary":
+            return False
+        return self.deviance < 1e-8 and bool(np.isin(self.member.y, (0, 1)).all())
+
+    def problems(self) -> list[str]:
+        found = super().problems()
+        if self.status is newton.Status.SEPARATED:
+            found.append("complete separation" if self.is_completely_separated else "quasi-separation")
+        if self.status is newton.Status.UNFINISHED:
+            found.append("did not converge")
+        elif self.member.family.name == "negbin" and not self.alpha:
+            found.append("reduces to Poisson (theta is infinite)")
+        return found
+
+    def _pearson(self, means: np.ndarray) -> float:
+        return float(self.weights @ ((self.member.y - means) ** 2 / self.member.family.variance(means, self.alpha)))
+
+    def _add_likelihood(self, evidence: Evidence) -> None:
+        if self.status is newton.Status.UNFINISHED or self.is_completely_separated:
+            return
+        member, family, total = self.member, self.member.family, self.weights.sum()
+        means = family.mean(self._eta())
+        trials: Any = member.response.trials(member.sample) if member.response.has_trials else None
+        evidence.loglik = family.loglik(member.y, means, self.weights, trials, self.deviance * total, self.alpha)
+        if np.isnan(evidence.loglik) and family.kind != "continuous":
+            evidence.problems.append("fractional weights or counts, so no criteria")
+        elif family.name == "poisson" and (freedom := total - self.span.rank) > 0:
+            pearson = self._pearson(means)
+            if pearson > 1.2 * freedom and chdtrc(freedom, pearson) < 0.001:
+                evidence.problems.append(
+                    f"overdispersed, {pearson / freedom:.1f} times the Poisson variance: try negbin"
+                )
+
+    def covariance(self) -> tuple[np.ndarray, float]:
+        family, eta = self.member.family, self._eta()
+        information = gram(self.problem().x, self.weights * family.information(eta, self.alpha))
+        freedom = len(eta) - self.span.rank or np.nan
+        dispersion = self._pearson(family.mean(eta)) / freedom if family.kind == "continuous" else 1.0
+        return np.linalg.pinv(information, 1e-300, hermitian=True), dispersion

@@ -1,0 +1,121 @@
+"""Linear and generalised linear models: the plain fit, which is the specification of every faster path."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from modsel.algebra.membership import blocks
+from modsel.errors import ModselError
+from modsel.formula.design import Design
+from modsel.formula.response import Response
+from modsel.formula.syntax import Formula
+from modsel.models.base import Candidate, Estimates, Fit, Spec, scope_of
+from modsel.models.families import Family, family_named
+from modsel.models.pooled import Member, Solved, pool_of_one
+from modsel.sample.rows import Sample
+from modsel.scoring.predictions import Forecast
+
+
+@dataclass(frozen=True, eq=False)
+class RegressionSpec(Spec):
+    @property
+    def name(self) -> str:
+        return self.formula if self.family is None else f"{self.formula} [{self.family}]"
+
+    def candidates(
+        self, name: str, formula: Formula, response: Response, family: Family, seed: int
+    ) -> dict[str, Candidate]:
+        return {name: Regression(formula, response, family)}
+
+
+def glm(formula: str, family: str, link: str | None = None) -> Spec:
+    """A candidate with its own family: gaussian, binomial, poisson, negbin, gamma or inverse_gaussian."""
+    return RegressionSpec(formula, scope_of(formula), family_named(family, link))
+
+
+@dataclass(frozen=True, eq=False)
+class Regression(Candidate):
+    formula: Formula
+    response: Response
+    family: Family
+
+    def __post_init__(self) -> None:
+        if self.response.rescaling is not None and not self.family.is_least_squares:
+            raise ModselError(
+                f"A {self.family} model of {self.response.factor.label} cannot be brought to the column's own scale. "
+                "Model the column itself with a link, or use least squares."
+            )
+
+    def member(self, sample: Sample) -> Member:
+        return Member(self.formula, self.response, self.family, sample)
+
+    def solve(self, sample: Sample) -> Solved:
+        member = self.member(sample)
+        return member.solve(pool_of_one(member, with_rows=not self.family.is_least_squares))
+
+    @np.errstate(all="ignore")
+    def fit(self, sample: Sample) -> "RegressionFit":
+        solved = self.solve(sample)
+        slopes = solved.slopes @ solved.coordinates
+        fit = RegressionFit(self, solved.member.design, solved.span.kept, solved.shifts, slopes, solved.level)
+        fit = replace(fit, alpha=solved.alpha, problems=solved.problems())
+        if self.response.rescaling is None:
+            return fit
+        residuals = solved.member.y - fit.eta(sample)
+        return replace(fit, moments=[moment.mean() for moment in self.response.rescaling.moments(residuals)])
+
+    @np.errstate(all="ignore")
+    def estimates(self, sample: Sample) -> Estimates:
+        solved = self.solve(sample)
+        coefficients, covariance, dispersion = unshifted(solved)
+        values, variances = np.full((2, len(solved.member.columns)), np.nan)
+        values[solved.span.kept], variances[solved.span.kept] = coefficients, dispersion * covariance.diagonal()
+        return Estimates(solved.member.design.parts, values, variances, self.scale)
+
+    @property
+    def scale(self) -> str:
+        response = self.response.factor.label if self.response.rescaling else "the response"
+        return f"the {self.family.link} link of {response}"
+
+
+def unshifted(solved: Solved) -> tuple[np.ndarray, np.ndarray, float]:
+    """Coefficients of the kept columns as they are, their covariance for a dispersion of 1, and the dispersion."""
+    mapping = solved.slopes
+    mapping[:1] -= solved.shifts @ mapping
+    coefficients = mapping @ solved.coordinates
+    coefficients[:1] += solved.level
+    covariance, dispersion = solved.covariance()
+    return coefficients, mapping @ covariance @ mapping.T, dispersion
+
+
+@dataclass(frozen=True, eq=False)
+class RegressionFit(Fit):
+    regression: Regression
+    design: Design
+    kept: np.ndarray  # among the design's columns, intercept first
+    shifts: np.ndarray  # columns are shifted before they are multiplied, or huge means would cancel
+    slopes: np.ndarray
+    level: float
+    alpha: float = 0.0
+    moments: Sequence[np.ndarray] = ()  # of the residuals, for smearing
+    problems: Sequence[str] = ()
+
+    @property
+    def formulas(self) -> list[Formula]:
+        return [self.design.formula]
+
+    def eta(self, sample: Sample) -> np.ndarray:
+        matrix, first = self.design.matrix(sample), int(self.design.formula.intercept)
+        columns = [matrix.columns[number - first] for number in self.kept[first:]]
+        eta = np.full(len(sample), self.slopes[:first].sum())
+        for rows in blocks(len(sample) if columns else 0, len(columns), least=1024):
+            block = np.array([column[rows] for column in columns], np.float64)
+            eta[rows] += self.slopes[first:] @ np.subtract(block, self.shifts[first:, None], out=block)
+        return eta + self.level + (0 if matrix.offset is None else matrix.offset)
+
+    @np.errstate(all="ignore")
+    def predict(self, sample: Sample) -> Forecast:
+        family, rescaling, eta = self.regression.family, self.regression.response.rescaling, self.eta(sample)
+        means = family.mean(eta) if rescaling is None else rescaling.mean(eta, self.moments)
+        return Forecast(means, self.alpha or None, unseen=self.design.unseen(sample))

@@ -1,0 +1,151 @@
+"""Fit many subsets of one regression's terms: as ordinary candidates, or for least squares as bare arrays."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from modsel.algebra.membership import blocks
+from modsel.algebra.subsets import Lattice, residual_sums, subset_fits
+from modsel.formula.design import Design, layout
+from modsel.models.average import Average, heaviest
+from modsel.models.base import Candidate, Estimates, Fit
+from modsel.models.batch import batches
+from modsel.models.families import gaussian_loglik
+from modsel.models.pooled import LeastSquares, pool_of_one
+from modsel.models.regression import Regression, RegressionFit
+from modsel.sample.rows import Sample
+
+
+@dataclass(frozen=True, eq=False)
+class Subset(Regression):
+    complexity: float = np.nan
+
+    @classmethod
+    def of(cls, whole: Regression, chosen: np.ndarray) -> "Subset":
+        terms = [whole.formula.terms[number] for number in np.flatnonzero(chosen)]
+        return cls(whole.formula.keeping(terms), whole.response, whole.family)
+
+
+class SubsetFitter:
+    """Each subset is a regression of its own. Subsets are columns of a boolean array shaped (terms, subsets)."""
+
+    limit = 2**15, "where each is fitted on its own"
+
+    def __init__(self, whole: Regression, sample: Sample) -> None:
+        self.whole, self.sample = whole, sample
+
+    def fit(self, subsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each subset's k and log-likelihood."""
+        k, loglik = np.full((2, subsets.shape[1]), np.nan)
+        for some in blocks(len(k), 1, 1024):
+            sample = self.sample.take(np.arange(len(self.sample)))  # so that its memos go with this block
+            regressions = {number: Subset.of(self.whole, subsets[:, number]) for number in range(some.start, some.stop)}
+            for batch in batches(regressions, sample, {}):
+                for number, solved in zip(batch.numbers, batch.solved, strict=True):
+                    evidence = solved.evidence()
+                    k[number], loglik[number] = evidence.k, evidence.loglik
+        return k, loglik
+
+    def fit_every(self, lattice: Lattice) -> tuple[np.ndarray, ...]:
+        subsets = lattice.every(self.limit[0])
+        assert subsets is not None
+        return subsets, *self.fit(subsets)
+
+    def average(self, subsets: np.ndarray, weights: np.ndarray) -> Candidate:
+        some = heaviest(weights)
+        return Average([Subset.of(self.whole, subsets[:, one]) for one in some], weights[some])
+
+
+class LeastSquaresFitter(SubsetFitter):
+    """A subset is some of the whole design's columns, and all are fitted from the one triangle."""
+
+    limit = 2**22, "for least squares"
+
+    def __init__(self, whole: Regression, sample: Sample) -> None:
+        super().__init__(whole, sample)
+        self.member = member = whole.member(sample)
+        self.solved = LeastSquares(member, pool := pool_of_one(member, with_rows=False))
+        self.pool = pool
+        self.owners = np.repeat(np.arange(len(member.design.widths)), member.design.widths)
+
+    def used(self, subsets: np.ndarray) -> np.ndarray:
+        """Which columns each subset has, shaped (subsets, columns)."""
+        return np.vstack([np.ones((int(self.member.shifted), subsets.shape[1]), bool), subsets[self.owners]]).T
+
+    def _evidence(self, ranks: np.ndarray, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        weights = self.solved.weights
+        loglik = gaussian_loglik(np.maximum(sums, self.solved.least) * weights.sum(), weights)
+        loglik[ranks >= len(weights)] = np.nan
+        return ranks + 1.0, loglik
+
+    def fit(self, subsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        ranks, sums = np.zeros((2, subsets.shape[1]))
+        member = self.member
+        for some, kept, _, _, left in subset_fits(
+            self.pool, member.columns, self.solved.target, self.used(subsets), member.shifted
+        ):
+            ranks[some], sums[some] = kept.shape[1], left
+        return self._evidence(ranks, sums)
+
+    def fit_every(self, lattice: Lattice) -> tuple[np.ndarray, ...]:
+        first = int(self.member.shifted)
+        columns = self.member.columns[first:]
+        # The constant is the pool's first coordinate, so leaving that out projects it away.
+        vectors = np.column_stack([self.pool.vectors(columns, self.member.shifted), self.solved.target])[first:]
+        terms = [np.flatnonzero(self.owners == term) for term in range(len(lattice.forced))]
+        subsets, ranks, sums = residual_sums(vectors, self.pool.floor(columns), terms, lattice)
+        return subsets, *self._evidence(ranks + first, sums)
+
+    def average(self, subsets: np.ndarray, weights: np.ndarray) -> Candidate:
+        some = heaviest(weights)
+        return AveragedSubsets(self.whole, subsets[:, some], weights[some] / weights[some].sum())
+
+
+def fitter_for(whole: Regression, lattice: Lattice, sample: Sample) -> type[SubsetFitter]:
+    """Columns can be shared only if each term is coded the same whatever else is in the model."""
+    if not whole.family.is_least_squares or whole.response.rescaling is not None:
+        return SubsetFitter
+    design, terms = Design.of(whole.formula, sample), whole.formula.terms
+    for number, term in enumerate(terms):
+        if design.with_levels.intersection(term):
+            alone = whole.formula.keeping([*(terms[margin] for margin in np.flatnonzero(lattice.needs[number])), term])
+            if layout(alone, design.with_levels)[-1] != design.layout[number]:
+                return SubsetFitter
+    return LeastSquaresFitter
+
+
+@dataclass(frozen=True, eq=False)
+class AveragedSubsets(Candidate):
+    """Under least squares, the average of the subsets' predictions is one linear model."""
+
+    whole: Regression
+    subsets: np.ndarray
+    weights: np.ndarray
+
+    def _moments(self, sample: Sample) -> tuple[LeastSquaresFitter, np.ndarray, np.ndarray, np.ndarray]:
+        """The columns' shifts, the mean slope on each shifted column, and each coefficient's unconditional variance."""
+        fitter = LeastSquaresFitter(self.whole, sample)
+        pool, member, solved = fitter.pool, fitter.member, fitter.solved
+        shifts, scales = pool.shift[member.columns] * member.shifted, pool.scale[member.columns]
+        slopes, mean, second = np.zeros((3, len(member.columns)))
+        fits = subset_fits(pool, member.columns, solved.target, fitter.used(self.subsets), member.shifted)
+        for some, kept, inverses, coordinates, sums in fits:
+            weights, mapping = self.weights[some, None], inverses / scales[kept][..., None]
+            np.add.at(slopes, kept, weights * (mapping @ coordinates[..., None])[..., 0])
+            mapping[:, :1] -= shifts[kept][:, None] @ mapping
+            values = (mapping @ coordinates[..., None])[..., 0]
+            variances = (mapping**2).sum(axis=2) * (sums / (len(sample) - kept.shape[1]))[:, None]
+            np.add.at(mean, kept, weights * values)
+            np.add.at(second, kept, weights * (variances + values**2))
+        return fitter, shifts, slopes, second - mean**2
+
+    def fit(self, sample: Sample) -> Fit:
+        fitter, shifts, slopes, _ = self._moments(sample)
+        return RegressionFit(
+            self.whole, fitter.member.design, np.arange(len(slopes)), shifts, slopes, fitter.solved.level
+        )
+
+    def estimates(self, sample: Sample) -> Estimates:
+        fitter, shifts, values, variances = self._moments(sample)
+        values[:1] += fitter.solved.level - shifts @ values
+        return Estimates(fitter.member.design.parts, values, variances, self.whole.scale)
