@@ -1,1 +1,47 @@
+"""Choose between statistical models, on shared rows, shared folds and one response scale."""
+
+from modsel import datasets
+from modsel.assessment import Assessment, nested
+from modsel.comparison import Comparison, compare
+from modsel.errors import HoldoutSpentError, ModselError
+from modsel.folds.base import Folds
+from modsel.folds.random import KFold, LeaveOneOut
+from modsel.folds.spatial import SpatialBlocks
+from modsel.folds.temporal import CombinatorialPurged, WalkForward
+from modsel.models.estimator import estimator
+from modsel.models.regression import glm
+from modsel.models.subsets import subsets
+from modsel.report.document import Report
+from modsel.results.evaluation import Evaluation
+from modsel.scoring.catalogue import binary_metrics, quantile_loss, sharpe
+from modsel.scoring.metrics import Metric
+from modsel.selection.holdout import Split, holdout
+
 __version__ = "0.1.0"
+
+__all__ = [
+    "Assessment",
+    "CombinatorialPurged",
+    "Comparison",
+    "Evaluation",
+    "Folds",
+    "HoldoutSpentError",
+    "KFold",
+    "LeaveOneOut",
+    "Metric",
+    "ModselError",
+    "Report",
+    "SpatialBlocks",
+    "Split",
+    "WalkForward",
+    "binary_metrics",
+    "compare",
+    "datasets",
+    "estimator",
+    "glm",
+    "holdout",
+    "nested",
+    "quantile_loss",
+    "sharpe",
+    "subsets",
+]

@@ -1,0 +1,112 @@
+"""Which plots a result has, and the numbers that each is drawn from."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from modsel.errors import ModselError, listing, one_of
+from modsel.folds.base import Folds
+from modsel.report import plots
+from modsel.results import phrases
+from modsel.scoring.auc import roc_curve
+from modsel.scoring.criteria import CRITERIA
+from modsel.scoring.predictions import Truth
+from modsel.scoring.uncertainty import Z
+from modsel.selection.procedure import Selection
+from modsel.selection.standings import Standings
+
+Charts = dict[str, Callable[[Any], Any]]  # each takes axes
+
+KINDS = ("differences", "repeats", "criteria", "complexity", "reliability", "roc", "residuals", "folds", "choices")
+_MOST_CANDIDATES, _MOST_FOLDS, _MOST_ROWS = 40, 100, 2000
+
+
+def draw(charts: Charts, kind: str, ax: Any) -> Any:
+    one_of("plot", kind, KINDS)
+    if kind not in charts:
+        raise ModselError(
+            f"This result has no {kind!r} plot, which needs other folds, another response or nested(). "
+            f"Choose from {listing(charts, 9)}."
+        )
+    return charts[kind](ax)
+
+
+def of_predictions(selection: Selection, source: Callable[[], tuple[Truth, Mapping[str, np.ndarray]]]) -> Charts:
+    """`source()` gives the truth and some curves, of which the last is the shipped model's."""
+
+    def reliability(ax: Any) -> Any:
+        truth, curves = source()
+        return plots.reliability(truth.y, curves, truth.weights, ax)
+
+    def roc(ax: Any) -> Any:
+        truth, curves = source()
+        return plots.roc({name: roc_curve(truth.y, means, truth.shares) for name, means in curves.items()}, ax)
+
+    def residuals(ax: Any) -> Any:
+        truth, curves = source()
+        means = list(curves.values())[-1]
+        return plots.residuals(means, truth.y - means, selection.response.factor.label, ax)
+
+    return {**({"reliability": reliability, "roc": roc} if selection.kind == "binary" else {}), "residuals": residuals}
+
+
+def of_standings(standings: Standings, table: pd.DataFrame, best: str) -> Charts:
+    rows = table[(np.arange(len(table)) < _MOST_CANDIDATES) | (table.index == best)]
+    by, charts = standings.weighing, {}
+    if standings.folds is not None:
+        folds, metric = standings.folds, standings.metric
+        label = f"{phrases.scored_on(standings.selection)} {metric.title}"
+        numbers = np.array([standings.names.index(name) for name in rows.index])
+        chosen = rows.index == best
+
+        def differences(ax: Any) -> Any:
+            diff, margin = rows["diff"], Z * rows["diff_se"]
+            frame = pd.DataFrame(
+                {"diff": diff, "low": diff - margin, "high": diff + margin, "tied": rows["tied"], "chosen": chosen}
+            )
+            return plots.differences(frame, label, ax)
+
+        def repeats(ax: Any) -> Any:
+            scores = pd.DataFrame(standings.cv.by_repeat(metric)[0][numbers].T, columns=rows.index)
+            return plots.repeats(scores, label, folds.repeat_name, ax)
+
+        def complexity(ax: Any) -> Any:
+            if rows["k"].isna().all():
+                raise ModselError("No candidate has a complexity to plot against. Give estimator() a complexity=.")
+            score, se = rows[f"cv_{metric.name}"], standings.cv.fold_se(metric, numbers)
+            frame = pd.DataFrame({"k": rows["k"], "score": score, "se": se, "chosen": chosen})
+            top = int(np.nanargmin(metric.sign * score))
+            low, high = sorted([score.iloc[top], score.iloc[top] + metric.sign * se[top]])
+            return plots.complexity(frame, label, (low, high), ax)
+
+        charts = {"differences": differences, "repeats": repeats, "complexity": complexity, **of_folds(folds)}
+    if rows["weight"].notna().any():
+        frame = pd.DataFrame({"delta": rows[f"delta_{by}"], "weight": rows["weight"]}).sort_values(
+            "delta", kind="stable"
+        )
+        charts["criteria"] = lambda ax: plots.criteria(frame, CRITERIA[by], ax)
+    return charts
+
+
+def of_folds(folds: Folds) -> Charts:
+    def layout(ax: Any) -> Any:
+        membership, time, groups = folds.membership, folds.dependence.time, folds.dependence.groups
+        key, label = (
+            (time, "time") if time is not None else (groups, "group") if groups is not None else (folds.rows, "")
+        )
+        order = np.argsort(key, kind="stable")[:: -(-membership.n // _MOST_ROWS)]
+        roles = np.full((min(membership.count, _MOST_FOLDS), len(order)), 2)
+        for fold, role in enumerate(roles):
+            role[membership.training(slice(fold, fold + 1))[0, order]] = 0
+            role[np.isin(order, membership.test(fold))] = 1
+            if folds.repeat_name != "path" and time is not None and len(used := np.flatnonzero(role < 2)):
+                role[: used[0]], role[used[-1] + 1 :] = 3, 3  # before the window, and in the future
+        return plots.folds(roles, f"rows in order of {label}" if label else "rows", ax)
+
+    return {"folds": layout}
+
+
+def of_choices(counts: pd.Series) -> Charts:
+    return {"choices": lambda ax: plots.choices(counts.head(_MOST_CANDIDATES), ax)}

@@ -1,0 +1,139 @@
+"""One fixed model's scores on rows that it has not seen."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from modsel.errors import counted
+from modsel.folds.base import Dependence, Scheme
+from modsel.report.document import Report
+from modsel.report.table import Column, Table
+from modsel.results import charts, phrases
+from modsel.results.predictor import Predictor, new_frame
+from modsel.results.printable import Columns, Printable, picked
+from modsel.sample.rows import require_rows
+from modsel.scoring.metrics import Metric
+from modsel.scoring.predictions import Forecast, Predictions
+from modsel.scoring.scores import Scores, single
+from modsel.selection.reader import Reader, factors_of
+
+_HEADERS = {"low": "95% low", "high": "95% high", "raw": "uncalibrated"}
+
+
+def score_table(metrics: Iterable[Metric], scores: Scores, raw: Scores | None) -> pd.DataFrame:
+    metrics = list(metrics)
+    scores.by_repeat(*metrics)
+    rows = [(scores.mean(metric)[0], *scores.interval(metric)) for metric in metrics]
+    table = pd.DataFrame(
+        rows, pd.Index([metric.name for metric in metrics], name="metric"), ["estimate", "low", "high"]
+    )
+    if raw is not None:  # decisions are made once, on calibrated probabilities
+        table["raw"] = [np.nan if getattr(metric, "decides", False) else raw.mean(metric)[0] for metric in metrics]
+    return table
+
+
+def shown(table: pd.DataFrame, metrics: Mapping[str, Metric], columns: Columns, **headers: str) -> Table:
+    cells = [
+        Column((_HEADERS | headers).get(name, name), table[name].tolist(), each=True)
+        for name in picked(columns, list(table))
+    ]
+    return Table("metric", [metrics[name].title for name in table.index], cells)
+
+
+class Evaluation(Printable):
+    """Scores with 95% intervals in `table`; the `predictions` behind them; and `predict`, the model that was scored."""
+
+    def __init__(
+        self, predictor: Predictor, frame: Any, structure: Scheme | None, kind: str, notes: Iterable[str] = ()
+    ) -> None:
+        selection, frame = predictor.selection, new_frame(frame)
+        self._predictor, self._kind, self.best = predictor, kind, predictor.choice.name
+        self.notes = list(notes)
+        if structure is not None and not set(structure.columns) <= set(frame.columns):
+            self.notes.append(f"Without {', '.join(structure.columns)}, the intervals take the rows as independent.")
+            structure = None
+        others = [name for metric in selection.metrics.values() for name in metric.columns]
+        others += [] if structure is None else structure.columns
+        reader = Reader(
+            [selection.response.factor, *factors_of(predictor.choice.formulas)], others, selection.options.weights
+        )
+        sample = require_rows(reader.read(frame, "Scoring", like=predictor.sample))
+        sample = require_rows(reader.without_empty_trials(frame, sample, selection.response, like=predictor.sample))
+        self._truth = truth = selection.truth(sample)
+        if selection.kind != "continuous" and selection.families:
+            selection.families[0].check(truth.y, selection.response.factor.label)
+        self._forecast = forecast = predictor.forecast(sample)
+        self.n = len(sample)
+        self.notes += sample.drop_note() + [
+            f"{label} has a level unseen in training in {counted(len(rows), 'row')}, scored at the average."
+            for label, rows in forecast.unseen.items()
+        ]
+
+        dependence = Dependence() if structure is None else structure.dependence(sample)
+        tile = Forecast(forecast.means[None, None], forecast.alpha)
+        predictions = Predictions(truth, tile, truth.one_fold, predictor.threshold)
+        raw = None
+        if forecast.raw is not None:
+            raw = single(replace(predictions, forecast=Forecast(forecast.raw[None, None])), dependence)
+        self.table = score_table(selection.metrics.values(), single(predictions, dependence), raw)
+        self.predictions, self.raw_predictions = np.full((2, len(frame)), np.nan)
+        self.predictions[sample.rows], self.raw_predictions[sample.rows] = forecast.means, forecast.uncalibrated().means
+        self.predictions, self.raw_predictions = (
+            pd.Series(means, frame.index, name=selection.response.factor.label)
+            for means in (self.predictions, self.raw_predictions)
+        )
+
+    @property
+    def scores(self) -> pd.Series:
+        return self.table["estimate"].copy()
+
+    @property
+    def threshold(self) -> float:
+        return self._predictor.threshold
+
+    def predict(self, frame: Any, *, unseen: str = "error", calibrated: bool = True) -> pd.Series:
+        """The means of the very model that was scored."""
+        return self._predictor.predict(frame, unseen, calibrated)
+
+    def classify(self, frame: Any, *, unseen: str = "error") -> pd.Series:
+        """Its class labels, at its threshold."""
+        return self._predictor.classify(frame, unseen)
+
+    def model(self) -> Any:
+        """That model as a statsmodels result, or the fitted estimator."""
+        return self._predictor.model()
+
+    def _reports(self) -> Mapping[str, Callable[[Columns], Report]]:
+        return {"scores": self._report}
+
+    def _report(self, columns: Columns) -> Report:
+        selection = self._predictor.selection
+        title = f"{phrases.response(selection)} · {self._kind} · {counted(self.n, 'row')}"
+        what = "an average by Akaike weights" if selection.options.rule == "average" else self.best
+        lead = f"The model is {what}, fitted to {counted(len(self._predictor.sample), 'row')}."
+        notes = [
+            f"{lead} The intervals are for its score on new rows like these.",
+            *phrases.decisions(self._predictor),
+            *self.notes,
+        ]
+        return Report(title, [shown(self.table, selection.metrics, columns)], notes)
+
+    def methods(self) -> str:
+        """A sentence for a paper's methods, on this evaluation alone."""
+        scored = (
+            f"The chosen model ({self.best}), fitted to {counted(len(self._predictor.sample), 'row')}, was scored on "
+            f"{counted(self.n, 'row')} ({self._kind}), with 95% intervals for its score on new rows."
+        )
+        return " ".join([scored, *phrases.decisions(self._predictor), *self.notes])
+
+    def plot(self, kind: str | None = None, ax: Any = None) -> Any:
+        """Draw "reliability" or "roc" for a binary response, or "residuals". Returns the axes."""
+        forecast = self._forecast
+        curves = (
+            {self.best: forecast.means} if forecast.raw is None else {"raw": forecast.raw, "calibrated": forecast.means}
+        )
+        plots = charts.of_predictions(self._predictor.selection, lambda: (self._truth, curves))
+        return charts.draw(plots, kind or next(iter(plots)), ax)

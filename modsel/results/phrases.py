@@ -1,0 +1,47 @@
+"""Wording that titles, legends and the methods paragraph share."""
+
+from modsel.folds.given import Validation
+from modsel.results.predictor import Predictor
+from modsel.selection.procedure import Selection
+from modsel.selection.rules import RULES
+from modsel.selection.standings import IN_SAMPLE
+
+
+def response(selection: Selection) -> str:
+    label, classes = selection.response.factor.label, selection.response.classes
+    weighted = f", weighted by {selection.options.weights}" if selection.options.weights else ""
+    return (label if classes is None else f"{label} = {classes[1]}") + weighted
+
+
+def families(selection: Selection) -> str:
+    return ", ".join(map(str, selection.families)) or selection.kind
+
+
+def scored_on(selection: Selection) -> str:
+    return "validation" if isinstance(selection.scheme, Validation) else "CV"
+
+
+def ranking(selection: Selection) -> str:
+    metric = selection.metrics.get(selection.by)
+    return IN_SAMPLE[selection.by] if metric is None else f"{scored_on(selection)} {metric.title}"
+
+
+def reason(selection: Selection) -> str:
+    metric = selection.metrics.get(selection.by)
+    highest = selection.by == "adj_r2" if metric is None else metric.greater_is_better
+    return RULES[selection.options.rule].reason.format(
+        best=f"{'highest' if highest else 'lowest'} {ranking(selection)}"
+    )
+
+
+def decisions(predictor: Predictor) -> list[str]:
+    options, sentences = predictor.selection.options, []
+    if options.calibrate is not None:
+        method = {"isotonic": "isotonic regression", "platt": "Platt scaling"}[options.calibrate]
+        sentences.append(f"Probabilities are calibrated by {method}, learned from out-of-fold predictions.")
+    if options.costs is not None:
+        sentences.append(
+            f"The threshold, {predictor.threshold:.3g}, minimises the out-of-fold cost, at {options.costs['fn']:g} for "
+            f"a missed event and {options.costs['fp']:g} for a false alarm."
+        )
+    return sentences

@@ -1,0 +1,92 @@
+"""A chosen model in use: predictions, classes and scores for new frames."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from modsel.errors import ModselError, counted, listing, one_of
+from modsel.models.average import Average
+from modsel.models.base import Candidate, Fit
+from modsel.models.estimator import EstimatorFit
+from modsel.models.regression import Regression
+from modsel.models.statsmodels_result import statsmodels_result
+from modsel.sample.frames import as_frame
+from modsel.sample.rows import Sample
+from modsel.scoring.predictions import Forecast
+from modsel.selection.holdout import Split
+from modsel.selection.procedure import Choice, Selection
+from modsel.selection.reader import Reader, factors_of
+
+
+def new_frame(frame: Any) -> pd.DataFrame:
+    if isinstance(frame, Split):
+        raise ModselError("Pass a frame, such as split.validation. The test rows open only through final_test().")
+    return as_frame(frame)
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    selection: Selection
+    choice: Choice
+    sample: Sample  # that the model was fitted to
+    index: pd.Index
+
+    @property
+    def threshold(self) -> float:
+        return self.selection.options.threshold if self.choice.threshold is None else self.choice.threshold
+
+    def forecast(self, sample: Sample) -> Forecast:
+        forecast = self.choice.predict(sample)
+        if bad := np.count_nonzero(~np.isfinite(forecast.means)):
+            raise ModselError(f"The prediction is undefined in {counted(bad, 'row')}, far outside the data. Drop them.")
+        return forecast
+
+    def predict(self, frame: Any, unseen: str = "error", calibrated: bool = True) -> pd.Series:
+        one_of("unseen", unseen, ("error", "average"))
+        frame = new_frame(frame)
+        sample = Reader(factors_of(self.choice.formulas)).read(frame, "The chosen model", like=self.sample)
+        means = np.full(len(frame), np.nan)
+        if len(sample):
+            forecast = self.forecast(sample)
+            if forecast.unseen and unseen == "error":
+                raise self._unseen(sample, *next(iter(forecast.unseen.items())))
+            means[sample.rows] = (forecast if calibrated else forecast.uncalibrated()).means
+        return pd.Series(means, frame.index, name=self.selection.response.factor.label)
+
+    def _unseen(self, sample: Sample, label: str, rows: np.ndarray) -> ModselError:
+        name = next(factor for factor in factors_of(self.choice.formulas) if factor.label == label).columns[0]
+        return ModselError(
+            f"{label} has a level that the training rows lacked, in {counted(len(rows), 'row')}, where {name} is "
+            f"{listing(pd.unique(sample[name][rows]))}. Recode it, or pass unseen='average' to average the "
+            "known levels."
+        )
+
+    def classify(self, frame: Any, unseen: str = "error") -> pd.Series:
+        if self.selection.kind != "binary":
+            raise ModselError(
+                f"Only a binary response has classes, and this one is {self.selection.kind}. Use predict()."
+            )
+        probability = self.predict(frame, unseen)
+        labels = pd.Series(self.selection.response.classes or (0, 1)).to_numpy()
+        classes = pd.Series(
+            labels[(probability.to_numpy() >= self.threshold).astype(int)], probability.index, name=probability.name
+        )
+        return classes.where(probability.notna().to_numpy())
+
+    def model(self) -> Any:
+        if isinstance(self.choice.candidate, Average):
+            raise ModselError("An average is not one model. Name a candidate, as in .model(result.best).")
+        return library_model(self.choice.candidate, lambda: self.choice.fit, self.sample, self.index)
+
+
+def library_model(candidate: Candidate, fitted: Any, sample: Sample, index: pd.Index) -> Any:
+    """A statsmodels result, or the fitted estimator. `fitted()` gives the candidate's fit."""
+    if not isinstance(candidate, Regression):
+        fit: Fit = fitted()
+        if isinstance(fit, EstimatorFit):
+            return fit.model
+        assert fit.chosen is not None
+        return library_model(fit.chosen[1], None, sample, index)
+    return statsmodels_result(candidate, sample, index[sample.rows])

@@ -1,0 +1,117 @@
+"""A comparison as it is read: a few columns, marks, and the notes beneath."""
+
+from collections import defaultdict
+
+import numpy as np
+import pandas as pd
+
+from modsel.errors import counted
+from modsel.report.document import Report
+from modsel.report.table import Column, Table
+from modsel.results import phrases
+from modsel.results.printable import Columns, picked
+from modsel.scoring.criteria import CRITERIA
+from modsel.selection.procedure import Selection
+from modsel.selection.standings import IN_SAMPLE, Standings
+
+_HEADERS = {
+    **IN_SAMPLE,
+    **{f"delta_{name}": f"Δ{title}" for name, title in CRITERIA.items()},
+    **{"loglik": "log lik", "r2": "R²", "diff_se": "SE of diff", "partition_sd": "partition SD", "diff_sd": "diff SD"},
+}
+_DECIMALS = {"k": 0, "wins": 0, "loglik": 1, "weight": 3, "r2": 3, "adj_r2": 3}
+_DECIMALS |= {f"{prefix}{name}": 1 for name in CRITERIA for prefix in ("", "delta_")}
+_BESIDE = {"continuous": ("mae",), "binary": ("brier", "auc"), "count": ("poisson_deviance", "rmse")}
+
+
+def _default_columns(standings: Standings, table: pd.DataFrame) -> list[str]:
+    selection, by = standings.selection, standings.selection.by
+    asked = [getattr(metric, "name", metric) for metric in selection.options.metrics] + ["cost"] * bool(
+        selection.options.costs
+    )
+    if standings.folds is None:
+        names = ["k", "loglik", by, f"delta_{standings.weighing}", "weight", "delta_aicc", "delta_bic", "adj_r2"]
+        names += [f"train_{name}" for name in asked]
+    else:
+        names = ["k", by, f"delta_{by}", f"cv_{standings.metric.name}", "diff"]
+        names += [f"cv_{name}" for name in (*_BESIDE[selection.kind], *asked)]
+        names += ["delta_aicc", *["weight"] * (selection.options.rule == "average"), "delta_bic", "adj_r2"]
+    lone = ("diff", "weight", "delta_aic", "delta_aicc", "delta_bic") if len(table) == 1 else ()
+    return [name for name in dict.fromkeys(names) if name in table and name not in lone and table[name].notna().any()]
+
+
+def _header(standings: Standings, name: str, scored: bool) -> str:
+    """After the first cross-validated column, "CV" is understood, unless training scores stand beside them."""
+    kind, _, metric = name.partition("_")
+    if kind not in ("cv", "train"):
+        return _HEADERS.get(name, name)
+    prefix = "train " if kind == "train" else "" if scored else f"{phrases.scored_on(standings.selection)} "
+    return prefix + standings.selection.metrics[metric].title
+
+
+def _columns(standings: Standings, table: pd.DataFrame, names: list[str]) -> list[Column]:
+    columns: list[Column] = []
+    by, lead = standings.selection.by, f"cv_{standings.metric.name}"
+    first = next((name for name in names if name.startswith("cv_")), None)
+    brief = not any(name.startswith("train_") for name in names)
+    headers = {name: _header(standings, name, brief and name != first) for name in names}
+    for name in names:
+        values = table[name].tolist()
+        if name == "diff":
+            errors = None if "diff_se" in names else table["diff_se"].tolist()
+            header = "diff" if errors is None else "diff (SE)"
+            columns.append(Column(header, [np.nan, *values[1:]], signed=True, errors=errors, like=headers.get(lead)))
+        else:
+            ranks, like = name in (by, lead, f"delta_{by}"), headers.get(lead) if name == "diff_se" else None
+            columns.append(Column(headers[name], values, _DECIMALS.get(name), ranks, like=like))
+    return columns
+
+
+def candidate_notes(table: pd.DataFrame) -> list[str]:
+    """Each problem once, with the candidates that have it."""
+    holders = defaultdict(list)
+    for name, note in table["note"].items():
+        if note:
+            holders[note].append(str(name))
+
+    def who(names: list[str]) -> str:
+        if len(names) == len(table) > 1:
+            return "Every candidate"
+        return ", ".join(names[:4]) + (f" and {len(names) - 4:,} more" if len(names) > 4 else "")
+
+    notes = [f"{who(names)}: {note.rstrip('.')}." for note, names in holders.items()]
+    return notes if len(notes) <= 12 else [*notes[:10], f"{len(notes) - 10:,} more notes are in .table['note']."]
+
+
+def _legend(selection: Selection, table: pd.DataFrame, best: str) -> str:
+    legend = f"* chosen ({phrases.reason(selection)})"
+    if "tied" in table and (table["tied"] & (table.index != best)).any():
+        simplest = table["k"][table["tied"]].dropna()
+        legend += " · = not clearly worse"
+        if len(simplest) and simplest.min() < table["k"][best]:
+            legend += f"; the simplest such is {simplest.idxmin()}"
+    return legend
+
+
+def summary(
+    standings: Standings, table: pd.DataFrame, best: str, notes: list[str], columns: Columns, most: int | None
+) -> Report:
+    """With at `most` so many rows, besides the chosen one."""
+    selection, folds = standings.selection, standings.folds
+    names = picked(columns, list(table), _default_columns(standings, table))
+    rows = table if most is None else table[(np.arange(len(table)) < most) | (table.index == best)]
+    tied = rows["tied"] if "tied" in rows else np.zeros(len(rows), bool)
+    marks = ["*" if name == best else "=" if tie else "" for name, tie in zip(rows.index, tied, strict=True)]
+
+    beneath = [_legend(selection, table, best)] if len(table) > 1 else []
+    if len(rows) < len(table):
+        beneath.append(f"{len(table) - len(rows):,} more candidates are in .table and .report().")
+    if len(table) > 1 or standings.searches:
+        beneath.append("These scores made the choice. For its error on new data, use nested() or a final test.")
+    searched = sum(len(one.k) for one, _ in standings.searches)
+    how = folds.description if folds else f"{counted(searched, 'subset')} searched" if searched else "no CV"
+    title = " · ".join(
+        [phrases.response(selection), phrases.families(selection), counted(len(standings.sample), "row"), how]
+    )
+    shown = Table("model", rows.index.tolist(), _columns(standings, rows, names), marks, marks.index("*"))
+    return Report(title, [shown], [*beneath, *notes])

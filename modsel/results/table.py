@@ -1,0 +1,89 @@
+"""A comparison's full table, and the importance of its terms."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from modsel.algebra.membership import blocks
+from modsel.errors import ModselError
+from modsel.formula.syntax import Term, term_name
+from modsel.scoring.criteria import CRITERIA, lowest
+from modsel.scoring.predictions import Predictions
+from modsel.selection.standings import ROUNDING, Standings
+
+
+def full_table(standings: Standings) -> pd.DataFrame:
+    selection = standings.selection
+    if standings.folds is not None:
+        standings.cv.by_repeat(*selection.metrics.values())  # in one pass over the predictions
+    order, k = standings.order, standings.complexity
+    columns: dict[str, Any] = {
+        "k": k.astype(int) if (k == k.round()).all() and np.isfinite(k).all() else k,
+        "loglik": standings.loglik,
+    }
+    columns |= {name: standings.in_sample(name) for name in CRITERIA}
+    columns |= {f"delta_{name}": columns[name] - lowest(columns[name]) for name in CRITERIA}
+    columns["weight"] = standings.akaike_weights
+    if selection.kind == "continuous":
+        columns |= {name: standings.in_sample(name) for name in ("r2", "adj_r2")}
+    columns |= _training_scores(standings)
+    if selection.kind == "continuous":
+        columns["loo_mse"] = standings.in_sample("loo_mse")
+    if standings.folds is not None:
+        columns |= {f"cv_{name}": standings.cv.mean(metric) for name, metric in selection.metrics.items()}
+        columns |= _differences(standings)
+    columns["note"] = np.array(["; ".join(standings.problems(number)) for number in range(len(order))], object)
+    index = pd.Index([standings.names[number] for number in order], name="model")
+    return pd.DataFrame({name: values[order] for name, values in columns.items()}, index)
+
+
+def _training_scores(standings: Standings) -> dict[str, np.ndarray]:
+    selection, truth = standings.selection, standings.selection.truth(standings.sample)
+    numbers = np.arange(len(standings.names))
+    columns = {f"train_{name}": np.empty(len(numbers)) for name in selection.metrics}
+    for some in blocks(len(numbers), len(truth.y), least=4):
+        forecast = standings.fitted.in_sample(numbers[some])
+        for few in blocks(some.stop - some.start, len(truth.y)):
+            predictions = Predictions(truth, forecast[few], truth.one_fold, selection.options.fixed_threshold)
+            for name, metric in selection.metrics.items():
+                columns[f"train_{name}"][some][few] = metric.scores(predictions)[:, 0]
+    return columns
+
+
+def _differences(standings: Standings) -> dict[str, np.ndarray]:
+    order, metric = standings.order, standings.metric
+    losses = metric.sign * standings.cv.by_repeat(metric)[0][order]
+    means = losses.mean(axis=1)
+    diffs, repeats = losses - losses[0], losses.shape[1]
+    columns = {"diff": diffs.mean(axis=1), "diff_se": standings.spread(order[0]).diff_se[order]}
+    # Where a criterion ranks, the set is still for the best by the metric.
+    leader = order[np.argmax(means <= lowest(means) + ROUNDING * abs(lowest(means)))]
+    columns["tied"] = standings.spread(leader).tied[order] & np.isfinite(means)
+    for name, values in (("partition_sd", losses), ("diff_sd", diffs)):
+        columns[name] = values.std(axis=1, ddof=1) if repeats > 1 else np.full(len(order), np.nan)
+    least = np.fmin.reduce(np.where(np.isfinite(means)[:, None], losses, np.nan), axis=0)
+    winning = (losses <= least + ROUNDING * np.abs(least)) & np.isfinite(means)[:, None]
+    columns["wins"] = np.bincount(winning.argmax(axis=0)[winning.any(axis=0)], minlength=len(order))
+    return {name: values[np.argsort(order)] for name, values in columns.items()}
+
+
+def importance(standings: Standings) -> pd.Series:
+    plain, searches = standings.weighted_parts()
+    if not plain and not searches:
+        raise ModselError("Importance sums Akaike weights, and no candidate has a likelihood. See .notes.")
+    names: dict[frozenset[Any], str] = {}
+    totals: dict[str, float] = {}
+
+    def add(term: Term, weight: float) -> None:
+        name = names.setdefault(frozenset(term), term_name(term))
+        totals[name] = totals.get(name, 0) + weight
+
+    for number, weight in plain.items():
+        for term in standings.candidates[number].formula.terms:  # type: ignore[attr-defined]
+            add(term, weight)
+    for searched, weights in searches:
+        for term, holding in zip(searched.fitter.whole.formula.terms, searched.subsets, strict=True):
+            add(term, weights @ holding)
+    series = pd.Series(totals, name="importance", dtype=float).rename_axis("term")
+    return series.clip(upper=1).sort_values(ascending=False, kind="stable")

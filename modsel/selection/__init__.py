@@ -1,0 +1,1 @@
+"""Choosing among candidates, and keeping rows apart to test the choice."""

@@ -1,0 +1,169 @@
+"""Zones of rows for training and validation, and a test zone that opens once."""
+
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from modsel.errors import HoldoutSpentError, ModselError, counted, listing, whole_number
+from modsel.folds.base import Scheme
+from modsel.folds.random import KFold
+from modsel.folds.temporal import Timeline, WalkForward
+from modsel.sample.frames import as_frame, require
+from modsel.sample.rows import Sample, require_rows, settle
+
+T = TypeVar("T")
+
+_PURGED, _TRAIN, _VALIDATION, _TEST = -1, 0, 1, 2
+
+
+class Split:
+    """`train` and `validation` are frames. The test rows are sealed until `final_test()`, whose answer is `result`."""
+
+    def __init__(
+        self, train: pd.DataFrame, validation: pd.DataFrame, test: pd.DataFrame, structure: Scheme | None, how: str
+    ) -> None:
+        self.train, self.validation, self.structure, self._how = train, validation, structure, how
+        self.result: Any = None
+        self.__test = test
+
+    def __repr__(self) -> str:
+        return f"<Split: {self.describe()}; the test rows are {'sealed' if self.result is None else 'spent'}>"
+
+    def describe(self) -> str:
+        validation = f"{len(self.validation):,} validation, " if len(self.validation) else ""
+        return f"{len(self.train):,} training, {validation}{counted(len(self.__test), 'test row')}, {self._how}"
+
+    def joined(self) -> pd.DataFrame:
+        """The training rows, then the validation rows."""
+        return pd.concat([self.train, self.validation]) if len(self.validation) else self.train
+
+    def require_sealed(self) -> None:
+        if self.result is not None:
+            raise HoldoutSpentError(
+                "This split's test rows have been opened, and a second look would make them part of the choice. "
+                "The first answer is in split.result. For another test, collect new data."
+            )
+
+    def _spend(self, score: Callable[[pd.DataFrame], T]) -> T:
+        """The seal holds if scoring raises."""
+        self.require_sealed()
+        self.result = score(self.__test)
+        return self.result
+
+
+def holdout(
+    data: Any,
+    test: Any = 0.2,
+    *,
+    validation: float = 0.0,
+    strata: str | None = None,
+    groups: str | None = None,
+    time: str | None = None,
+    ends: str | None = None,
+    seed: int = 0,
+) -> Split:
+    """Set rows aside: at random, within `strata`, in whole `groups`, or the latest in `time`.
+
+    `test` and `validation` are shares of the rows, or whole numbers of them; `test` may also be a ready frame.
+    With `ends`, a row is purged if its label reaches into the next zone.
+    """
+    frame = as_frame(data)
+    whole_number("seed", seed, 0)
+    if time is not None and (groups is not None or strata is not None):
+        raise ModselError("A split by time takes the latest rows, so it cannot also follow groups or strata. Give one.")
+    if ends is not None and time is None:
+        raise ModselError("ends= needs time=, the column where each label starts.")
+    structure = WalkForward(time, ends=ends) if time is not None else KFold(groups=groups, strata=strata)
+    ready = None if isinstance(test, Real) else as_frame(test).copy()
+    shares = [
+        _share("validation", validation, len(frame)),
+        0 if ready is not None else _share("test", test, len(frame)),
+    ]
+    if sum(shares) >= 1 or (ready is None and not shares[1]):
+        raise ModselError(
+            f"validation and test take {shares[0]:.0%} and {shares[1]:.0%} of the rows. Leave some to "
+            "train on, and some to test."
+        )
+
+    names = [name for name in (groups, time, ends) if name is not None]
+    require(frame, structure.columns, "holdout")
+    sample = require_rows(settle(frame, names, [] if strata is None else [strata]))
+    zones = np.full(len(frame), _TRAIN)  # a row that cannot be placed stays here, and is dropped and reported later
+    if time is None:
+        zones[sample.rows] = _random_zones(sample, shares, groups, strata, seed)
+    else:
+        zones[sample.rows] = _zones_in_time(Timeline.of(sample, time, ends), shares)
+    if ready is not None and names:
+        require(ready, names, "holdout, in the test frame,")
+        _keep_apart(sample, settle(ready, names, like=sample), zones, groups, time, ends)
+
+    parts = [frame.iloc[np.flatnonzero(zones == zone)].copy() for zone in (_TRAIN, _VALIDATION, _TEST)]
+    parts[2] = parts[2] if ready is None else ready
+    purged = np.count_nonzero(zones == _PURGED)
+    if not all(len(part) or not wanted for part, wanted in zip(parts, (True, shares[0], True), strict=True)):
+        raise ModselError(
+            f"The zones would hold {len(parts[0]):,} training, {len(parts[1]):,} validation and {len(parts[2]):,} test "
+            f"rows, with {purged:,} purged. Change the shares, or split data with more rows, groups or periods."
+        )
+    how = f"by {time}" if time else f"by {groups}, seed {seed}" if groups else f"at random, seed {seed}"
+    how = "the test rows given apart" if ready is not None and not (shares[0] or time) else how
+    how += (f", stratified on {strata}" if strata else "") + (f", {purged:,} purged" if purged else "")
+    return Split(parts[0], parts[1], parts[2], (structure if time else KFold(groups=groups)) if names else None, how)
+
+
+def _share(name: str, value: Any, n: int) -> float:
+    if isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= 0:
+        return int(value) / max(n, 1)
+    if not (isinstance(value, Real) and 0 <= float(value) < 1):
+        raise ModselError(f"{name} is a share from 0 to below 1, or a whole number of rows, not {value!r}.")
+    return float(value)
+
+
+def _cut(sizes: np.ndarray, shares: list[float]) -> np.ndarray:
+    """Zones for units in a line: each goes where its middle falls, and a zone that is wanted gets at least one."""
+    middles = (np.cumsum(sizes) - sizes / 2) / sizes.sum()
+    test = min(int(np.searchsorted(middles, 1 - shares[1])), len(sizes) - (shares[1] > 0))
+    validation = min(int(np.searchsorted(middles, 1 - sum(shares))), test - (shares[0] > 0))
+    return np.searchsorted([validation, test], np.arange(len(sizes)), side="right")
+
+
+def _random_zones(sample: Sample, shares: list[float], groups: str | None, strata: str | None, seed: int) -> np.ndarray:
+    unit = np.arange(len(sample)) if groups is None else sample.codes(groups)
+    sizes = np.bincount(unit)
+    line = np.random.default_rng(seed).permutation(len(sizes))
+    if strata is not None:  # spread each stratum evenly along the line
+        stratum = np.zeros(len(sizes), int)
+        np.maximum.at(stratum, unit, sample.codes(strata) + 1)
+        members = pd.Series(line).groupby(stratum[line])
+        line = line[np.argsort(((members.cumcount() + 0.5) / members.transform("size")).to_numpy(), kind="stable")]
+    zones = np.empty(len(sizes), int)
+    zones[line] = _cut(sizes[line], shares)
+    return zones[unit]
+
+
+def _zones_in_time(line: Timeline, shares: list[float]) -> np.ndarray:
+    period = np.searchsorted(line.periods, line.start)
+    planned = _cut(np.bincount(period), shares)[period]
+    zones = planned.copy()
+    for zone in np.unique(planned[planned > _TRAIN]):
+        zones[(planned < zone) & (line.end >= line.start[planned == zone].min())] = _PURGED
+    return zones
+
+
+def _keep_apart(
+    sample: Sample, test: Sample, zones: np.ndarray, groups: str | None, time: str | None, ends: str | None
+) -> None:
+    """Hold a ready test frame to the structure that was named."""
+    if groups is not None and (shared := set(sample[groups].tolist()) & set(test[groups].tolist())):
+        raise ModselError(
+            f"The test frame shares {counted(len(shared), 'group')} with the data: {listing(sorted(shared))}. "
+            "Remove them from one side, or leave groups= out."
+        )
+    if time is not None:
+        line, first = Timeline.of(sample, time, ends), Timeline.of(require_rows(test), time, ends).start.min()
+        if late := np.count_nonzero(line.start > first):
+            raise ModselError(f"{counted(late, 'row')} of the data come after the test frame starts. Remove them.")
+        zones[sample.rows[line.end >= first]] = _PURGED

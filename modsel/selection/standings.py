@@ -1,0 +1,160 @@
+"""The candidates of a Selection, fitted to one sample and ranked. Nothing is worked out until it is asked for."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from modsel.errors import FitError, counted
+from modsel.folds.base import Folds
+from modsel.folds.given import Validation
+from modsel.models.base import Candidate
+from modsel.models.crossfit import CrossFit
+from modsel.models.subsets import Search, Searched
+from modsel.models.work import Work
+from modsel.sample.rows import Sample
+from modsel.scoring.criteria import CRITERIA, akaike_weights, criterion
+from modsel.scoring.metrics import Metric
+from modsel.scoring.predictions import OutOfFold
+from modsel.scoring.scores import Scores, Spread, check_se
+
+if TYPE_CHECKING:
+    from modsel.selection.procedure import Selection
+
+IN_SAMPLE = {**CRITERIA, "adj_r2": "adj R²", "loo_mse": "LOO MSE"}
+ROUNDING = 1e-11  # scores this close, relative to their size, are equal
+
+
+class Standings:
+    def __init__(self, selection: "Selection", sample: Sample, work: Work) -> None:
+        self.selection, self.sample = selection, sample
+        self.searches: list[tuple[Searched, range]] = []  # with the rows of each one's shortlist
+        self.folds: Folds | None = None
+        self._spreads: dict[int, Spread] = {}
+        candidates = selection.candidates if selection.scheme is not None else self._with_shortlists()
+        self.names, self.candidates = list(candidates), list(candidates.values())
+        if selection.scheme is None:
+            self.fitted = self.crossed = CrossFit(self.candidates, sample, None, work)
+            return
+
+        self.folds = folds = selection.scheme.folds(sample, selection.options.seed, selection.classes(sample))
+        check_se(selection.options.se, folds.membership, folds.dependence)
+        self.fitted = self.crossed = crossed = CrossFit(self.candidates, sample, folds.membership, work)
+        truth, threshold = selection.truth(sample), selection.options.fixed_threshold
+        out_of_fold = OutOfFold(
+            truth, folds.membership, len(self.names), crossed.held_out, crossed.in_sample, threshold
+        )
+        self.cv = Scores(out_of_fold, folds.dependence)
+        if isinstance(selection.scheme, Validation):  # the validation rows score the models, and fit none of them
+            self.sample = sample.take(folds.membership.train(0))
+            self.fitted = CrossFit(self.candidates, self.sample, None, work)
+
+    def _with_shortlists(self) -> dict[str, Candidate]:
+        candidates: dict[str, Candidate] = {}
+        for name, candidate in self.selection.candidates.items():
+            if not isinstance(candidate, Search):
+                candidates[name] = candidate
+                continue
+            searched, first = candidate.run(self.sample, self.selection.by), len(candidates)
+            prefix = f"{name}: " if len(self.selection.candidates) > 1 else ""
+            candidates |= {f"{prefix}{subset.formula}": subset for subset in searched.shortlist(candidate.spec.top)}
+            self.searches.append((searched, range(first, len(candidates))))
+        return candidates
+
+    @property
+    def metric(self) -> Metric:
+        """The one that differences are in."""
+        metrics = self.selection.metrics
+        return metrics.get(self.selection.by) or next(iter(metrics.values()))
+
+    @cached_property
+    def complexity(self) -> np.ndarray:
+        return np.array([self.fitted.complexity(number) for number in range(len(self.names))], float)
+
+    @cached_property
+    def loglik(self) -> np.ndarray:
+        loglik = np.array([evidence.loglik for evidence in self.fitted.evidence])
+        return loglik if self.selection.has_criteria else np.full_like(loglik, np.nan)
+
+    def in_sample(self, name: str) -> np.ndarray:
+        if name in CRITERIA:
+            return criterion(name, self.loglik, self.complexity, len(self.sample))
+        if name == "loo_mse":
+            return self.fitted.loo_mse
+        return np.array([getattr(evidence, name) for evidence in self.fitted.evidence])
+
+    def _unless_failed(self, values: np.ndarray) -> np.ndarray:
+        values = values.copy()
+        values[list(self.crossed.failures)] = np.nan
+        return values
+
+    @cached_property
+    def losses(self) -> np.ndarray:
+        """What ranks, smaller being better; NaN for a candidate that is unranked."""
+        by = self.selection.by
+        if by in self.selection.metrics:
+            return self.metric.sign * self.cv.mean(self.metric)
+        return self._unless_failed(self.in_sample(by) * (-1 if by == "adj_r2" else 1))
+
+    @cached_property
+    def order(self) -> np.ndarray:
+        """Best first. Equals go by simplicity, then as given."""
+        losses = self.losses
+        if np.isnan(losses).all():
+            raise FitError(f"No candidate can be ranked by {self.selection.by}. {self.reasons()}")
+        order = np.argsort(losses, kind="stable")
+        steps = ~(np.diff(losses[order]) <= ROUNDING * np.abs(losses[order[1:]]))
+        return (
+            order if steps.all() else order[np.lexsort((order, self.complexity[order], np.append(0, steps.cumsum())))]
+        )
+
+    def spread(self, best: int) -> Spread:
+        if best not in self._spreads:
+            self._spreads[best] = self.cv.spread(self.metric, best, self.selection.options.se)
+        return self._spreads[best]
+
+    @property
+    def weighing(self) -> str:
+        return self.selection.by if self.selection.by in CRITERIA else "aicc"
+
+    @cached_property
+    def _weights(self) -> list[np.ndarray]:
+        """Those of the candidates outside any search, and then of all the subsets of each search."""
+        own = self._unless_failed(self.in_sample(self.weighing))
+        own[[row for _, rows in self.searches for row in rows]] = np.nan
+        parts = [own, *(searched.values for searched, _ in self.searches)]
+        return np.split(akaike_weights(np.concatenate(parts)), np.cumsum([len(part) for part in parts[:-1]]))
+
+    @cached_property
+    def akaike_weights(self) -> np.ndarray:
+        weights = self._weights[0].copy()
+        for (searched, rows), own in zip(self.searches, self._weights[1:], strict=True):
+            weights[rows] = own[searched.best(len(rows))]
+        return weights
+
+    def weighted_parts(self) -> tuple[dict[int, float], list[tuple[Searched, np.ndarray]]]:
+        """Akaike weights that count every model once: ordinary candidates, and whole searches."""
+        plain = {number: weight for number, weight in enumerate(self._weights[0].tolist()) if weight >= 0}
+        return plain, [(s, np.nan_to_num(own)) for (s, _), own in zip(self.searches, self._weights[1:], strict=True)]
+
+    def problems(self, number: int) -> list[str]:
+        known = self.fitted.evidence[number].problems
+        problems = [*known, *self.crossed.fold_problems(number, known)]
+        if np.isnan(self.losses[number]) and number not in self.crossed.failures:
+            problems.append(f"unranked: {self._why_unranked(number)}")
+        return problems
+
+    def _why_unranked(self, number: int) -> str:
+        by = self.selection.by
+        if by == "aicc" and np.isfinite(self.loglik[number]):
+            return f"AICc needs more than {self.complexity[number] + 1:g} rows, and there are {len(self.sample)}"
+        if by == "auc":
+            return "AUC needs both classes within a fold"
+        return f"it has no {IN_SAMPLE[by]}" if by in IN_SAMPLE else f"its {self.metric.title} is undefined in some fold"
+
+    def reasons(self) -> str:
+        shown = " ".join(
+            f"{name}: {'; '.join(self.problems(number)).rstrip('.')}." for number, name in enumerate(self.names[:3])
+        )
+        more = f" So too for {counted(len(self.names) - 3, 'other')}." if len(self.names) > 3 else ""
+        return f"{shown}{more} Mend the candidates, or rank by something else."
