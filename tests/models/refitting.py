@@ -1,0 +1,42 @@
+"""Run a comparison on the fast path, and by plain refits."""
+
+from unittest.mock import patch
+
+import numpy as np
+
+import modsel
+from modsel.models.batch import Batch
+from modsel.models.regression import Regression
+
+
+def counting_fits(candidates, data, **options):
+    """The result, and how many plain fits it took."""
+    with patch.object(Regression, "fit", autospec=True, side_effect=Regression.fit) as fit:
+        return modsel.compare(candidates, data, **options), fit.call_count
+
+
+def refitted(candidates, data, **options):
+    def decline(batch, membership):
+        return np.zeros((len(batch.solved), membership.count), bool)
+
+    with patch.object(Batch, "cross", decline):
+        result, fits = counting_fits(candidates, data, **options)
+    assert fits >= len(result.folds)
+    return result
+
+
+def assert_same(result, expected, tolerance=1e-7):
+    """Predictions agree within a share of each one's size, or of their typical size; so do scores and notes."""
+    wanted = expected.predictions.to_numpy()
+    np.testing.assert_allclose(result.predictions, wanted, rtol=tolerance, atol=tolerance * np.median(np.abs(wanted)))
+    table = result.table.loc[expected.table.index]
+    np.testing.assert_allclose(table.filter(regex="^cv_"), expected.table.filter(regex="^cv_"), rtol=tolerance)
+    assert list(table["note"]) == list(expected.table["note"])
+
+
+def check_against_refits(candidates, data, *, fast=True, **options):
+    """With `fast`, no fold may be refitted."""
+    result, fits = counting_fits(candidates, data, **options)
+    assert_same(result, refitted(candidates, data, **options))
+    assert not fast or fits == 0
+    return result

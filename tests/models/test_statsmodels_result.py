@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from pytest import approx
+
+from modsel import compare, glm
+from tests.models.examples import R_DATA, R, design, simulated
+
+DATA = simulated()
+RAW_QUARTIC = "y ~ I(t + 1990) + I((t + 1990)^2) + I((t + 1990)^3) + I((t + 1990)^4)"
+
+
+@pytest.mark.parametrize(
+    "case", R["fits"], ids=lambda c: f"{c['family']}, {c['link']}, {c['formula']}, {c.get('weights')}"
+)
+def test_matches_the_comparison(case):
+    result = compare(glm(case["formula"], case["family"], case["link"]), R_DATA, cv=None, weights=case.get("weights"))
+    model = result.model()
+    np.testing.assert_allclose(np.column_stack([model.params, model.bse]), result.coefficients, rtol=1e-9)
+    np.testing.assert_allclose(model.fittedvalues, result.predict(R_DATA), rtol=1e-9)
+    if case["formula"].startswith(("count", "event", "cbind")):
+        assert model.llf == approx(case["loglik"])
+
+
+@pytest.mark.parametrize("weights", [None, "w"])
+def test_least_squares_is_what_statsmodels_fits(weights):
+    model = compare("y ~ x + z", DATA, cv=None, weights=weights).model()
+    own = sm.WLS(DATA["y"], design(DATA, "x", "z"), 1.0 if weights is None else DATA[weights]).fit()
+    for name in ("params", "pvalues", "HC3_se", "llf", "rsquared_adj", "fvalue", "df_resid"):
+        np.testing.assert_allclose(getattr(model, name), getattr(own, name), rtol=1e-8)
+    assert "Intercept" in str(model.summary())
+
+
+def test_a_glm_is_what_statsmodels_fits():
+    model = compare(glm("count ~ x + offset(o)", "poisson"), DATA, cv=None).model()
+    own = sm.GLM(DATA["count"], design(DATA, "x"), sm.families.Poisson(), offset=DATA["o"]).fit(tol=1e-13)
+    for name in ("params", "bse", "deviance", "null_deviance", "pearson_chi2", "aic"):
+        np.testing.assert_allclose(getattr(model, name), getattr(own, name), rtol=1e-6)
+    assert "Poisson" in str(model.summary())
+
+
+@pytest.mark.parametrize("formula", [RAW_QUARTIC, "y ~ I(t + 1.7e9)", "y ~ x + z + I(x + z)"])
+def test_keeps_the_rank_of_the_table(formula):
+    result = compare(formula, DATA, cv=None)
+    model, row = result.model(), result.table.iloc[0]
+    assert model.df_resid == len(DATA) - (row["k"] - 1)
+    assert (model.llf, model.rsquared) == approx((row["loglik"], row["r2"]))
+    assert model.get_influence().hat_matrix_diag.sum() == approx(row["k"] - 1, rel=1e-4)
+
+
+def test_is_labelled_by_the_rows_used():
+    data = DATA.assign(x=DATA["x"].mask(DATA["t"] == 2)).set_axis([f"row {t}" for t in DATA["t"]])
+    model = compare(["y ~ x", "y ~ z"], data, cv=None).model("y ~ z")
+    assert list(model.params.index) == ["Intercept", "z"]
+    assert list(model.fittedvalues.index) == list(data.index.drop("row 2"))
