@@ -1,0 +1,141 @@
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+from scipy import stats
+
+from modsel import CombinatorialPurged, KFold, LeaveOneOut, ModselError, WalkForward, compare
+from tests.models.examples import held_out, simulated
+
+DATA = simulated(80)
+N, Y = len(DATA), DATA["y"].to_numpy()
+PAIR = ["y ~ x + z", "y ~ x + u"]
+CV = KFold(5, repeats=3)
+
+
+def losses(result):
+    """Squared errors of the best candidate and of the other, shaped (2, repeats, rows)."""
+    return np.array([(Y - held_out(result, name)) ** 2 for name in result.table.index])
+
+
+def diff_se(result):
+    return result.table["diff_se"].iloc[1]
+
+
+def margin(parts):
+    """Half a 95% t interval with Satterthwaite's degrees of freedom, from each unit's part of the variance."""
+    return stats.t.ppf(0.975, min(2 * parts.sum() ** 2 / (parts**2).sum(), len(parts) - 1)) * np.sqrt(parts.sum())
+
+
+def test_pointwise():
+    result = compare(PAIR, DATA, cv=CV, by="mse", se="pointwise")
+    best, other = losses(result)
+    assert diff_se(result) == approx(stats.sem((other - best).mean(axis=0)))
+
+
+def test_pointwise_for_a_weighted_root():
+    result = compare(PAIR, DATA, cv=CV, se="pointwise", weights="w")
+    shares = DATA["w"].to_numpy() / DATA["w"].sum()
+    mse = (losses(result) @ shares)[..., None]
+    best, other = (shares * (losses(result) - mse) / (2 * np.sqrt(mse))).mean(axis=1)
+    assert diff_se(result) == approx(np.sqrt(N * (other - best).var(ddof=1)))
+
+
+def test_pointwise_sums_within_groups():
+    result = compare(PAIR, DATA.assign(pair=DATA["t"] // 4), cv=KFold(5, groups="pair"), by="mse", se="pointwise")
+    best, other = losses(result)
+    assert diff_se(result) == approx(stats.sem((other - best).reshape(-1, 4).mean(axis=1)))
+
+
+def test_corrected_t():
+    result = compare(PAIR, DATA, cv=CV, by="mse", se="corrected_t")
+    folds = result.by_fold[PAIR[0]] - result.by_fold[PAIR[1]]
+    assert diff_se(result) == approx(np.sqrt((1 / 15 + 1 / 4) * folds.var()))
+
+
+@pytest.mark.parametrize(("cv", "ratio"), [(CV, 4), (KFold(10), 9), (LeaveOneOut(), N - 1)], ids=["5 x 3", "10", "n"])
+def test_stable(cv, ratio):
+    result = compare(PAIR, DATA, cv=cv, by="mse")
+    inside = np.array([[result.model(name).resid ** 2] for name in result.table.index])
+    held, inside = ((values - values.mean(axis=-1, keepdims=True)) / N for values in (losses(result), inside))
+    testing = (held[1] - held[0]).mean(axis=0) ** 2 * N / (N - 1)
+    shifts = ((held[1] - held[0] - inside[1] + inside[0]) ** 2).mean(axis=0)
+    training = np.minimum(2 * ratio * shifts, 3 * np.sqrt(shifts * (held[0].mean(axis=0) ** 2).mean()))
+    assert diff_se(result) == approx(margin(testing + training) / stats.norm.ppf(0.975))
+
+
+@pytest.mark.parametrize("cv", [LeaveOneOut(), WalkForward("t"), CombinatorialPurged("t")], ids=str)
+def test_corrected_t_is_refused_without_random_folds(cv):
+    with pytest.raises(ModselError, match="corrected_t"):
+        compare(PAIR, DATA, cv=cv, se="corrected_t")
+
+
+@pytest.mark.parametrize("se", ["stable", "pointwise"])
+@pytest.mark.parametrize(("response", "by"), [("y", "rmse"), ("event", "log_loss"), ("event", "auc")])
+def test_repeats_and_copies_are_not_evidence(response, by, se):
+    formulas, folds = [f"{response} ~ x", f"{response} ~ z"], DATA[["fold"]].to_numpy()
+    once, often = (compare(formulas, DATA, cv=np.tile(folds, times), by=by, se=se) for times in (1, 20))
+    assert diff_se(often) == approx(diff_se(once))
+    once, copied = (
+        compare(formulas, pd.concat([DATA] * times), cv=LeaveOneOut(groups="trials"), by=by, se=se) for times in (1, 5)
+    )
+    assert diff_se(copied) == approx(diff_se(once))
+
+
+def test_time_widens_the_error_of_autocorrelated_losses():
+    data = simulated(400).assign(y=lambda d: d["x"] * np.sin(d["t"] / 10) + d["x"] / 3 + d["z"] / 10)
+    result = compare(["y ~ x", "y ~ 1"], data, cv=WalkForward("t"), by="mse", se="pointwise")
+    errors = result.predictions.droplevel("repeat").sub(data["y"], axis=0).dropna() ** 2
+    assert diff_se(result) > 1.5 * stats.sem(errors["y ~ x"] - errors["y ~ 1"])
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1e9])
+def test_units_change_neither_errors_nor_ties(unit):
+    plain, scaled = (compare([*PAIR, "y ~ 1"], DATA.assign(y=Y * k), cv=CV).table for k in (1, unit))
+    assert list(scaled["diff_se"] / unit) == approx(list(plain["diff_se"]))
+    assert list(scaled["tied"]) == list(plain["tied"])
+
+
+@pytest.mark.parametrize("se", ["stable", "pointwise", "corrected_t"])
+def test_equal_and_close_candidates_tie_and_a_poor_one_does_not(se):
+    candidates = {"true": "y ~ x + z", "same": "y ~ z + I(2 * x)", "close": "y ~ x + z + u", "poor": "y ~ 1"}
+    table = compare(candidates, simulated(200), cv=CV, se=se).table
+    assert table["tied"].to_dict() == {"true": True, "same": True, "close": True, "poor": False}
+
+
+def test_one_wild_prediction_does_not_buy_a_tie():
+    data = DATA.assign(x=np.exp(DATA["z"]).mask(DATA["t"] == 0, 500))
+    data["y"] = 3 * np.log(data["x"]) + data["u"]
+    poor = compare(["y ~ log(x)", "y ~ x"], data, cv=CV).table.loc["y ~ x"]
+    assert poor["diff"] < 2.5 * poor["diff_se"]
+    assert not poor["tied"]
+
+
+def test_the_best_of_equals_is_seldom_dropped():
+    rng, dropped = np.random.default_rng(0), 0
+    for _ in range(60):
+        data = pd.DataFrame(rng.normal(size=(60, 6)), columns=list("abcdey"))
+        data["y"] += data[list("abcde")].sum(axis=1) / 2
+        dropped += not compare([f"y ~ {name}" for name in "abcde"], data, cv=5).table.loc["y ~ a", "tied"]
+    assert dropped <= 4
+
+
+def test_the_interval_of_a_loss_is_a_t_interval_for_its_logarithm():
+    test = simulated(150, seed=1)
+    evaluation = compare("y ~ x", DATA, cv=None).evaluate(test)
+    errors = (test["y"] - evaluation.predictions).to_numpy()
+    for name, loss in (("mse", errors**2), ("mae", np.abs(errors))):
+        half = margin((loss - loss.mean()) ** 2 / (150 * 149)) / loss.mean()
+        assert list(evaluation.table.loc[name]) == approx(loss.mean() * np.exp([0, -half, half]))
+    assert list(evaluation.table.loc["rmse"]) == approx(list(np.sqrt(evaluation.table.loc["mse"])))
+
+
+@pytest.mark.parametrize("perfect", [False, True])
+def test_the_interval_of_a_share_is_near_wilsons(perfect):
+    result, test = compare("event ~ x", DATA, cv=None, metrics=["accuracy", "sensitivity"]), simulated(300, seed=1)
+    flagged = result.predict(test) >= 0.5
+    test = test.assign(event=flagged * 1) if perfect else test
+    table = result.evaluate(test).table
+    for name, right in (("accuracy", flagged == test["event"]), ("sensitivity", flagged[test["event"] == 1])):
+        wilson = stats.binomtest(int(right.sum()), len(right)).proportion_ci(method="wilson")
+        assert list(table.loc[name]) == approx([right.mean(), *wilson], abs=2e-3)
