@@ -1,0 +1,124 @@
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from modsel import CombinatorialPurged, ModselError, WalkForward, compare
+from tests.selection.cases import line_predictions, pairs, rmse, simulated
+
+DATA = simulated()
+
+
+def labelled(seed):
+    """Shuffled rows with shared times, gaps in time, and labels of uneven length."""
+    rng = np.random.default_rng(seed)
+    t = rng.integers(0, 100, 150)
+    return pd.DataFrame({"t": t, "end": t + rng.integers(0, 6, 150)})
+
+
+def dated(frame, zone=None):
+    first = pd.Timestamp("2024-01-01", tz=zone)
+    return frame.assign(**{name: first + pd.to_timedelta(frame[name], "D") for name in ("t", "end")})
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize(("gap", "window"), [(None, None), (3, None), (2, 15)])
+def test_walking_forward_trains_on_just_the_finished_past(seed, gap, window):
+    frame, tested = labelled(seed), []
+    for train, test in WalkForward("t", 4, ends="end", gap=gap, window=window).split(frame):
+        close = frame.t[test].min() - (gap or 0)
+        assert set(train) == set(frame.index[(frame.end < close) & (frame.t >= close - (window or np.inf))])
+        assert set(test) == set(frame.index[frame.t.between(frame.t[test].min(), frame.t[test].max())])
+        tested += sorted(frame.t[test])
+    assert tested == sorted(frame.t[frame.t >= tested[0]])
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("embargo", [0, 4, 0.05])
+def test_no_label_or_embargo_crosses_a_combinatorial_split(seed, embargo):
+    frame = labelled(seed)
+    start, end = frame.to_numpy().T
+    reach = embargo * np.ptp(start) if embargo < 1 else embargo
+    folds = list(CombinatorialPurged("t", 6, 2, ends="end", embargo=embargo).split(frame))
+    for train, test in folds:
+        assert not ((end[train, None] >= start[test]) & (start[train, None] <= end[test] + reach)).any()
+        far = np.abs(start[:, None] - start[test]).min(axis=1) > 5 + reach
+        assert set(np.flatnonzero(far)) <= set(train)
+    assert len(folds) == 15
+    assert Counter(row for _, test in folds for row in test) == dict.fromkeys(range(150), 5)
+
+
+@pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
+@pytest.mark.parametrize(
+    ("numbers", "dates"),
+    [
+        (WalkForward("t", ends="end", gap=2, window=20), WalkForward("t", ends="end", gap="48h", window="20D")),
+        (WalkForward("t", gap=2), WalkForward("t", gap=2)),
+        (CombinatorialPurged("t", embargo=3), CombinatorialPurged("t", embargo=pd.Timedelta(days=3))),
+    ],
+)
+def test_dates_split_as_their_day_numbers_do(numbers, dates, zone):
+    assert pairs(dates.split(dated(labelled(0), zone))) == pairs(numbers.split(labelled(0)))
+
+
+@pytest.mark.parametrize("min_train", [50, "50D"])
+def test_min_train_sets_where_testing_starts(min_train):
+    train, test = next(WalkForward("t", 3, min_train=min_train).split(dated(DATA)))
+    assert len(train) == DATA.t[test].min() == 50
+
+
+def test_rows_that_no_fold_predicts_are_counted_and_left_out():
+    result = compare("y ~ x", DATA, cv=WalkForward("t", 3, ends="end", window=25))
+    y = np.concatenate([DATA.y[test] for _, test in result.folds])
+    predicted = np.concatenate([line_predictions(DATA.iloc[train], DATA.iloc[test]) for train, test in result.folds])
+    assert result.table.cv_rmse.item() == pytest.approx(rmse(y, predicted))
+    assert len(result.predictions) == 90
+    assert any("30 rows" in note for note in result.notes)
+
+
+def test_paths_hold_every_prediction_once():
+    result = compare("y ~ x", DATA, cv=CombinatorialPurged("t", 5, 2, ends="end"))
+    expected = [[] for _ in DATA.index]
+    for train, test in result.folds:
+        for row, value in zip(test, line_predictions(DATA.iloc[train], DATA.iloc[test]), strict=True):
+            expected[row].append(value)
+    paths = result.predictions["y ~ x"].unstack("repeat")
+    np.testing.assert_allclose(np.sort(paths), np.sort(expected))
+    np.testing.assert_allclose(result.by_repeat["y ~ x"], [rmse(DATA.y, paths[path]) for path in range(4)])
+    assert result.by_repeat.index.name == "path"
+
+
+@pytest.mark.parametrize(
+    ("scheme", "words"),
+    [(WalkForward("t", 3, gap=2, window=37), ["gap 2", "37"]), (CombinatorialPurged("t", embargo=7), ["embargo", "7"])],
+)
+def test_folds_describe_the_settings_that_shape_them(scheme, words):
+    folds = repr(compare("y ~ x", DATA, cv=scheme).folds)
+    assert all(word in folds for word in words)
+
+
+@pytest.mark.parametrize(
+    ("scheme", "message"),
+    [
+        (lambda: WalkForward("w", 5), "5 periods.*'w' has 3"),
+        (lambda: WalkForward("t", min_train=118), "5 periods.*118.*120"),
+        (lambda: WalkForward("t", gap=50), "Fold 1.* 0 of 120 rows"),
+        (lambda: WalkForward("t", gap=-1), "gap.*-1"),
+        (lambda: WalkForward("t", gap="7D"), "'7D'.*number"),
+        (lambda: WalkForward("day", gap="7"), "'7'"),
+        (lambda: WalkForward("day", gap=1e12), "gap"),
+        (lambda: WalkForward("day", ends="end"), "'day'.*'end'"),
+        (lambda: WalkForward("t", ends="early"), "'early' is before 't' in 1 row.*position 5"),
+        (lambda: WalkForward("level"), "'level'.*text"),
+        (lambda: WalkForward(None), "time"),
+        (lambda: CombinatorialPurged("w"), "6 blocks.*3 periods"),
+        (lambda: CombinatorialPurged("t", 3, 3), "at least 4, not 3"),
+        (lambda: CombinatorialPurged("t", 20, 10), "184,756 folds"),
+        (lambda: CombinatorialPurged("t", embargo=0.9), "Fold 1.* 0 of 120 rows"),
+    ],
+)
+def test_refusals(scheme, message):
+    frame = DATA.assign(day=dated(DATA).t, early=DATA.t - (DATA.id == 5))
+    with pytest.raises(ModselError, match=message):
+        compare("y ~ x", frame, cv=scheme())
