@@ -1,0 +1,77 @@
+import pickle
+
+import numpy as np
+import pytest
+from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from modsel import KFold, ModselError, estimator, nested, subsets
+from modsel.sklearn import NestedClassifier, NestedRegressor
+from tests.selection.cases import COSTS, LINES, LOGITS, simulated
+
+DATA = simulated()
+X = DATA[["x", "z"]]
+QUICK = {"outer": 2, "cv": 3}
+
+
+@pytest.mark.parametrize("weights", [None, "w"])
+def test_the_regressor_is_nested(weights):
+    model = NestedRegressor(LINES, rule="1se", **QUICK).fit(X.set_axis(DATA.t), DATA.y, DATA.get(weights))
+    study = nested(LINES, DATA, rule="1se", weights=weights, **QUICK)
+    assert is_regressor(model) and model.best_ == study.best
+    assert model.n_features_in_ == 2 and model.feature_names_in_.tolist() == ["x", "z"]
+    np.testing.assert_allclose(model.assessment_.table, study.table)
+    np.testing.assert_allclose(model.predict(X), study.predict(X))
+
+
+def test_the_classifier_gives_labels_at_the_learned_threshold():
+    options = {"calibrate": "platt", "costs": COSTS, **QUICK}
+    model, study = NestedClassifier(LOGITS, **options).fit(X, DATA.answer), nested(LOGITS, DATA, **options)
+    assert is_classifier(model) and model.classes_.tolist() == ["No", "Yes"]
+    np.testing.assert_allclose(model.predict_proba(X), np.column_stack([1 - study.predict(X), study.predict(X)]))
+    assert model.predict(X).tolist() == np.where(study.classify(X), "Yes", "No").tolist()
+
+
+def test_it_clones_and_pickles_with_every_kind_of_candidate():
+    model = NestedRegressor(["y ~ x", subsets("y ~ x + z"), estimator(Ridge(), "y ~ x")], outer=2, cv=KFold(2))
+    copy = clone(model.fit(X, DATA.y))
+    assert copy.get_params()["cv"] == KFold(2)
+    with pytest.raises(NotFittedError):
+        copy.predict(X)
+    for same in (copy.fit(X, DATA.y), pickle.loads(pickle.dumps(model))):
+        np.testing.assert_array_equal(same.predict(X), model.predict(X))
+
+
+def test_it_ends_a_pipeline_and_can_be_tuned():
+    pipeline = make_pipeline(StandardScaler(), NestedRegressor(**QUICK))
+    np.testing.assert_allclose(*(cross_val_score(model, X, DATA.y, cv=2) for model in (pipeline, LinearRegression())))
+    search = GridSearchCV(pipeline, {"nestedregressor__candidates": ["y ~ x1", "y ~ x0"]}, cv=2).fit(X, DATA.y)
+    assert search.best_estimator_[-1].best_ == "y ~ x0"
+
+
+def test_fitting_again_forgets_the_earlier_columns():
+    model = NestedRegressor(**QUICK).fit(X, DATA.y).fit(X[["x"]].to_numpy(), DATA.y)
+    assert model.n_features_in_ == 1 and not hasattr(model, "feature_names_in_")
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: NestedRegressor(**QUICK).fit(X, DATA.y[:50]), "120 rows.*50"),
+        (lambda: NestedRegressor(**QUICK).fit(DATA.x.to_numpy(), DATA.y), "2 dimensions"),
+        (lambda: NestedRegressor("log(y) ~ x", **QUICK).fit(X, DATA.y), "y itself"),
+        (lambda: NestedRegressor(**QUICK).fit(X.assign(y=DATA.north), DATA.y), "y"),
+        (lambda: NestedRegressor(**QUICK).fit(X, DATA.y).predict(np.ones((2, 3))), "3 columns.*2"),
+        (lambda: NestedClassifier(**QUICK).fit(X, DATA.level), "two classes"),
+        (lambda: NestedClassifier(**QUICK).fit(X, DATA.answer.where(DATA.id > 0)), "missing"),
+        (lambda: NestedClassifier(family="gaussian", **QUICK).fit(X, DATA.b), "gaussian"),
+        (lambda: NestedClassifier(**QUICK).fit(X, DATA.b).predict(X.assign(x=DATA.patchy)), "12 rows"),
+    ],
+)
+def test_refusals(call, message):
+    with pytest.raises(ModselError, match=message):
+        call()
