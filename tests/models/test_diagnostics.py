@@ -88,6 +88,14 @@ def test_overdispersion_is_noted_under_poisson_only_where_it_exists():
     assert row("count ~ x", "poisson", DATA.assign(count=np.random.default_rng(0).poisson(9, len(DATA))))["note"] == ""
 
 
+def test_sparse_poisson_counts_are_not_called_overdispersed():
+    rng, alarms = np.random.default_rng(0), 0
+    for x in rng.normal(size=(60, 500)):
+        data = pd.DataFrame({"x": x, "count": rng.poisson(np.exp(1.5 * x - 3))})
+        alarms += "overdispersed" in row("count ~ x", "poisson", data)["note"]
+    assert alarms <= 1
+
+
 def test_a_negative_binomial_without_extra_variance_is_a_poisson():
     negbin, poisson = row("trials ~ x", "negbin", DATA), row("trials ~ x", "poisson", DATA)
     assert "reduces to Poisson" in negbin["note"]

@@ -123,6 +123,11 @@ def test_wide_searches_find_the_true_terms(columns, options):
     assert list(result.importance[["v1", "v5"]]) == approx([1, 1])
 
 
+def test_subsets_left_out_for_separation_are_noted():
+    result = compare(subsets("event ~ x + z"), DATA.assign(event=(DATA["x"] > 0) * 1))
+    assert "separation" in " ".join(result.notes)
+
+
 def test_a_shortlist_is_not_cross_validated():
     table = compare(subsets("y ~ x + z + u", top=3), DATA).table
     assert len(table) == 3

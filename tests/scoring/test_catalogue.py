@@ -54,6 +54,14 @@ def test_a_metric_by_repeat_by_fold_and_in_sample(response, metric, score, weigh
     assert result.table[f"train_{name}"].item() == approx(score(y, result.predict(DATA).to_numpy(), sample_weight=w))
 
 
+def test_poisson_deviance_of_a_wild_prediction():
+    data = DATA.assign(x=DATA["x"].mask(DATA["t"] == 0, 200))
+    result = compare(glm("count ~ x", "poisson"), data, cv="fold")
+    assert held_out(result).max() > 1e20
+    expected = sk.mean_poisson_deviance(data["count"], held_out(result)[0])
+    assert result.table["cv_poisson_deviance"].item() == approx(expected)
+
+
 def test_count_log_loss_uses_the_theta_of_each_fold():
     candidate = glm("count ~ x", "negbin")
     result, total = compare(candidate, DATA, cv="fold"), 0

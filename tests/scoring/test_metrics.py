@@ -30,6 +30,13 @@ def test_the_jackknife_of_a_mean_is_its_standard_error():
     assert list(found["diff_se"]) == approx(list(expected["diff_se"]))
 
 
+def test_the_jackknife_is_not_misled_by_alternating_rows():
+    data = simulated(600).assign(y=lambda d: d["y"] + 3 * (d["t"] % 2) * d["z"])
+    own = Metric("own", score=lambda y, p: ((y - p) ** 2).mean())
+    found, expected = (compare(FORMULAS[:2], data, cv="fold", by=by, se="pointwise").table for by in (own, "mse"))
+    assert found["diff_se"].iloc[1] == approx(expected["diff_se"].iloc[1], rel=0.35)
+
+
 def test_a_score_is_given_the_weights():
     r2 = Metric("r2_score", score=sk.r2_score, greater_is_better=True)
     result = compare("y ~ x", DATA, cv="fold", metrics=[r2], weights="w")

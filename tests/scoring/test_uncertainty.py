@@ -111,6 +111,15 @@ def test_one_wild_prediction_does_not_buy_a_tie():
     assert not poor["tied"]
 
 
+@pytest.mark.parametrize("by", ["rmse", "mse", "mae"])
+@pytest.mark.parametrize("wild", [3, 20, 300])
+def test_a_poor_candidate_stays_out_however_wild_one_prediction_is(wild, by):
+    data = simulated(100).assign(size=lambda d: np.exp(d["x"] + d["z"] / 2 + d["u"] / 10))
+    data["v"] = data["x"].mask(data["t"] == 0, wild)
+    candidates = {"true": "log(size) ~ x + z", "poor": "log(size) ~ v", "plain": "size ~ x + z"}
+    assert not compare(candidates, data, cv="fold", by=by).table.loc["poor", "tied"]
+
+
 def test_the_best_of_equals_is_seldom_dropped():
     rng, dropped = np.random.default_rng(0), 0
     for _ in range(60):
