@@ -65,6 +65,8 @@ def test_raw_powers_of_a_timestamp_keep_their_rank(data):
         ("poly(g, 2)", "Text"),
         ("ns(x, 0)", "df must be"),
         ("ns(x, knots=20)", "boundary"),
+        ("ns(x, knots=seq(2, 8, by=0.001))", "1,000"),
+        ("cr(x, df=6000)", "1,000"),
         ("bs(x, df=2)", "df must be"),
         ("ns(x * 0, 3)", "varies"),
         ("cut(x, 1)", "number of bins"),

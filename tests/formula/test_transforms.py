@@ -23,6 +23,8 @@ BY_HAND = {
     "impute(gappy)": lambda t, d: d.gappy.fillna(t.gappy.mean()),
     "impute(gappy, 'median')": lambda t, d: d.gappy.fillna(t.gappy.median()),
     "impute(gappy, 0) + is.na(gappy)": lambda t, d: np.c_[d.gappy.fillna(0), d.gappy.isna()],
+    "ifelse(is.na(gappy), 0, gappy)": lambda t, d: d.gappy.fillna(0),
+    "abs(impute(gappy) - median(gappy))": lambda t, d: abs(d.gappy.fillna(t.gappy.mean()) - t.gappy.median()),
     "impute(log(gappy))": lambda t, d: np.log(d.gappy).fillna(np.log(t.gappy).mean()),
     "impute(patchy)": lambda t, d: d.patchy.fillna(t.patchy.mode()[0]) == "v",
     "I(z * impute(flag))": lambda t, d: d.z * d.flag.fillna(bool(t.flag.mode()[0])),
@@ -121,6 +123,7 @@ def test_impute_fills_a_new_column_that_is_wholly_missing(data):
         ("impute(gappy, z)", "one value"),
         ("impute(gappy * NA)", "no values|undefined"),
         ("impute(log(z))", "undefined"),
+        ("impute(gappy > 3)", "12 rows"),
         ("winsorize(x, 5)", "0.5"),
     ],
 )

@@ -128,3 +128,14 @@ def test_a_harmless_csv_gives_the_clean_result(save, data):
 def test_a_misread_csv_is_refused_with_the_likely_cause(save, message, data):
     with pytest.raises(ModselError, match=message):
         fit("y ~ x + .", pd.read_csv(StringIO(save(data))))
+
+
+@pytest.mark.parametrize("first", [range(1, 61), [f"row {number}" for number in range(60)]], ids=["ids", "names"])
+def test_columns_shifted_by_trailing_commas_never_pass_in_silence(first, data):
+    data.insert(0, "id", first)
+    shifted = pd.read_csv(StringIO(saved(data.head(0)) + saved(data, header=False).replace("\n", ",\n")))
+    try:
+        said = " ".join(fit("x ~ z", shifted).notes)
+    except ModselError as error:
+        said = str(error)
+    assert "index_col=False" in said

@@ -55,3 +55,8 @@ def test_padding_is_stripped_and_a_blank_is_missing(dtype, data):
     padded = (data.g + np.resize(["", " ", "\t", "\N{NO-BREAK SPACE}"], len(data))).astype(object)
     padded[:2] = ["", "  "]
     assert_same_result("y ~ g", data.assign(g=padded.astype(dtype)), data.assign(g=data.g.mask(data.index < 2)))
+
+
+def test_a_letter_is_one_level_however_it_is_encoded(data):
+    spellings = ["caf\N{LATIN SMALL LETTER E WITH ACUTE}", "cafe\N{COMBINING ACUTE ACCENT}", "bar"]
+    assert fit("y ~ v", data.assign(v=np.resize(spellings, len(data)))).table.k.item() == 3
