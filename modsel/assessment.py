@@ -27,6 +27,7 @@ from modsel.scoring.scores import Scores
 from modsel.selection.call import Call, prepare
 from modsel.selection.options import Options
 
+_INTERVALS = "The intervals are for the expected score of the whole procedure, at the outer folds' training size."
 _GAP = (
     "The flat score made the choice. Its gap from the nested one holds both that optimism and the cost of the outer "
     "folds' smaller training sets."
@@ -59,9 +60,9 @@ class Assessment(Shipped):
 
     def __init__(self, call: Call, final: str, work: Work) -> None:
         selection, sample = call.selection, call.sample
-        assert call.outer is not None
+        assert call.schemes.outer is not None
         self._call, self._final, self.n = call, final, len(sample)
-        self.folds = call.outer.folds(sample, selection.options.seed, selection.classes(sample))
+        self.folds = call.schemes.outer.folds(sample, selection.options.seed, selection.classes(sample))
         self.checkpoint: Evaluation | None = None
         membership = self.folds.membership
 
@@ -71,7 +72,9 @@ class Assessment(Shipped):
         else:
             crossed = CrossFit([selection], sample, membership, each.part(membership.count))
         if crossed.failures:
-            raise ModselError(f"The selection failed on the outer training rows {crossed.failures[0]}")
+            raise ModselError(
+                f"The inner selection (cv=) failed {crossed.failures[0].replace('in fold', 'in outer fold', 1)}"
+            )
         chosen = [refit.chosen for refit in crossed.refits[0].values() if refit.chosen is not None]
         self._problems = crossed.fold_problems(0)
 
@@ -82,18 +85,19 @@ class Assessment(Shipped):
         choice = selection.choose(standings, self._elected(chosen) if final == "vote" else None)
         self._shipped, self.best = Predictor(selection, choice, sample, call.index), choice.name
 
-        self._truth, self._held_out = (
-            selection.truth(sample),
-            crossed.held_out(np.zeros(1, int), slice(0, membership.repeats)),
-        )
-        fitted = choice.predict(sample)
+        self._truth = selection.truth(sample)
+        self._held_out = crossed.held_out(np.zeros(1, int), slice(0, membership.repeats))
+        self._score([name for name, _ in chosen], choice.predict(sample))
+
+    def _score(self, chosen: list[str], fitted: Forecast) -> None:
+        selection, membership = self._call.selection, self.folds.membership
         fitted = Forecast(fitted.means[None, None], fitted.alpha, fitted.threshold)
         scores = self._scores(self._held_out, fitted)
         raw = None if self._held_out.raw is None else self._scores(self._held_out.uncalibrated(), fitted)
         metrics = selection.metrics
         self.table = score_table(metrics.values(), scores, raw)
         by_fold = {name: scores.by_fold(metric, np.zeros(1, int))[0] for name, metric in metrics.items()}
-        by_fold = {"chosen": [name for name, _ in chosen], "n": membership.cells.sizes, **by_fold}
+        by_fold = {"chosen": chosen, "n": membership.cells.sizes, **by_fold}
         self.by_fold = pd.DataFrame(by_fold, pd.RangeIndex(membership.count, name="fold"))
         by_repeat = {name: scores.by_repeat(metric)[0][0] for name, metric in metrics.items()}
         self.by_repeat = pd.DataFrame(by_repeat, pd.RangeIndex(membership.repeats, name=self.folds.repeat_name))
@@ -139,25 +143,23 @@ class Assessment(Shipped):
         return notes + candidate_notes(self.comparison.table)
 
     def evaluate(self, frame: Any) -> Evaluation:
-        """The shipped model's scores on `frame`. Those on `split.validation` are kept, and shown, as the `checkpoint`."""
+        """The shipped model's scores on `frame`. Those on `split.validation` are kept as the `checkpoint`."""
         evaluation = super().evaluate(frame)
-        if self._call.split is not None and frame is self._call.split.validation:
+        if self._is_validation(frame):
             self.checkpoint = evaluation
         return evaluation
 
     def model(self) -> Any:
         """The shipped model as a statsmodels result, or the fitted estimator."""
-        return self.comparison.model() if self._call.selection.options.rule == "average" else self._shipped.model()
+        return self._shipped.model()
 
     def _report(self, columns: Columns) -> Report:
         selection, table, flat = self._call.selection, self.table.copy(), self.comparison.table
+        why = "most often chosen" if self._final == "vote" else f"on all rows, the {phrases.reason(selection)}"
         notes = [
-            "* shipped "
-            f"({'most often chosen' if self._final == 'vote' else 'on all rows, the ' + phrases.reason(selection)})"
+            f"* {'leads the shipped average' if selection.options.rule == 'average' else 'shipped'} ({why})",
+            _INTERVALS,
         ]
-        notes.append(
-            "The intervals are for the expected score of the whole procedure, at the outer folds' training size."
-        )
         if self.comparison.folds is not None:
             own = flat.loc[self.comparison.best]
             table["flat"] = [own[f"cv_{name}"] for name in table.index]
@@ -201,8 +203,7 @@ class Assessment(Shipped):
         )
         assessed = [
             "To estimate its error, the whole selection was repeated inside each outer fold "
-            f"({self.folds.description}) "
-            f"and scored on that fold's held-out rows. The final model is {shipped}."
+            f"({self.folds.description}) and scored on that fold's held-out rows. The final model is {shipped}."
         ]
         if self.checkpoint is not None:
             assessed.append(f"It was checked on {counted(self.checkpoint.n, 'validation row')}.")
@@ -217,7 +218,7 @@ class Assessment(Shipped):
         truth = replace(truth, y=truth.y[rows], weights=None if truth.weights is None else truth.weights[rows])
         return truth, {name: means[0, repeats, rows] for name, means in curves.items()}
 
-    def plot(self, kind: str = "choices", ax: Any = None) -> Any:
+    def plot(self, kind: str | None = None, ax: Any = None) -> Any:
         """Draw "choices", or the outer "folds", "reliability", "roc" or "residuals". Other kinds are `comparison`'s."""
         own = charts.of_folds(self.folds) | charts.of_predictions(self._call.selection, self._out_of_fold)
-        return charts.draw(self.comparison._charts() | own | charts.of_choices(self.choices), kind, ax)
+        return charts.draw(self.comparison._charts() | own | charts.of_choices(self.choices), kind or "choices", ax)

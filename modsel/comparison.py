@@ -10,6 +10,7 @@ import pandas as pd
 
 from modsel.errors import ModselError, counted, one_of
 from modsel.folds.base import Folds
+from modsel.folds.given import Validation
 from modsel.models.work import Work, working
 from modsel.report.document import Report
 from modsel.report.table import Column, Table
@@ -74,8 +75,7 @@ def compare(
     options = Options.of(given | unknown)
     with working(n_jobs, progress) as work:
         result = Comparison(prepare(candidates, data, options), work)
-        result._standings.crossed.fit_all(work)
-        result.table  # noqa: B018 (worked out now, so that any error is raised here)
+        result._finish(work)
     return result
 
 
@@ -86,11 +86,18 @@ class Comparison(Shipped):
         self._call, self._standings = call, Standings(call.selection, call.sample, work)
         self.n = len(self._standings.sample)
 
+    def _finish(self, work: Work) -> pd.DataFrame:
+        """`nested` leaves this until it is asked for, since it fits every estimator once more."""
+        self._standings.can_fit(range(len(self._standings.names)), work)
+        self.table = full_table(self._standings)
+        self._weighed = self._call.selection.weigh(self._standings)
+        return self.table
+
     @cached_property
     def table(self) -> pd.DataFrame:
         """Every figure at full precision, a row for each candidate, best first."""
-        with working(1, False):
-            return full_table(self._standings)
+        with working(1, False) as work:
+            return self._finish(work)
 
     @cached_property
     def _weighed(self) -> tuple[int, np.ndarray]:
@@ -109,13 +116,17 @@ class Comparison(Shipped):
         return Predictor(self._call.selection, choice, self._standings.sample, self._call.index)
 
     def _general_notes(self, predictor: Callable[[], Predictor]) -> list[str]:
-        options, folds, notes = self._call.selection.options, self._standings.folds, list(self._call.notes)
+        options, folds, notes = (
+            self._call.selection.options,
+            self._standings.folds,
+            [*self._call.notes, *self._standings.search_notes()],
+        )
         if options.calibrate or options.costs:
             notes += phrases.decisions(predictor())
         if options.calibrate == "isotonic" and folds is not None:
             rows = np.count_nonzero((folds.membership.ids >= 0).any(axis=0))
             if rows < FEW_FOR_ISOTONIC:
-                notes.append(f"Isotonic calibration on only {counted(rows, 'row')} may overfit: try calibrate='platt'.")
+                notes.append(f"Isotonic calibration on only {counted(rows, 'row')} may overfit. Try calibrate='platt'.")
         return notes
 
     @property
@@ -126,10 +137,9 @@ class Comparison(Shipped):
         if options.calibrate or options.costs:
             at = f" at a threshold of {options.fixed_threshold:.3g}" if options.costs else ""
             notes.append(
-                f"The table scores uncalibrated probabilities{at}. To score what was learned, use nested() "
-                "or evaluate()."
+                f"The table scores uncalibrated probabilities{at}. Use nested() or evaluate() to score the rest."
             )
-        if folds is not None and folds.description.endswith(("validation row", "validation rows")):
+        if isinstance(self._call.selection.scheme, Validation):
             folds = None
         return [*notes, *([] if folds is None else folds.unpredicted_note()), *candidate_notes(self.table)]
 
@@ -229,7 +239,7 @@ class Comparison(Shipped):
         rows, means = out_of_fold.row_means(np.flatnonzero(weights), weights[weights > 0])
         truth, calibration = out_of_fold.truth, self._predictor.choice.calibration
         truth = replace(truth, y=truth.y[rows], weights=None if truth.weights is None else truth.weights[rows])
-        return truth, {self.best: means} if calibration is None else {
+        return truth, {"out of fold": means} if calibration is None else {
             "raw": means,
             "calibrated, on these rows": calibration(means),
         }

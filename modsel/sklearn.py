@@ -12,7 +12,7 @@ from modsel.assessment import nested
 from modsel.errors import ModselError, listing
 from modsel.formula.tokens import tokenize
 from modsel.sample.frames import as_frame
-from modsel.selection.call import specs_of
+from modsel.selection.assembly import specs_of
 
 _WEIGHTS = "(sample_weight)"
 
@@ -76,6 +76,8 @@ class _Nested(BaseEstimator):
                     raise ModselError(
                         f"X has {len(frame):,} rows, but {name} has {np.size(values):,} values. Give one a row."
                     )
+                if name in frame.columns and not _is_copy(frame[name], values):
+                    raise ModselError(f"X has a column {name!r} that is not the response. Rename it, or the response.")
                 frame = pd.concat(
                     [
                         frame.drop(columns=name, errors="ignore").reset_index(drop=True),
@@ -89,6 +91,12 @@ class _Nested(BaseEstimator):
     def _means(self, X: Any) -> np.ndarray:
         check_is_fitted(self, "assessment_")
         return self.assessment_.predict(self._frame(X), unseen="average").to_numpy()
+
+
+def _is_copy(column: pd.Series, values: Any) -> bool:
+    """A classifier's y arrives here as codes, so a column of two classes need only follow its pattern."""
+    alike = column.nunique() == 2 and np.array_equal(pd.factorize(column)[0], pd.factorize(np.ravel(values))[0])
+    return alike or np.array_equal(column, np.ravel(values))
 
 
 def _response_name(specs: Mapping[str, Any]) -> str:
@@ -117,7 +125,11 @@ class NestedClassifier(ClassifierMixin, _Nested):
     __doc__ = _Nested.__doc__
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "NestedClassifier":
-        classes, codes = np.unique(np.ravel(y), return_inverse=True)
+        if self.family not in (None, "binomial"):
+            raise ModselError(f"A classifier's family is binomial, not {self.family!r}. Leave it out.")
+        codes, classes = pd.factorize(np.ravel(y), sort=True)
+        if missing := np.count_nonzero(codes < 0):
+            raise ModselError(f"y is missing in {missing:,} rows. Drop them first.")
         if len(classes) != 2:
             raise ModselError(
                 f"y must have exactly two classes, but has {listing(classes)}. Model one against the rest."

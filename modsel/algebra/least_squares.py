@@ -11,7 +11,7 @@ Both lose accuracy as the training rows come close to losing a direction, or as 
 all of the residual. Such folds are marked unsound, for the caller to refit.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 
 import numpy as np
@@ -22,17 +22,26 @@ LEAST_KEPT = 1e-5  # the least share of any direction that a fold's training row
 _LEAST_RESIDUAL = 1e-10
 
 
-def leverages(x: np.ndarray, weights: np.ndarray, bases: Sequence[np.ndarray]) -> np.ndarray:
-    """Shaped (models, rows)."""
-    out = np.empty((len(bases), len(x)))
-    for some in blocks(len(bases), x.shape[1], 512):
-        stacked = np.hstack(bases[some]).T
-        owner = np.repeat(np.eye(len(bases[some])), [basis.shape[1] for basis in bases[some]], axis=1)
-        for rows in blocks(len(x), len(stacked), least=128):
-            coordinates = stacked @ x[rows].T
-            out[some, rows] = owner @ np.square(coordinates, out=coordinates)
-    out *= weights
-    return out
+def leverages(x: np.ndarray, weights: np.ndarray, bases: Sequence[np.ndarray]) -> Iterator[tuple[slice, np.ndarray]]:
+    """By block of rows, shaped (models, rows).
+
+    On many rows, a model that spans most of the pool takes the pool's leverage less that of its complement.
+    """
+    width = x.shape[1]
+    flipped = np.array([2 * basis.shape[1] > width and len(x) > 100 * width for basis in bases])
+    parts = [
+        np.linalg.qr(basis, mode="complete")[0][:, basis.shape[1] :] if flip else basis
+        for basis, flip in zip(bases, flipped, strict=True)
+    ]
+    stacked = np.hstack(parts).T
+    owner = np.repeat(np.diag(1.0 - 2 * flipped), [part.shape[1] for part in parts], axis=1)
+    for rows in blocks(len(x), len(stacked) + width, least=128):
+        coordinates = stacked @ x[rows].T
+        out = owner @ np.square(coordinates, out=coordinates)
+        if flipped.any():
+            out[flipped] += np.einsum("rp,rp->r", x[rows], x[rows])
+        out *= weights[rows]
+        yield rows, out
 
 
 def fold_moves(

@@ -51,9 +51,12 @@ class Cells:
         sizes = self.sizes[folds]
         for size in np.unique(sizes[sizes > 0]):
             alike = np.flatnonzero(sizes == size) + (folds.start or 0)
-            for some in blocks(len(alike), size * width):
-                for piece in blocks(size, width, least=size if whole else 512):
-                    yield alike[some], self.order[self.bounds[alike[some], None] + np.arange(piece.start, piece.stop)]
+            # Large folds interleave, so taking a piece of several at once keeps to neighbouring rows.
+            for some in blocks(len(alike), size * width, least=1 if whole else 10):
+                step = size if whole else max(64, CACHE // (width * (some.stop - some.start)))
+                for start in range(0, size, step):
+                    places = self.bounds[alike[some], None] + np.arange(start, min(start + step, size))
+                    yield alike[some], self.order.take(places)
 
 
 @dataclass(frozen=True, eq=False)

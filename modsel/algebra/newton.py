@@ -34,6 +34,9 @@ class Likelihood(Protocol):
     def has_units(self) -> bool:
         """Whether the linear predictor takes its scale from the response."""
 
+    @property
+    def can_separate(self) -> bool: ...
+
     def score(self, y: np.ndarray, eta: np.ndarray, alpha: Alpha) -> np.ndarray: ...
 
     def information(self, eta: np.ndarray, alpha: Alpha) -> np.ndarray: ...
@@ -80,14 +83,12 @@ class Solution:
 
 
 def first_guess(problem: Problem, eta: np.ndarray, level: float) -> np.ndarray | None:
-    """One scoring step from a predictor near the data; or, if that leaves the family's range, a constant `level`."""
+    """One scoring step from a predictor near the data; or, if that does worse, about a constant `level`."""
     x, weights = problem.x, problem.weights
     information = problem.likelihood.information(eta, 0.0)
     working = information * (eta - problem.offset) + problem.likelihood.score(problem.y, eta, 0.0)
-    guesses = [
-        _solve(gram(x, weights * information), (weights * working) @ x),
-        (weights * (level - problem.offset)) @ x,
-    ]
+    step = _solve(gram(x, weights * information), (weights * working) @ x)
+    guesses = [step, (weights * (level - problem.offset)) @ x, (level - problem.offset.min()) * (weights @ x)]
     deviances = np.array([problem.deviance(problem.eta(guess), 0.0) for guess in guesses])
     return guesses[int(np.nanargmin(deviances))] if np.isfinite(deviances).any() else None
 
@@ -105,19 +106,19 @@ def maximise(problem: Problem, coefficients: np.ndarray, alpha: float = 0.0) -> 
         step = _solve(hessian, gradient)
         move = x @ step
         length = np.sqrt(step @ step) / problem.unit(eta)
-        flat = gradient @ step <= _FLAT * (deviance + 1e-3 * (not likelihood.has_units))
+        flat = likelihood.can_separate and gradient @ step <= _FLAT * (deviance + 1e-3)
         for halving in range(40):
             trial = problem.deviance(eta + move, alpha)
             # Once the gain is lost in rounding, the deviance can no longer judge a step.
-            if trial <= deviance or (np.isfinite(trial) and not halving and (flat or length < 1e-6)):
+            if trial <= deviance * (1 + 1e-14) or (np.isfinite(trial) and not halving and length < 1e-6):
                 break
             step, move = step / 2, move / 2
         else:
-            break
+            return Solution(coefficients, deviance, Status.SEPARATED if flat else Status.UNFINISHED, alpha, iteration)
         coefficients, eta, deviance = coefficients + step, eta + move, trial
         if length < 100 * _TOLERANCE and not halving:  # Newton's next step would be about the square of this one
             return Solution(coefficients, deviance, Status.CONVERGED, alpha, iteration)
-        previous, drift = drift, np.abs(move).max() if flat and not likelihood.has_units else np.inf
+        previous, drift = drift, np.abs(move).max() if flat else np.inf
         if np.isfinite(drift) and drift > max(0.01, previous / 2):
             return Solution(coefficients, deviance, Status.SEPARATED, alpha, iteration)
     return Solution(coefficients, deviance, Status.UNFINISHED, alpha, iteration)

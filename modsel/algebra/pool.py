@@ -122,6 +122,17 @@ class Pool:
         """A column with less than this left is aliased, whatever explains it."""
         return np.maximum(_LEAST_LEFT * self.spread[columns], self.noise[columns])
 
+    def joint_floor(self, columns: np.ndarray, shifted: bool) -> np.ndarray:
+        """Floors that also catch, in any order, each alias that holds only to within other columns' rounding."""
+        floor, span = self.floor(columns), self.span(columns, shifted)
+        for column in np.delete(np.arange(len(columns)), span.kept):
+            combination = np.abs(span.inverse @ (self.vectors(columns[[column]], shifted)[:, 0] @ span.basis))
+            noise = self.noise[columns[column]] + self.noise[columns[span.kept]] @ combination
+            involved = combination * self.spread[columns[span.kept]] > 100 * noise
+            floor[column] = max(floor[column], noise)
+            floor[span.kept[involved]] = np.maximum(floor[span.kept[involved]], noise / combination[involved])
+        return floor
+
     def span(self, columns: Sequence[int] | np.ndarray, shifted: bool) -> Span:
         """The span of some columns, dropping aliased ones from the right."""
         vectors, floor, noise = self.vectors(columns, shifted), self.floor(columns), self.noise[columns]

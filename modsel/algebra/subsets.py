@@ -116,7 +116,7 @@ def subset_fits(
 
     Yields the subsets, their kept columns, the inverses of their triangles, their coordinates and residual sums.
     """
-    vectors, floor = np.vstack([pool.vectors(columns, shifted).T, response]), pool.floor(columns)
+    vectors, floor = np.vstack([pool.vectors(columns, shifted).T, response]), pool.joint_floor(columns, shifted)
     widths = used.sum(axis=1)
     for width in np.unique(widths):
         alike = np.flatnonzero(widths == width)

@@ -6,9 +6,7 @@ import pandas as pd
 
 
 def _read(name: str, test: bool) -> pd.DataFrame:
-    return pd.read_csv(
-        Path(__file__).with_name(f"{name}_{'test' if test else 'train'}.csv"), float_precision="round_trip"
-    )
+    return pd.read_csv(Path(__file__).with_name(f"{name}_{'test' if test else 'train'}.csv"))
 
 
 def rent(*, test: bool = False) -> pd.DataFrame:

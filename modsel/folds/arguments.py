@@ -34,6 +34,9 @@ def as_scheme(cv: Any, size: int, *structures: Scheme | None) -> Scheme:
         return Reused(cv)
     if isinstance(cv, str):
         return FoldColumn(cv)
+    if hasattr(cv, "test_fold"):  # scikit-learn's PredefinedSplit is aligned with the data as given
+        FoldIds(cv.test_fold[:, None]).uncovered(size)
+        return from_pairs(list(cv.split()), size)
     if hasattr(cv, "split"):
         groups = next(filter(None, (getattr(structure, "groups", None) for structure in structures)), None)
         return Splitter(cv, groups if "Group" in type(cv).__name__ else None)

@@ -80,8 +80,14 @@ class Scheme(ABC):
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """(train, test) positions in X. `groups` serves a grouped scheme whose column is not in X."""
+        lengths = {name: np.shape(one)[:1] for name, one in (("y", y), ("groups", groups)) if one is not None}
+        if not (hasattr(X, "__len__") or hasattr(X, "shape")):
+            raise ModselError(f"split() takes the data as X, not {type(X).__name__}.")
         named = hasattr(X, "columns") or isinstance(X, dict)
         frame = as_frame(X) if named else pd.DataFrame(index=range(X.shape[0] if hasattr(X, "shape") else len(X)))
+        for name, length in lengths.items():
+            if length != (len(frame),):
+                raise ModselError(f"X has {counted(len(frame), 'row')}, but {name} is shaped {length}. Give one a row.")
         scheme: Any = self
         if groups is not None and "groups" in self.column_fields and scheme.groups not in frame.columns:
             scheme = replace(scheme, groups=scheme.groups or "(groups)")
@@ -101,7 +107,7 @@ class Scheme(ABC):
 
     def check_names(self) -> None:
         for field in self.column_fields:
-            if not isinstance(value := getattr(self, field), str | None):
+            if not isinstance(value := getattr(self, field), str | None if field in ("groups", "ends") else str):
                 raise ModselError(
                     f"{type(self).__name__}'s {field}= takes a column's name, not {type(value).__name__}. "
                     "Put the values in the frame, and name that column."

@@ -9,16 +9,24 @@ import numpy as np
 import pandas as pd
 
 from modsel.algebra.membership import Membership
-from modsel.errors import ModselError, counted
+from modsel.errors import ModselError, counted, listing
 from modsel.folds.base import Dependence, Folds, Scheme, packed
 from modsel.sample.rows import Sample
+
+
+def _codes(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Small whole numbers, the usual ids, need only be counted."""
+    if labels.dtype.kind != "i" or labels.min() < 0 or labels.max() > len(labels):
+        return pd.factorize(labels, sort=True)
+    used = np.bincount(labels) > 0
+    return (used.cumsum() - 1)[labels], np.flatnonzero(used)
 
 
 def _numbered(labels: Iterable[np.ndarray], sample: Sample, source: str) -> Folds:
     """Folds from one array of labels for each repeat."""
     ids, count = [], 0
     for repeat in labels:
-        codes, folds = pd.factorize(repeat, sort=True)
+        codes, folds = _codes(repeat)
         if missing := np.count_nonzero(codes < 0):
             raise ModselError(f"The fold ids are missing for {counted(missing, 'row')}. Give every row a fold.")
         if len(folds) < 2:
@@ -47,7 +55,7 @@ class FoldIds(Scheme):
             hint = " Transpose it." if self.ids.shape[1] == size else ""
             raise ModselError(
                 f"There are {len(self.ids):,} fold ids for {counted(size, 'row')}. Give one for each row of the data "
-                f"as passed, shaped ({size},) or ({size}, repeats).{hint}"
+                f"(for a split, of its training rows), shaped ({size},) or ({size}, repeats), or name a column.{hint}"
             )
 
     def build(self, sample: Sample, seed: int, classes: np.ndarray | None) -> Folds:
@@ -80,6 +88,20 @@ class Reused(Scheme):
 
     def build(self, sample: Sample, seed: int, classes: np.ndarray | None) -> Folds:
         membership, index = self.source.membership, np.searchsorted(self.source.rows, sample.rows)
+        dependence = self.dependence(sample)
+        for now, then in (
+            (dependence.groups, self.source.dependence.groups),
+            (dependence.time, self.source.dependence.time),
+        ):
+            if (
+                now is not None
+                and then is not None
+                and not np.array_equal(now, np.unique(then[index], return_inverse=True)[1])
+            ):
+                raise ModselError(
+                    f"Those folds were made for other values of {listing(self.columns)}, or another order "
+                    "of rows. Pass the scheme instead."
+                )
         if len(index) < membership.n:
             ids = membership.ids[:, index]
             ids = ids[(ids >= 0).any(axis=1)]
@@ -89,7 +111,7 @@ class Reused(Scheme):
             masks = (membership.training(slice(fold, fold + 1))[0, index] for fold in left)
             kept = None if membership.kept is None else packed(masks, "those given", "Pass a scheme instead.")
             membership = Membership.of(np.where(ids < 0, -1, np.searchsorted(left, ids)), len(left), kept)
-        return replace(self.source, membership=membership, rows=sample.rows, dependence=self.dependence(sample))
+        return replace(self.source, membership=membership, rows=sample.rows, dependence=dependence)
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,6 +141,8 @@ class Splitter(Scheme):
         splitter, name, dependence = copy.deepcopy(self.splitter), type(self.splitter).__name__, self.dependence(sample)
         if getattr(splitter, "random_state", 0) is None:
             splitter.random_state = seed  # or it would draw from the global generator
+        if classes is None and "Stratified" in name:
+            raise ModselError(f"{name} needs a binary response. To stratify on a column, use modsel.KFold(strata=...).")
         frame = pd.DataFrame({column: sample[column] for column in sample.columns})
         try:
             membership = _from_pairs(splitter.split(frame, classes, dependence.groups), len(sample), name)
@@ -140,6 +164,7 @@ def _from_pairs(pairs: Iterable[tuple[np.ndarray, np.ndarray]], n: int, name: st
     kept: dict[int, np.ndarray] = {}  # only where training is not simply the rest
     count = 0
     for count, (train, test) in enumerate(pairs, 1):
+        train, test = (np.flatnonzero(rows) if np.asarray(rows).dtype == bool else rows for rows in (train, test))
         uses = np.bincount(np.concatenate([train, test]), minlength=n)
         if uses.max() > 1 or len(train) < 2 or not len(test):
             raise ModselError(

@@ -70,7 +70,8 @@ class KFold(_Grouped):
         for repeat in range(self.repeats):
             ids[repeat] = deal(len(sample), k, generator, groups, strata) + repeat * k
         description = f"{k}-fold CV" + (f" × {self.repeats}" if self.repeats > 1 else "")
-        description += (f" by {self.groups}" if self.groups else "") + (", stratified" if strata is not None else "")
+        description += f" by {self.groups}" if self.groups else ""
+        description += "" if strata is None else ", stratified" + f" on {self.strata}" * (self.strata != "auto")
         membership = Membership.of(ids, k * self.repeats)
         return Folds(membership, sample.rows, sample.size, f"{description}, seed {seed}", dependence)
 

@@ -1,6 +1,7 @@
 """Folds for rows in time. Time is a column's values, never the order of the rows."""
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -20,6 +21,8 @@ from modsel.sample.rows import Sample
 Duration = float | str | timedelta | np.timedelta64
 
 MOST_COMBINATIONS = 5000
+_DAY = 86_400_000_000  # in microseconds
+_MOST_DAYS = 10**7  # more would overflow, and already spans any data
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,8 @@ class Timeline:
         kind, end_kind = kind_of(sample[time]), kind_of(sample[ends or time])
         if kind != end_kind:
             raise ModselError(f"{time!r} holds {kind} but {ends!r} holds {end_kind}. Give both as the same kind.")
+        if kind == "dates" and (sample[time].tz is None) != (sample[ends or time].tz is None):
+            raise ModselError(f"Only one of {time!r} and {ends!r} has a time zone. Give both one, with dt.tz_localize.")
         if len(early := np.flatnonzero(end < start)):
             raise ModselError(
                 f"{ends!r} is before {time!r} in {counted(len(early), 'row')}, first at position "
@@ -46,8 +51,8 @@ class Timeline:
 
     def length(self, duration: Duration, name: str) -> float:
         """A number is in the column's units, or in days where it holds dates."""
-        if _is_number(duration):
-            return pd.Timedelta(days=duration) // pd.Timedelta(microseconds=1) if self.clock else float(duration)  # type: ignore[arg-type]
+        if isinstance(duration, Real) and _is_number(duration):
+            return round(min(float(duration), _MOST_DAYS) * _DAY) if self.clock else float(duration)
         if not self.clock:
             raise ModselError(f"{name}={duration!r} is a duration, but time is a plain number. Give a number.")
         return pd.Timedelta(duration) // pd.Timedelta(microseconds=1)
@@ -72,18 +77,29 @@ def _is_number(value: object) -> bool:
 
 
 def _check_duration(name: str, duration: Any) -> None:
+    if duration is None:
+        return
     try:
-        valid = duration is None or 0 <= (duration if _is_number(duration) else pd.Timedelta(duration).value) < np.inf
+        valid = 0 <= (duration if _is_number(duration) else pd.Timedelta(duration).value) < np.inf
     except (TypeError, ValueError):
         valid = False
-    if not valid:
-        raise ModselError(f"{name} must be a number or a duration such as '7D', and not negative; got {duration!r}.")
+    # pandas reads text without a unit as nanoseconds.
+    if not valid or isinstance(duration, bool) or (isinstance(duration, str) and not re.search("[A-Za-z:]", duration)):
+        raise ModselError(
+            f"{name} must be a number, or a duration with its unit such as '7D', and not negative; got {duration!r}."
+        )
 
 
 class _Temporal(Scheme):
     time: str
     ends: str | None
     column_fields = ("time", "ends")
+
+    def _details(self, *settings: str) -> str:
+        purged = f", purged by {self.ends}" if self.ends else ""
+        return f" by {self.time}{purged}" + "".join(
+            f", {name} {value}" for name in settings if (value := getattr(self, name))
+        )
 
     def dependence(self, sample: Sample) -> Dependence:
         line = Timeline.of(sample, self.time, self.ends)
@@ -140,7 +156,7 @@ class WalkForward(_Temporal):
 
         kept = packed(training(), "WalkForward", "Shorten the gap, lengthen the window, or raise min_train.")
         description = f"{self.splits}-step {'expanding' if self.window is None else 'rolling'} walk-forward"
-        description += f" by {self.time}" + (", purged" if self.ends else "") + (f", gap {self.gap}" if gap else "")
+        description += self._details("gap", "window", "min_train")
         membership = Membership.of(ids[None], self.splits, kept)
         return Folds(membership, sample.rows, sample.size, description, self.dependence(sample))
 
@@ -206,6 +222,6 @@ class CombinatorialPurged(_Temporal):
         kept = packed(training, "CombinatorialPurged", "Use more blocks, fewer test_blocks or a shorter embargo.")
         # Path p takes each block from the p-th fold that tests it.
         paths = np.array([np.flatnonzero((choices == number).any(axis=1)) for number in range(self.blocks)]).T
-        description = f"combinatorial purged CV by {self.time}, {self.test_blocks} of {self.blocks} blocks"
+        description = f"combinatorial CV on {self.test_blocks} of {self.blocks} blocks{self._details('embargo')}"
         membership = Membership.of(paths[:, block], len(choices), kept)
         return Folds(membership, sample.rows, sample.size, description, self.dependence(sample), "path")

@@ -2,6 +2,7 @@
 
 import builtins
 import inspect
+import re
 import warnings
 from collections.abc import Callable, Collection, Hashable
 from typing import Any
@@ -17,6 +18,7 @@ from modsel.formula.program import Program, compiled
 from modsel.formula.scope import Scope
 from modsel.formula.splines import BasisSpline, NaturalSpline
 from modsel.formula.transforms import Center, Cut, Impute, PatsyTransform, Poly, Scale, Transform, Winsorize
+from modsel.portable import Portable
 from modsel.sample.columns import Values
 from modsel.sample.frames import missing_column_hint
 from modsel.sample.rows import Sample
@@ -38,7 +40,8 @@ _READ_OTHER_ROWS = {"rank", "cumsum", "cumprod", "lag", "lead", "diff", "shift",
 class State:
     """What a factor has learned, by slot."""
 
-    def __init__(self) -> None:
+    def __init__(self, frozen: set[int] | None) -> None:
+        self.frozen = frozen
         self.summaries: dict[int, Any] = {}
         self.transforms: dict[int, Transform | PatsyTransform] = {}
 
@@ -47,14 +50,14 @@ class State:
         return len(self.summaries) + sum(transform.learned for transform in self.transforms.values())
 
 
-class Factor:
+class Factor(Portable):
     def __init__(self, label: str, source: str, columns: tuple[str, ...], scope: Scope, known: Collection[str]) -> None:
         self.label, self.source, self.columns = label, source, columns
         try:
             program = compiled(source)
         except (SyntaxError, ValueError, TypeError) as error:
             raise ModselError(f"{label} is not a valid expression: {error}. Compute it as a column.") from None
-        self.scope = Scope({name: scope[name] for name in program.names if _is_callers(name, scope, program)})
+        self.scope = {name: scope[name] for name in program.names if _is_callers(name, scope, program)}
         for name in sorted(program.names - self.scope.keys()):
             if not (name in _BUILT_IN or name in _FROM_PATSY or hasattr(builtins, name)):
                 raise _unknown(name.replace("·", "."), name in program.called, label, known)
@@ -93,8 +96,9 @@ class Factor:
         own = self.scope.keys() | self.program.names - _BUILT_IN.keys()
         return self.program.plain and all(np.isscalar(self.scope.get(name)) for name in own)
 
-    def learn(self, sample: Sample) -> tuple[Value, State]:
-        state = State()
+    def learn(self, sample: Sample, like: State | None = None) -> tuple[Value, State]:
+        """A part of a sample freezes just what the whole did, even a summary that happens to be as long as the part."""
+        state = State(None if like is None else set(like.summaries))
         return self.evaluate(sample, state, learning=True), state
 
     def evaluate(self, sample: Sample, state: State, learning: bool = False) -> Value:
@@ -105,7 +109,7 @@ class Factor:
             if slot in state.summaries:
                 return state.summaries[slot]
             value = compute()
-            if learning and _is_summary(value, len(sample)):
+            if learning and (_is_summary(value, len(sample)) if state.frozen is None else slot in state.frozen):
                 state.summaries[slot] = value
             return value
 
@@ -115,6 +119,8 @@ class Factor:
                     state.transforms[slot] = function(*args, **keywords)
                 return state.transforms[slot](args[0] if args else keywords["x"])
             if kind := getattr(function, "__patsy_stateful_transform__", None):
+                if function in _FROM_PATSY.values():  # for dates
+                    args = tuple(numeric(arg) if isinstance(arg, pd.Series) else arg for arg in args)
                 if learning:
                     state.transforms[slot] = PatsyTransform(kind, args, keywords)
                 function = state.transforms[slot]
@@ -131,8 +137,18 @@ class Factor:
         except ModselError as error:
             raise ModselError(f"{self.label} cannot be computed. {error}") from None
         except Exception as error:  # the expression is the user's code, and may raise anything
-            problem = f"{type(error).__name__}: {error}".rstrip(".")
-            raise ModselError(f"{self.label} cannot be computed ({problem}). Check its arguments.") from error
+            raise ModselError(f"{self.label} cannot be computed. {self._explained(error, sample)}") from error
+
+    def _explained(self, error: Exception, sample: Sample) -> str:
+        if unknown := re.search(r"unexpected keyword argument '(\w+)'", str(error)):
+            return f"It has no argument {unknown[1].replace('_', '.')}. Remove it."
+        if "truth value" in str(error):
+            return "A condition on a column has a value for each row. Use ifelse(), & and |."
+        problem = re.sub(r"^\S+\(\) ", "it ", str(error)).rstrip(".")
+        whole = [name for name in self.columns if sample.columns[name].dtype.kind == "i"]
+        if whole and isinstance(error, IndexError | TypeError) and not self.is_trusted:
+            return f"{type(error).__name__}: {problem}. Whole numbers arrive as floats: try {whole[0]}.astype(int)."
+        return f"{type(error).__name__}: {problem}. Check its arguments."
 
 
 def _is_callers(name: str, scope: Scope, program: Program) -> bool:
@@ -150,9 +166,12 @@ def _identity(value: Any) -> Hashable:
 
 def _unknown(name: str, called: bool, label: str, known: Collection[str]) -> ModselError:
     if not called:
-        return ModselError(f"There is no column {name!r}. {missing_column_hint(name, list(known))}")
+        quote = " If it is a level, put it in quotes." if re.search(rf"[=!]= *{re.escape(name)}\b", label) else ""
+        return ModselError(f"There is no column {name!r}. {missing_column_hint(name, list(known))}{quote}")
     if name in _READ_OTHER_ROWS:
         return reads_other_rows(label)
+    if name in ("s", "lo", "rcs", "pspline"):
+        return ModselError(f"There is no function {name!r}. For a smooth term use ns(x, df), bs(x, df) or cr(x, df).")
     if name in known or any(column.startswith(f"{name} (") for column in known):
         return ModselError(f"{name!r} is not a function. Put an operator after a column, or an odd name in backticks.")
     functions = [key.replace("·", ".") for key, value in _BUILT_IN.items() if callable(value)]
@@ -164,11 +183,15 @@ def _without_columns(label: str, scope: Scope, known: Collection[str]) -> Modsel
         if is_vector(value):
             return outside_vector(label, name)
     word = label.rpartition("(")[2].rstrip(")")
+    if word.strip("'\"") in known:
+        return ModselError(f"{label} uses no column of the data. Remove the quotes, or use backticks.")
     return ModselError(f"{label} uses no column of the data. {missing_column_hint(word, list(known))}")
 
 
 def is_vector(value: Any) -> bool:
-    return isinstance(value, list | tuple) or bool(getattr(value, "ndim", 0))
+    return isinstance(value, list | tuple) or (
+        hasattr(value, "__array__") and not isinstance(value, type) and np.ndim(value) > 0
+    )
 
 
 def outside_vector(label: str, name: str) -> ModselError:

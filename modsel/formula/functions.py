@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from modsel.errors import ModselError, counted
+from modsel.formula.levels import Levels
 from modsel.sample.columns import as_numbers
 
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
@@ -21,6 +22,14 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "Pow": operator.pow,
     "MatMult": operator.matmul,
 }
+_COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
+    "Eq": operator.eq,
+    "NotEq": operator.ne,
+    "Lt": operator.lt,
+    "LtE": operator.le,
+    "Gt": operator.gt,
+    "GtE": operator.ge,
+}
 
 
 def _kind(value: Any) -> str:
@@ -29,9 +38,13 @@ def _kind(value: Any) -> str:
     return (value.dtype if hasattr(value, "dtype") else np.asarray(value).dtype).kind
 
 
+def _is_text(value: Any) -> bool:
+    return _kind(value) in "OU" and any(isinstance(item, str) for item in np.ravel(np.asarray(value, object))[:100])
+
+
 def numeric(value: Any) -> Any:
     """Floats, in which powers cannot overflow and TRUE + TRUE is 2. A Series stays one, for its methods."""
-    if _kind(value) in "OU" and any(isinstance(item, str) for item in np.ravel(np.asarray(value, object))[:100]):
+    if _is_text(value):
         raise ModselError("Text cannot be used as a number. Convert the column, or use it as levels.")
     if isinstance(value, pd.Timestamp | pd.Timedelta):
         return as_numbers(pd.Series([value]))[0]
@@ -43,6 +56,8 @@ def arithmetic(name: str, left: Any, right: Any) -> Any:
     if name not in _OPERATORS:
         raise ModselError("Bitwise operators do not apply to columns. Compute the column beforehand.")
     kinds = {_kind(left), _kind(right)}
+    if name == "Pow" and kinds == {"b"}:
+        raise ModselError("^ is a power, which makes no sense between conditions. For exclusive or, use !=.")
     if (name in ("Add", "Sub") and kinds <= {"M", "m"}) or (name == "Add" and kinds <= {"O", "U"}):
         return _OPERATORS[name](left, right)
     return _OPERATORS[name](numeric(left), numeric(right))
@@ -62,8 +77,53 @@ def whole(value: Any, what: str, least: int, most: int = 1000) -> int:
     return int(value)
 
 
+def _require_alike(*sides: Any) -> None:
+    """Unlike things, or a missing value, would just compare as False."""
+    kinds = [_kind(side.dtype.categories if hasattr(side, "cat") else side) for side in sides]
+    if any(map(_is_text, sides)) and any(kind in "fiub" for kind in kinds):
+        raise ModselError("It compares text with numbers or booleans. Remove the quotes, or convert the column.")
+    if missing := sum(np.count_nonzero(pd.isna(np.asarray(side))) for side in sides):
+        raise ModselError(
+            f"It compares a missing or undefined value in {counted(missing, 'row')}. "
+            "Drop those rows, or fill the column first, as in impute(x) > 3."
+        )
+
+
+def _compare(name: str, left: Any, right: Any) -> Any:
+    if isinstance(right, Levels) and not isinstance(left, Levels) and name in ("Eq", "NotEq"):
+        left, right = right, left
+    if isinstance(left, Levels) and name in ("Eq", "NotEq") and not np.ndim(right):
+        return (left.matching([right]) == 0) == (name == "Eq")
+    _require_alike(left, right)
+    return _COMPARISONS[name](left, right)
+
+
 def _is_in(x: Any, values: Any) -> np.ndarray:
-    return pd.Series(defined(x)).isin(np.atleast_1d(np.asarray(values, object))).to_numpy()
+    values = np.atleast_1d(list(values) if isinstance(values, set) else values)
+    if isinstance(x, Levels):
+        return x.matching(values.tolist()) >= 0
+    _require_alike(x, values)
+    return pd.Series(x).isin(pd.to_datetime(values) if _kind(x) == "M" else values).to_numpy()
+
+
+def _truth(value: Any) -> Any:
+    if _is_text(value):
+        raise ModselError("Text is neither true nor false. Compare it, as in answer == 'yes'.")
+    return value if _kind(value) == "b" else defined(numeric(value)) != 0
+
+
+def _undefined_only_with(value: Any, *columns: Any) -> Any:
+    """impute() fills what is missing, and must not hide the logarithm of a negative number."""
+    defined(np.asarray(value)[~np.any([pd.isna(column) for column in columns], axis=0)])
+    return value
+
+
+def _index(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return tuple(map(_index, value))
+    return (
+        value.astype(np.intp) if hasattr(value, "dtype") and _kind(value) == "f" and (value % 1 == 0).all() else value
+    )
 
 
 def _log(x: Any, base: float | None = None) -> Any:
@@ -71,19 +131,23 @@ def _log(x: Any, base: float | None = None) -> Any:
 
 
 def _ifelse(test: Any, yes: Any, no: Any) -> np.ndarray:
-    return np.where(defined(test), yes, no)
+    return np.where(_truth(test), yes, no)
 
 
-def _combine(*values: Any) -> list[Any]:
-    return [item for value in values for item in (list(value) if np.ndim(value) else [value])]
+def _combine(*values: Any) -> np.ndarray:
+    items = [item for value in values for item in (list(value) if np.ndim(value) else [value])]
+    return np.array(items, object if any(isinstance(item, str) for item in items) else None)
 
 
-def _seq(start: float, to: float, by: float = 1) -> list[float]:
-    count = whole(np.floor(abs((to - start) / by) + 1e-10) + 1, "The length of a sequence", 1, 10**6)
-    return [start + step * abs(by) * (1 if to >= start else -1) for step in range(count)]
+def _seq(start: float, to: float, by: float = 1, length_out: int | None = None) -> np.ndarray:
+    steps = np.floor(abs((to - start) / by) + 1e-10)
+    count = whole(length_out or steps + 1, "The length of a sequence", 1, 10**6)
+    return np.linspace(start, to, count) if length_out else start + np.arange(count) * abs(by) * np.sign(to - start)
 
 
 def _as_numeric(x: Any) -> np.ndarray:
+    if isinstance(x, Levels) or getattr(x, "ordered", False):
+        raise ModselError("Levels have no one numbering. Give each its number, as in g.map({'low': 1, 'high': 2}).")
     return numeric(x) if _kind(x) != "O" else pd.to_numeric(np.asarray(x, object)).astype(np.float64)
 
 
@@ -91,13 +155,13 @@ def _on_numbers(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda x: function(numeric(x))
 
 
-def _summary(method: str, across: Callable[[Any, Any], Any] | None = None) -> Callable[..., Any]:
-    """Missing values reach a summary only under impute(), where skipping them is what is meant."""
+def _summary(method: str) -> Callable[..., Any]:
+    """Missing values reach a summary only beside impute(), where skipping them is what is meant."""
 
     def summarise(*values: Any, na_rm: bool = True) -> Any:
-        if len(values) > 1 and (across is None or any(np.ndim(value) for value in values)):
+        if len(values) > 1 and (method not in ("min", "max", "sum") or any(np.ndim(value) for value in values)):
             raise ModselError("A summary takes one column. To work row by row, use pmin, pmax or arithmetic.")
-        return getattr(pd.Series(values[0]), method)() if len(values) == 1 else reduce(across, values)  # type: ignore[arg-type]
+        return getattr(pd.Series(values[0] if len(values) == 1 else values), method)()
 
     return summarise
 
@@ -108,18 +172,21 @@ def _quantile(x: Any, probs: Any = (0, 0.25, 0.5, 0.75, 1), na_rm: bool = True) 
 
 OPERATIONS: dict[str, Any] = {
     "_arithmetic": arithmetic,
-    "_defined": defined,
+    "_compare": _compare,
     "_in": _is_in,
+    "_index": _index,
+    "_undefined_only_with": _undefined_only_with,
     "_mod": lambda left, right: arithmetic("Mod", left, right),
     "_div": lambda left, right: arithmetic("FloorDiv", left, right),
-    "_not": lambda x: np.logical_not(defined(x)),
-    "_and": lambda left, right: np.logical_and(defined(left), defined(right)),
-    "_or": lambda left, right: np.logical_or(defined(left), defined(right)),
+    "_not": lambda x: np.logical_not(_truth(x)),
+    "_and": lambda *values: reduce(np.logical_and, map(_truth, values)),
+    "_or": lambda *values: reduce(np.logical_or, map(_truth, values)),
 }
 
 FUNCTIONS: dict[str, Any] = {
     **{name: _on_numbers(getattr(np, name)) for name in ("log2", "log10", "log1p", "exp", "expm1", "sqrt", "abs")},
-    **{name: _on_numbers(getattr(np, name)) for name in ("sin", "cos", "tan", "tanh", "floor", "sign")},
+    **{name: _on_numbers(getattr(np, name)) for name in ("sin", "cos", "tan", "tanh", "floor", "sign", "trunc")},
+    "atan": _on_numbers(np.arctan),
     "ceiling": _on_numbers(np.ceil),
     "round": lambda x, digits=0: np.round(numeric(x), int(digits)),
     "log": _log,
@@ -127,19 +194,23 @@ FUNCTIONS: dict[str, Any] = {
     "offset": numeric,
     "cbind": lambda *columns: np.column_stack([numeric(column) for column in columns]),
     "ifelse": _ifelse,
-    "pmin": lambda *values: reduce(np.minimum, map(numeric, values)),
-    "pmax": lambda *values: reduce(np.maximum, map(numeric, values)),
+    "pmin": lambda *values, na_rm=False: reduce(np.minimum, map(numeric, values)),
+    "pmax": lambda *values, na_rm=False: reduce(np.maximum, map(numeric, values)),
     "c": _combine,
     "seq": _seq,
     "is·na": pd.isna,
     "as·numeric": _as_numeric,
+    "as·integer": lambda x: np.trunc(_as_numeric(x)),
     "mean": _summary("mean"),
     "median": _summary("median"),
     "sd": _summary("std"),
     "var": _summary("var"),
-    "sum": _summary("sum", operator.add),
-    "min": _summary("min", min),
-    "max": _summary("max", max),
+    "sum": _summary("sum"),
+    "min": _summary("min"),
+    "max": _summary("max"),
+    "length": len,
+    "range": lambda x, *more, na_rm=True: _quantile(x, (0, 1)) if np.ndim(x) else range(x, *more),
+    "IQR": lambda x, na_rm=True: np.ptp(_quantile(x, (0.25, 0.75))),
     "quantile": _quantile,
 }
 

@@ -1,6 +1,7 @@
 """Factors with levels: how they are declared, and the contrasts that code them."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 import patsy
 from patsy.contrasts import code_contrast_matrix
 
-from modsel.errors import ModselError, suggestion
+from modsel.errors import ModselError, listing, suggestion
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +23,8 @@ class Levels:
     def of(cls, values: Any) -> "Levels":
         if isinstance(values, Levels):
             return values
-        values = getattr(values, "array", values)
+        if isinstance(values, pd.Series | pd.Index):
+            values = values.to_numpy() if isinstance(values.dtype, np.dtype) else values.array
         if isinstance(values, pd.Categorical):
             return cls(values.codes, [_tidy(label) for label in values.categories.tolist()])
         values = values if hasattr(values, "dtype") else np.asarray(values, object)
@@ -39,12 +41,6 @@ class Levels:
     def __getitem__(self, index: np.ndarray) -> "Levels":
         return Levels(self.codes[index], self.labels, self.contrast, self.reference)
 
-    def __eq__(self, label: object) -> Any:
-        return np.asarray(self) == label
-
-    def __ne__(self, label: object) -> Any:
-        return np.asarray(self) != label
-
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
         return np.fromiter([*self.labels, None], object)[self.codes]
 
@@ -52,6 +48,11 @@ class Levels:
         """Each row's position among other labels, or -1."""
         position = {label: code for code, label in enumerate(labels)}
         return np.array([*(position.get(label, -1) for label in self.labels), -1])[self.codes]
+
+    def matching(self, labels: Any) -> np.ndarray:
+        """As `positions_in`, for labels that a user typed: 2 and "2" are one."""
+        spelled = Levels(self.codes, [str(label) for label in self.labels])
+        return spelled.positions_in([str(_tidy(label)) for label in labels])
 
     def present(self) -> "Levels":
         """Without unused labels, and with the reference first."""
@@ -75,7 +76,7 @@ class Levels:
         try:
             coded = code_contrast_matrix(full, labels, self.contrast, default=patsy.Treatment)
         except (patsy.PatsyError, AttributeError, TypeError, ValueError, IndexError) as error:
-            raise ModselError(f"Its contrast cannot be built: {error}. Use Treatment, Sum, Helmert or Poly.") from None
+            raise ModselError(f"Its contrast cannot be built: {error}. Its levels are {listing(labels)}.") from None
         if len(coded.matrix) != len(labels):
             raise ModselError(f"Its contrast has {len(coded.matrix)} rows for {len(labels)} levels. Give one each.")
         return coded.matrix[present] if self.contrast is not None else coded.matrix, coded.column_suffixes
@@ -92,8 +93,8 @@ def _tidy(label: Any) -> Any:
 def _categorical(data: Any, contrast: Any = None, levels: Any = None) -> Levels:
     values = Levels.of(data)
     if levels is not None:
-        labels = [_tidy(label) for label in levels]
-        values = replace(values, codes=values.positions_in(labels), labels=labels)
+        labels = [_tidy(label) for label in np.asarray(levels, object).tolist()]
+        values = replace(values, codes=values.matching(labels), labels=labels)
     return values if contrast is None else replace(values, contrast=contrast)
 
 
@@ -103,13 +104,21 @@ def _factor(x: Any, levels: Any = None, labels: Any = None, ordered: bool = Fals
         return values
     if levels is None or len(set(labels)) != len(levels):
         raise ModselError("labels= needs levels= beside it, with one distinct label for each level.")
-    return replace(values, labels=list(labels))
+    return replace(values, labels=np.asarray(labels, object).tolist())
+
+
+def _interaction(*factors: Any) -> Levels:
+    cells = zip(*(np.asarray(Levels.of(factor)) for factor in factors), strict=True)
+    return Levels.of(np.array([".".join(map(str, cell)) for cell in cells], object))
 
 
 LEVELS: dict[str, Any] = {
     "C": _categorical,
     "factor": _factor,
     "as·factor": _factor,
+    "ordered": partial(_factor, ordered=True),
+    "as·character": _factor,
+    "interaction": _interaction,
     "relevel": lambda x, ref: replace(Levels.of(x), reference=_tidy(ref)),
     **{name: getattr(patsy, name) for name in ("Treatment", "Sum", "Helmert", "Poly", "Diff", "ContrastMatrix")},
     **{"contr·treatment": patsy.Treatment, "contr·sum": patsy.Sum},

@@ -6,18 +6,22 @@ summaries and fitted transforms in those slots; afterwards they reuse them, whic
 
 import ast
 from dataclasses import dataclass
-from functools import lru_cache, reduce
+from functools import lru_cache
 from types import CodeType
 
 import numpy as np
 
-_TAKE_LEVELS = {"C", "factor", "as·factor", "relevel", "as·numeric"}
-_TAKE_MISSING = {"impute", "is·na"}
+_TAKE_LEVELS = {"C", "factor", "as·factor", "ordered", "as·character", "relevel", "as·numeric", "as·integer"}
+_TAKE_MISSING = {"impute", "is·na", "isnan", "pd.isna", "pd.notna"}
 _EXACT_METHODS = {"astype", "map", "apply", "isin", "cat", "str"}
 _AFFINE = {"poly", "center", "scale", "standardize"}
 _SPECIAL = {"_in", "_mod", "_div"}
-_PLAIN_NODES = (ast.expr_context, ast.operator, ast.unaryop, ast.boolop, ast.cmpop, ast.keyword, ast.Constant)
-_PLAIN_NODES += (ast.Name, ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.Call, ast.List, ast.Tuple)  # type: ignore[assignment]
+_TESTS = {"between", "isin", "gt", "ge", "lt", "le", "eq", "ne"}
+_PARTIAL = {"log", "log2", "log10", "log1p", "sqrt"}
+_PLAIN_NODES = (
+    *(ast.expr_context, ast.operator, ast.unaryop, ast.boolop, ast.cmpop, ast.keyword),
+    *(ast.Constant, ast.Name, ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.Call),
+)
 
 
 @dataclass(frozen=True)
@@ -40,8 +44,27 @@ def _is_column(node: ast.AST) -> bool:
     return isinstance(node, ast.Name) and node.id[:2] in ("_c", "_e", "_l") and node.id[2:].isdigit()
 
 
+def _columns(node: ast.AST) -> set[int]:
+    return {int(part.id[2:]) for part in ast.walk(node) if isinstance(part, ast.Name) and _is_column(part)}
+
+
+def _column(number: int) -> ast.Name:
+    return ast.Name(f"_c{number}", ast.Load())
+
+
 def _has_column(node: ast.AST) -> bool:
     return any(map(_is_column, ast.walk(node)))
+
+
+def _handles_missing(node: ast.AST) -> set[int]:
+    """The columns whose missing values this node fills or tests."""
+    if isinstance(node, ast.Attribute) and node.attr in ("isna", "notna", "fillna"):
+        return _columns(node.value)
+    if _function(node) not in _TAKE_MISSING:
+        return set()
+    # A test would take a missing value for False, and leave nothing to fill.
+    tests = (part for part in ast.walk(node) if isinstance(part, ast.Compare) or getattr(part, "attr", None) in _TESTS)
+    return _columns(node).difference(*map(_columns, tests))
 
 
 def _function(node: ast.AST) -> str | None:
@@ -66,11 +89,13 @@ def compiled(source: str) -> Program:
     plain = all(map(_is_plain, nodes))
     affine = function in _AFFINE and not any(map(_has_column, [*tree.args[1:], *tree.keywords]))
 
+    required = _columns(tree).difference(*map(_handles_missing, nodes))
+
     rewriter = _Rewriter()
     body = ast.fix_missing_locations(ast.Expression(rewriter.visit(tree)))
     inputs = {node.id for node in ast.walk(body) if isinstance(node, ast.Name) and _is_column(node)}
     code = compile(body, "<formula>", "eval")
-    return Program(code, canonical, function, inputs, names, called, rewriter.required, rewriter.vetted, plain, affine)
+    return Program(code, canonical, function, inputs, names, called, required, rewriter.vetted, plain, affine)
 
 
 def _is_plain(node: ast.AST) -> bool:
@@ -104,27 +129,19 @@ class _Specials(ast.NodeTransformer):
 
 class _Rewriter(ast.NodeTransformer):
     def __init__(self) -> None:
-        self.required: set[int] = set()
         self.vetted: set[int] = set()
         self.slots = 0
-        self.may_miss = self.opaque = False
+        self.opaque = False
 
-    def _within(self, node: ast.expr, form: str = "_c", may_miss: bool | None = None) -> ast.expr:
-        outer = self.may_miss
-        self.may_miss = outer if may_miss is None else may_miss
-        node = self.visit_Name(node, form) if isinstance(node, ast.Name) else self.visit(node)
-        self.may_miss = outer
-        return node
+    def _as(self, node: ast.expr, form: str) -> ast.expr:
+        return self.visit_Name(node, form) if isinstance(node, ast.Name) else self.visit(node)
 
     def visit_Name(self, node: ast.Name, form: str = "_c") -> ast.Name:
         if not _is_column(node):
             return node
-        number = int(node.id[2:])
-        if not self.may_miss:
-            self.required.add(number)
         if form == "_c":
-            self.vetted.add(number)
-        return node if self.opaque else ast.Name(f"{form}{number}", node.ctx)
+            self.vetted.add(int(node.id[2:]))
+        return node if self.opaque else ast.Name(form + node.id[2:], node.ctx)
 
     def _kept(self, node: ast.expr, learns: bool) -> ast.expr:
         if not learns or self.opaque:
@@ -139,45 +156,46 @@ class _Rewriter(ast.NodeTransformer):
         function, learns = _function(node), _has_column(node)
         if function == "cut" and any(map(_has_column, [*node.args[1:], *node.keywords])):
             node.keywords.append(ast.keyword("learned", ast.Constant(True)))
-        may_miss = True if function in _TAKE_MISSING else False if function == "_in" else None
+        if function == "impute" and node.args and _function(node.args[0]) in _PARTIAL:
+            node.args[0] = _call("_undefined_only_with", node.args[0], *(_column(n) for n in _columns(node.args[0])))
         form = "_l" if function in _TAKE_LEVELS else "_c"
-        node.func = self.visit(node.func)
-        node.args = [self._within(arg, "_c" if place else form, may_miss) for place, arg in enumerate(node.args)]
-        for keyword in node.keywords:
-            keyword.value = self._within(keyword.value, may_miss=may_miss)
+        node.func, node.keywords = self.visit(node.func), [self.visit(keyword) for keyword in node.keywords]
+        node.args = [self._as(arg, "_c" if place else form) for place, arg in enumerate(node.args)]
         return self._kept(node, learns)
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
         learns = _has_column(node)
-        may_miss = True if node.attr in ("isna", "notna") else None
-        node.value = self._within(node.value, "_e" if node.attr in _EXACT_METHODS else "_c", may_miss)
+        node.value = self._as(node.value, "_e" if node.attr in _EXACT_METHODS else "_c")
         return self._kept(node, learns)
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
         learns = _has_column(node)
-        node.value, node.slice = self.visit(node.value), self._within(node.slice, "_e")
+        node.value, node.slice = self.visit(node.value), self._as(node.slice, "_e")
+        if _has_column(node.slice) and not ast.unparse(node.value).endswith(("c_", "r_")):
+            node.slice = _call("_index", node.slice)
         return self._kept(node, learns)
 
-    def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
+    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
         if not (_has_column(node) or isinstance(node.op, ast.Pow | ast.LShift)):
-            return self.generic_visit(node)  # type: ignore[return-value]
+            return self.generic_visit(node)
         return _call("_arithmetic", ast.Constant(type(node.op).__name__), self.visit(node.left), self.visit(node.right))
 
-    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
         if isinstance(node.op, ast.Not | ast.Invert):
-            return _call("_not", self._within(node.operand, may_miss=False))
+            return _call("_not", self.visit(node.operand))
         if isinstance(node.op, ast.USub) and _has_column(node):
             return _call("_arithmetic", ast.Constant("Mult"), ast.Constant(-1), self.visit(node.operand))
-        return self.generic_visit(node)  # type: ignore[return-value]
+        return self.generic_visit(node)
 
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
-        name = "_and" if isinstance(node.op, ast.And) else "_or"
-        return reduce(lambda a, b: _call(name, a, b), [self._within(value, may_miss=False) for value in node.values])
+        return _call("_and" if isinstance(node.op, ast.And) else "_or", *map(self.visit, node.values))
 
-    def visit_Compare(self, node: ast.Compare) -> ast.expr:
-        # A missing value would compare as False, so none may get here.
-        sides = [_call("_defined", self._within(side, may_miss=False)) for side in (node.left, *node.comparators)]
-        return ast.Compare(sides[0], node.ops, list(sides[1:]))
+    def visit_Compare(self, node: ast.Compare) -> ast.AST:
+        if any(isinstance(op, ast.In | ast.NotIn | ast.Is | ast.IsNot) for op in node.ops):
+            return self.generic_visit(node)
+        sides = [self.visit(side) for side in (node.left, *node.comparators)]
+        links = zip(node.ops, sides, sides[1:], strict=False)
+        return _call("_and", *(_call("_compare", ast.Constant(type(op).__name__), a, b) for op, a, b in links))
 
     def _visit_opaque(self, node: ast.expr) -> ast.expr:
         """The body runs once for each value, so nothing inside it is a summary to freeze."""

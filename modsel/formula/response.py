@@ -15,7 +15,6 @@ import numpy as np
 from modsel.errors import ModselError, counted, listing, suggestion
 from modsel.formula.factor import Factor, State, Value
 from modsel.formula.levels import Levels
-from modsel.formula.scope import Scope
 from modsel.formula.variable import applied_value, learned_value
 from modsel.sample.rows import Sample
 
@@ -120,10 +119,14 @@ def on_one_scale(factors: Sequence[Factor], sample: Sample) -> tuple[Response, d
     if not known or len({factor.columns for factor in own}) > 1:
         raise ModselError(
             f"The candidates model different responses: {listing(factor.label for factor in own)}. Their scores "
-            "cannot be compared. Use one response, or one column with log, log1p, log2, log10 or sqrt of it."
+            "cannot be compared. Use one response, or one column with log, log1p, log2, log10 or sqrt of "
+            "it (log(y + 1) is log1p(y))."
         )
     name = factors[0].columns[0]
-    target = _plain(Factor(name, "_c0", (name,), Scope(), sample.columns), sample)
+    target = _plain(Factor(name, "_c0", (name,), {}, sample.columns), sample)
+    value = learned_value(target.factor, sample)[0]
+    if isinstance(value, Levels) or ((value[0] == 0) | (value[0] == 1)).all():
+        raise ModselError(f"The response {name} has classes, which cannot be transformed. Model {name} itself.")
     return target, {f: replace(response, rescaling=_RESCALINGS.get(spellings[f])) for f, response in own.items()}
 
 
@@ -157,8 +160,8 @@ def with_classes(response: Response, sample: Sample, event: Any, binomial: bool)
 
     if len(labels) == 1:
         raise ModselError(
-            f"The response {label} is constant: {labels[0]!r} in all {counted(len(sample), 'row')} used, a single "
-            "class with nothing to predict. Check the column, and any filter on the rows."
+            f"The response {label} is constant: {labels[0]!r} in the {counted(len(sample), 'row')} used. A single "
+            "class or value leaves nothing to predict. Check the column, and any filter on the rows."
         )
     if len(labels) > 2:
         raise ModselError(

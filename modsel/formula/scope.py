@@ -7,22 +7,7 @@ from typing import Any
 
 import numpy as np
 
-
-class Scope(dict[str, Any]):
-    """It pickles even where it holds modules, lambdas or local functions."""
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        if not self:
-            return Scope, ()
-        import cloudpickle
-
-        return _restore, (cloudpickle.dumps(dict(self)),)
-
-
-def _restore(data: bytes) -> Scope:
-    import cloudpickle
-
-    return Scope(cloudpickle.loads(data))
+Scope = dict[str, Any]
 
 
 def caller_names() -> dict[str, Any]:
@@ -37,4 +22,4 @@ def capture(text: str, visible: dict[str, Any]) -> Scope:
     found = {name: visible[name] for name in re.findall(r"[^\W\d]\w*", text) if name in visible}
     # A list of knots that is edited later must not change a fitted model.
     editable = list | dict | set | np.ndarray
-    return Scope({name: copy.copy(value) if isinstance(value, editable) else value for name, value in found.items()})
+    return {name: copy.copy(value) if isinstance(value, editable) else value for name, value in found.items()}

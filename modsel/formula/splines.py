@@ -31,7 +31,12 @@ def _knots(x: Any, df: Any, knots: Any, boundary: list[Any], free: int, degree: 
         place = (len(x) - 1) * np.arange(1, count + 1) / (count + 1)
         below = place.astype(int)
         knots = _off_the_boundary(x[below] + (place - below) * (x[below + 1] - x[below]), low, high)
-    knots = np.sort(np.atleast_1d(floats(knots)))
+    else:
+        knots = np.sort(np.atleast_1d(floats(knots)))
+        within = knots[(knots > low) & (knots < high)]
+        if len(within) and all(end is None for end in boundary):  # a fold may lack the rows beyond an outer knot
+            knots = within
+    whole(len(knots), "The number of knots", 0)
     if outside := np.count_nonzero((knots <= low) | (knots >= high)):
         raise ModselError(
             f"It has {counted(outside, 'knot')} at or beyond the boundary, {low:g} to {high:g}. "

@@ -114,7 +114,7 @@ class Parser:
     def _column(self, name: str) -> Factor:
         if name not in self._bare:
             label = name if re.fullmatch(r"[^\W\d][\w.]*", name) else f"`{name}`"
-            self._bare[name] = Factor(label, "_c0", (name,), Scope(), self.columns)
+            self._bare[name] = Factor(label, "_c0", (name,), {}, self.columns)
         return self._bare[name]
 
     def _factor(self, run: Sequence[Token], text: str, scope: Scope) -> Factor:
@@ -149,6 +149,8 @@ def _runs(tokens: Sequence[Token], text: str) -> Iterator[list[Token]]:
                 "effects, add C(group); for a logical or, use I(a | b)."
             )
             raise pointing(problem, text, token.start, token.end)
+        if not depth and token.text == ",":
+            raise pointing("Terms are joined with +, not with commas.", text, token.start, token.end)
         if not depth and token.text in _SYMBOLS and not (run and token.text == "("):
             yield from [run, [token]] if run else [[token]]
             run = []
@@ -162,7 +164,7 @@ def _runs(tokens: Sequence[Token], text: str) -> Iterator[list[Token]]:
 def _refuse_giveaways(formula: Formula, text: str) -> None:
     response = set(formula.response.columns)
     for factor in formula.factors:
-        if response <= set(factor.columns) and formula.response.function != "cbind":
+        if response <= set(factor.columns) and not (formula.response.function == "cbind" and _is_total(factor)):
             raise ModselError(f"The term {factor.label} holds the response, so it would predict itself. Remove it.")
         name = factor.columns[0]
         if formula.has_dot and (UNNAMED.match(name) or name in ("", "rownames")) and (not name or name not in text):
@@ -170,6 +172,12 @@ def _refuse_giveaways(formula: Formula, text: str) -> None:
                 f"`.` takes in the column {name!r}, which looks like saved row names or an empty column. "
                 "Drop it, or read the file with index_col=0."
             )
+
+
+def _is_total(factor: Factor) -> bool:
+    """Whether two columns appear only as their sum, as the trials of cbind(successes, failures) may."""
+    rest = re.sub(r"(^|(?<=\())_c0 \+ _c1(?=$|[),])", "", factor.program.canonical)
+    return not re.search(r"_c[01]\b", rest)
 
 
 class _Algebra(Evaluator):

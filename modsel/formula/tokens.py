@@ -15,7 +15,7 @@ from modsel.formula.scope import Scope
 
 _LETTER = r"[^\x00-\x40\x5b-\x5e\x60\x7b-\x7f\s]"  # anything but ASCII signs, digits and spaces
 _TOKEN = re.compile(
-    rf"""(?P<space>\s+|\#.*)
+    rf"""(?P<space>\s+|\#.*|\b(?:splines|stats|base)::)
     |(?P<string>[rRuU]?(?:"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'))
     |(?P<quoted>`[^`]+`)
     |(?P<number>(?:[0-9][0-9_]*\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?L?)
@@ -75,8 +75,7 @@ def translate(
     while position < len(tokens):
         token, ahead = tokens[position], tokens[position + 1 : position + 4]
         following = [other.text for other in ahead]
-        before = tokens[position - 1] if position else None
-        after_value = before is not None and (before.kind != "sign" or before.text in CLOSING)
+        after_value = position > 0 and _is_value(tokens[position - 1])
         piece, length = token.text, 1
         if token.kind == "sign":
             piece = _SIGNS.get(piece, piece)
@@ -86,19 +85,26 @@ def translate(
         elif token.kind == "number":
             piece = piece.removesuffix("L")
             if following[:1] == [":"] and ahead[1:] and ahead[1].kind == "number" and brackets[-1:] == ["("]:
-                piece, length = f"seq({piece}, {following[1].removesuffix('L')})", 3
+                unary = position > 1 and tokens[position - 1].text == "-" and not _is_value(tokens[position - 2])
+                piece, length = f"seq({pieces.pop()[0] if unary else ''}{piece}, {following[1].removesuffix('L')})", 3
         elif token.kind == "name" and not (after_value and (piece[0] == "." or piece in _INFIX_WORDS)):
             if piece == "Q" and following[::2] == ["(", ")"]:
                 piece, length = column(_quoted_name(ahead[1], text, scope)), 4
             elif following[:1] == ["="]:
-                piece = piece.replace(".", "_")
+                piece = "start" if piece == "from" else piece.replace(".", "_")
             elif name := _column_at(piece, following[:1] == ["("], columns, scope):
                 piece = column(name) + piece[len(name) :]
+            elif re.match(r"_([cel]\d|in$|mod$|div$)", piece):
+                raise pointing(f"There is no column {piece!r}.", text, token.start, token.end)
             elif piece.partition(".")[0] not in {*scope, *_MODULES}:
                 piece = piece.replace(".", "·")  # one of R's dotted names: a middle dot is legal in Python's
         pieces.append((piece, token))
         position += length
     return _checked(pieces, text), tuple(used)
+
+
+def _is_value(token: Token) -> bool:
+    return token.kind != "sign" or token.text in CLOSING
 
 
 def _quoted_name(token: Token, text: str, scope: Scope) -> str:
@@ -135,6 +141,7 @@ def _checked(pieces: list[tuple[str, Token]], text: str) -> str:
                 break
         words = [token for _, token in pieces]
         hint = "Check its operators, commas and brackets; a name with spaces or signs goes in backticks."
+        hint = "Put the negation in brackets, as in x * (!b)." if place.text == "!" else hint
         problem = f"{text[words[0].start : words[-1].end]!r:.80} is not a valid expression. {hint}"
         raise pointing(problem, text, place.start, place.end) from None
     return source

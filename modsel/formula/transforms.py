@@ -140,6 +140,8 @@ class Cut(Transform):
         include_lowest: bool = False,
         right: bool = True,
         learned: bool = False,
+        dig_lab: int = 3,
+        ordered_result: bool = False,  # it would change the contrasts, but not the fit
     ) -> None:
         self.learned, self.right, self.closed = learned or not np.ndim(breaks), right, include_lowest
         if not np.ndim(breaks):
@@ -151,12 +153,14 @@ class Cut(Transform):
             raise ModselError("Its breaks are not distinct. Use fewer bins, or give the breaks.")
         edges = next(
             edges
-            for digits in range(3, 18)
+            for digits in range(int(dig_lab), 18)
             if len(set(edges := [f"{edge:.{digits}g}" for edge in self.breaks])) == len(self.breaks)
         )
         bins = [f"({a},{b}]" if right else f"[{a},{b})" for a, b in zip(edges, edges[1:], strict=False)]
+        if include_lowest:
+            bins[0], bins[-1] = "[" + bins[0][1:], bins[-1][:-1] + "]"
         self.as_numbers = labels is False
-        self.labels = bins if labels is None or self.as_numbers else list(labels)
+        self.labels = bins if labels is None or self.as_numbers else np.asarray(labels, object).tolist()
         if len(set(self.labels)) != len(bins):
             raise ModselError(f"It has {counted(len(bins), 'bin')}. Give one distinct label for each.")
 
@@ -178,6 +182,7 @@ class PatsyTransform:
     learned = True
 
     def __init__(self, kind: type, args: tuple[Any, ...], keywords: dict[str, Any]) -> None:
+        whole(np.max(keywords.get("df") or 1), "df", 1)
         transform = kind()
         transform.memorize_chunk(*args, **keywords)
         transform.memorize_finish()

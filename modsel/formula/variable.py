@@ -31,7 +31,7 @@ def learned_value(factor: Factor, sample: Sample) -> tuple[Value, State]:
         value, state = learned_value(factor, sample.whole)
         if not state.lessons:
             return _part(value, sample), state
-        value, state = factor.learn(sample)
+        value, state = factor.learn(sample, state)
         return _require_defined(factor, sample, value), state
 
     return sample.memo(("learned", factor), check_and_learn if sample.parent is None else relearn)
@@ -63,9 +63,10 @@ def _require_defined(factor: Factor, sample: Sample, value: Value) -> Value:
     if np.any(bad):
         first = np.flatnonzero(bad)[:1]
         where = ", ".join(f"{name} is {listing(sample[name][first])}" for name in factor.columns[:3])
+        problem = "outside its levels" if isinstance(value, Levels) else "undefined or infinite"
         raise ModselError(
-            f"{factor.label} is undefined or infinite in {counted(int(np.sum(bad)), 'row')}, as where {where}. "
-            "Drop those rows for every candidate, or change the term to cover them."
+            f"{factor.label} is {problem} in {counted(int(np.sum(bad)), 'row')}, as where {where}. "
+            "Drop those rows from the data, or change the term to cover them."
         )
     return value
 

@@ -12,6 +12,7 @@ from modsel.formula.response import Response
 from modsel.formula.scope import Scope, caller_names, capture
 from modsel.formula.syntax import Formula
 from modsel.models.families import Family
+from modsel.portable import Portable
 from modsel.sample.rows import Sample
 from modsel.scoring.predictions import Forecast
 
@@ -66,7 +67,7 @@ class Evidence:
 
 
 @dataclass(frozen=True, eq=False)
-class Spec(ABC):
+class Spec(Portable, ABC):
     formula: str
     scope: Scope = field(repr=False)
     family: Family | None

@@ -3,7 +3,8 @@
 It gives the same predictions as refitting. Any fold where it cannot be sure of that is declined, and is refitted.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -28,7 +29,7 @@ def batches(regressions: Mapping[int, Regression], sample: Sample, failures: dic
         try:
             member = regression.member(sample)
         except ModselError as error:
-            failures[number] = str(error)
+            failures[number] = f"on all rows, {error}"
             continue
         kind, own = (regression.family.is_least_squares, regression.response.rescaling is None), member.matrix.columns
         columns = filling[kind][0] if kind in filling else None
@@ -45,7 +46,7 @@ def batches(regressions: Mapping[int, Regression], sample: Sample, failures: dic
             try:
                 solved[number] = member.solve(pool)
             except ModselError as error:
-                failures[number] = str(error)
+                failures[number] = f"on all rows, {error}"
         if solved:
             yield Batch(pool, solved)
 
@@ -58,21 +59,30 @@ class Batch:
         self.moments: dict[int, list[np.ndarray]] = {}
         self.by_leverage = False
 
-    def _eta(self, which: Which) -> np.ndarray:
+    def _eta(self, which: Which) -> Sequence[np.ndarray]:
         """Of the fits to all rows, before levels and offsets."""
-        return self.directions[which] @ self.pool.rows.T
+        if len(self.solved) > self.pool.rows.shape[1]:  # too many to keep
+            return list(self.directions[which] @ self.pool.rows.T)
+        return [self._etas[member] for member in which]
 
-    def leave_one_out(self, which: Which) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
-        """For each least-squares member: its residuals as each row is left out, and the rows where that is unsound."""
-        for some in blocks(len(which), len(self.pool.rows), BATCH, least=4):
-            bases = [self.solved[member].span.basis for member in which[some]]
-            leverages = least_squares.leverages(self.pool.rows, self.pool.weights, bases)
-            for member, eta, leverage in zip(which[some], self._eta(which[some]), leverages, strict=True):
-                solved, rest = self.solved[member], np.subtract(1, leverage, out=leverage)
-                residuals = (solved.member.target - solved.level - eta) / rest
-                unsound = np.flatnonzero(rest < least_squares.LEAST_KEPT)
-                residuals[unsound] = 0
-                yield member, residuals, unsound
+    @cached_property
+    def _etas(self) -> np.ndarray:
+        etas = np.empty((len(self.solved), len(self.pool.rows)))
+        for rows in blocks(len(self.pool.rows), self.pool.rows.shape[1]):
+            etas[:, rows] = self.directions @ self.pool.rows[rows].T
+        return etas
+
+    def leave_one_out(self, which: Which) -> Iterator[tuple[Which, slice, np.ndarray]]:
+        """Some least-squares members, some rows, and the residuals as each is left out: NaN where that is unsound."""
+        for some in blocks(len(which), self.pool.rows.shape[1], 512):
+            solved, etas = [self.solved[member] for member in which[some]], self._eta(which[some])
+            bases, levels = [one.span.basis for one in solved], np.array([[one.level] for one in solved])
+            for rows, leverage in least_squares.leverages(self.pool.rows, self.pool.weights, bases):
+                rest = np.subtract(1, leverage, out=leverage)
+                rest[rest < least_squares.LEAST_KEPT] = np.nan
+                residuals = np.array([one.member.target[rows] for one in solved]) - levels
+                residuals -= [eta[rows] for eta in etas]
+                yield which[some], rows, np.divide(residuals, rest, out=residuals)
 
     def cross(self, membership: Membership) -> np.ndarray:
         """Solve the folds. Returns which are sound, shaped (members, folds)."""
@@ -84,8 +94,10 @@ class Batch:
         if isinstance(first, LeastSquares) and first.member.response.rescaling is None and membership.leaves_one_out:
             self.by_leverage, self.residuals = True, np.zeros((len(self.solved), membership.n))
             sound[which] = True
-            for member, residuals, unsound in self.leave_one_out(which):
-                self.residuals[member], sound[member, membership.ids[0, unsound]] = residuals, False
+            for members, rows, residuals in self.leave_one_out(which):
+                self.residuals[members, rows] = residuals
+            for member, row in np.argwhere(np.isnan(self.residuals)):
+                sound[member, membership.ids[:, row]] = False
             return sound
 
         self.coefficients = np.tile(self.directions.T, (membership.count, 1, 1))
@@ -106,7 +118,8 @@ class Batch:
     def _cross_generalised(self, member: int, membership: Membership, sound: np.ndarray) -> None:
         solved = self.solved[member]
         assert isinstance(solved, Generalised)
-        if solved.status is not newton.Status.CONVERGED:
+        several_maxima = solved.member.family.link == "inverse" and solved.member.y.min() < 0 < solved.member.y.max()
+        if solved.status is not newton.Status.CONVERGED or several_maxima:
             return
         problem, has_alpha = solved.problem(), solved.member.family.name == "negbin"
         alphas = np.full(membership.count, solved.alpha)
@@ -139,7 +152,7 @@ class Batch:
 
     def _means(self, member: int, eta: np.ndarray, moments: list[np.ndarray]) -> np.ndarray:
         solved = self.solved[member]
-        eta += solved.level
+        eta = eta + solved.level
         if solved.member.offset is not None:
             eta += solved.member.offset
         rescaling = solved.member.response.rescaling
@@ -148,7 +161,10 @@ class Batch:
     def held_out(self, which: Which, membership: Membership) -> Iterator[Forecast]:
         """Each member's predictions, shaped (repeats, rows). Declined folds hold anything."""
         if self.by_leverage:
-            yield from (Forecast(self.solved[member].member.y - self.residuals[member]) for member in which)
+            for member in which:
+                yield Forecast(
+                    np.broadcast_to(self.solved[member].member.y - self.residuals[member], membership.ids.shape)
+                )
             return
         for member, eta in zip(which, membership.predict(self.pool.rows, self.coefficients[..., which]), strict=True):
             moments = [moment[membership.ids] for moment in self.moments.get(member, ())]

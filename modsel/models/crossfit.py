@@ -1,7 +1,7 @@
 """The one loop over folds. Regressions go to the fast path first; what that declines, and all else, is refitted."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -100,14 +100,13 @@ class CrossFit:
                         self.failures.setdefault(number, f"in fold {fold + 1} of {membership.count}, {one.failure}")
                 work.part(len(numbers) / declined.size).done()
 
-    def fit_all(self, work: Work) -> None:
-        """Fit, to all rows, each candidate that the fast path has not."""
-        numbers = [
-            n for n in range(len(self.candidates)) if not (n in self.places or n in self.failures or n in self._fits)
-        ]
-        if numbers:
-            fits = work.map(_fit_or_reason, ((self.candidates[number], self.sample) for number in numbers))
-            self._fits |= dict(zip(numbers, fits, strict=True))
+    def failures_on_all_rows(self, numbers: Iterable[int], work: Work) -> dict[int, str]:
+        """Fit those of the candidates that the fast path has not, and give the reason for any that cannot be."""
+        numbers = [number for number in numbers if number not in self.places and number not in self.failures]
+        if new := [number for number in numbers if number not in self._fits]:
+            fits = work.map(_fit_or_reason, ((self.candidates[number], self.sample) for number in new))
+            self._fits |= dict(zip(new, fits, strict=True))
+        return {number: f"on all rows, {fit}" for number in numbers if isinstance(fit := self._fits[number], str)}
 
     def _fit(self, number: int) -> Fit | str:
         if number not in self._fits:
@@ -136,10 +135,8 @@ class CrossFit:
             batch, member = self.places[number]
             return batch.solved[member].evidence()
         evidence = Evidence(self.candidates[number].complexity)
-        if number in self.failures:
+        if number in self.failures or isinstance(fit := self._fit(number), str):
             return evidence
-        if isinstance(fit := self._fit(number), str):
-            return replace(evidence, problems=[f"cannot be fitted to all rows: {fit}"])
         if fit.chosen is None:
             return replace(evidence, problems=list(fit.problems))
         return Evidence(
@@ -155,15 +152,20 @@ class CrossFit:
             if not first.family.is_least_squares or first.response.rescaling is not None:
                 continue
             which = np.flatnonzero([solved.span.rank < n for solved in batch.solved])
-            with np.errstate(all="ignore"):
-                for member, residuals, unsound in batch.leave_one_out(which):
-                    number, y = batch.numbers[member], batch.solved[member].member.y
-                    for row in unsound:
-                        rest, own = np.delete(np.arange(n), row), np.array([row])
-                        forecast = refit({0: self.candidates[number]}, self.sample, rest, own, True)[0].forecast
-                        residuals[row] = y[row] - forecast.means[0] if isinstance(forecast, Forecast) else np.nan
-                    out[number] = batch.pool.weights @ residuals**2
+            numbers = np.array(batch.numbers)
+            out[numbers[which]] = 0
+            for members, rows, residuals in batch.leave_one_out(which):
+                if np.isnan(residuals.sum()):
+                    for place, row in np.argwhere(np.isnan(residuals)):
+                        residuals[place, row] = self._left_out(numbers[members[place]], rows.start + row)
+                out[numbers[members]] += np.square(residuals, out=residuals) @ batch.pool.weights[rows]
         return out
+
+    def _left_out(self, number: int, row: int) -> float:
+        batch, member = self.places[number]
+        rest = np.delete(np.arange(len(self.sample)), row)
+        forecast = refit({0: self.candidates[number]}, self.sample, rest, np.array([row]), True)[0].forecast
+        return batch.solved[member].member.y[row] - forecast.means[0] if isinstance(forecast, Forecast) else np.nan
 
     def fold_problems(self, number: int, known: Sequence[str] = ()) -> list[str]:
         """What went wrong in the candidate's folds, once each, apart from what is already `known`."""
@@ -228,6 +230,9 @@ class CrossFit:
 
     @np.errstate(all="ignore")
     def in_sample(self, which: Which) -> Forecast:
+        if len(which) == 1 and which[0] in self.places:  # nothing to put together
+            batch, member = self.places[which[0]]
+            return next(batch.in_sample(np.array([member])))[None, None]
         out = _Assembly(len(which), 1, len(self.sample))
         for batch, positions, members in self._from_batches(which, self.places.__contains__):
             for position, forecast in zip(positions, batch.in_sample(members), strict=True):

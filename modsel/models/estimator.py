@@ -1,21 +1,21 @@
 """Any scikit-learn-style estimator or pipeline, on a formula's columns."""
 
 import inspect
-import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from modsel.errors import FitError, ModselError, suggestion
+from modsel.errors import FitError, ModselError, counted, suggestion
 from modsel.formula.design import Design
 from modsel.formula.response import Response
 from modsel.formula.syntax import Formula
 from modsel.models.base import Candidate, Fit, Spec, scope_of
 from modsel.models.families import Family
+from modsel.models.guard import guarded
+from modsel.portable import Portable
 from modsel.sample.rows import Sample
 from modsel.scoring.predictions import Forecast
 
@@ -32,7 +32,8 @@ class EstimatorSpec(Spec):
 
     @property
     def name(self) -> str:
-        return f"{type(_last_step(self.model)).__name__}: {self.formula}"
+        swapped = hasattr(self.model, "steps") and any(self.model.steps[-1][0] in point for point in self.points)
+        return f"{type(self.model if swapped else _last_step(self.model)).__name__}: {self.formula}"
 
     def candidates(
         self, name: str, formula: Formula, response: Response, family: Family, seed: int
@@ -137,6 +138,9 @@ def _configured(model: Any, point: Point, seed: int) -> Any:
     unseeded = [key for key, value in model.get_params().items() if key.endswith("random_state") and value is None]
     if unseeded:
         model.set_params(**dict.fromkeys(unseeded, seed))
+    for splitter in model.get_params().values():
+        if hasattr(splitter, "get_n_splits") and getattr(splitter, "random_state", 0) is None:
+            splitter.random_state = seed
     return model
 
 
@@ -150,29 +154,18 @@ def _weights_argument(model: Any) -> str | None:
         name, last = model.steps[-1]
         return (inner := _weights_argument(last)) and f"{name}__{inner}"
     parameters = inspect.signature(model.fit).parameters
-    wrapped = next((getattr(model, name) for name in ("estimator", "regressor") if hasattr(model, name)), None)
     if "sample_weight" in parameters:
         return "sample_weight"
-    passes_on = wrapped is not None and any(one.kind is one.VAR_KEYWORD for one in parameters.values())
-    return _weights_argument(wrapped) if passes_on else None
-
-
-@contextmanager
-def _guarded(problems: list[str]) -> Iterator[None]:
-    """An estimator's exception fails only that candidate, and its warnings are told once."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        try:
-            yield
-        except ModselError:
-            raise
-        except Exception as error:  # the estimator is the user's code
-            raise FitError(f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}") from error
-    problems += sorted({warning.category.__name__ for warning in caught} - set(problems))
+    if not any(one.kind is one.VAR_KEYWORD for one in parameters.values()):
+        return None
+    wrapped = [getattr(model, name) for name in ("estimator", "regressor") if hasattr(model, name)]
+    wrapped += [one for _, one in getattr(model, "estimators", ()) if not isinstance(one, str)]
+    keywords = {_weights_argument(one) for one in wrapped}
+    return keywords.pop() if len(keywords) == 1 else None
 
 
 @dataclass(frozen=True, eq=False)
-class Estimator(Candidate):
+class Estimator(Portable, Candidate):
     model: Any
     formula: Formula
     response: Response
@@ -205,7 +198,7 @@ class Estimator(Candidate):
             rows = np.flatnonzero(weights)
             x, y, weights = x[rows % len(y)], rows < len(y), weights[rows]
         fit = EstimatorFit(self, design, clone(self.model, safe=False), [])
-        with _guarded(fit.problems):
+        with guarded(fit.problems):
             keywords = {} if weights is None else {str(_weights_argument(self.model)): weights.copy()}
             fit.model.fit(x, y.astype(int if self.binary else np.float64), **keywords)
         if self.response.rescaling is None:
@@ -215,7 +208,7 @@ class Estimator(Candidate):
 
 
 @dataclass(frozen=True, eq=False)
-class EstimatorFit(Fit):
+class EstimatorFit(Portable, Fit):
     estimator: Estimator
     design: Design
     model: Any
@@ -228,13 +221,17 @@ class EstimatorFit(Fit):
 
     def raw(self, sample: Sample) -> np.ndarray:
         x = self.design.matrix(sample).stacked(len(sample))
-        with _guarded(self.problems):
+        with guarded(self.problems):
             if not self.estimator.binary:
                 return np.asarray(self.model.predict(x), np.float64).reshape(len(x))
-            # A fold with one class gives one column.
-            return np.asarray(self.model.predict_proba(x), np.float64) @ np.asarray(
-                getattr(self.model, "classes_", (0, 1))
+            chances, classes = (
+                np.asarray(self.model.predict_proba(x), np.float64),
+                getattr(self.model, "classes_", (0, 1)),
             )
+            event = chances @ np.asarray(classes)  # a fold with one class gives one column
+        if outside := np.count_nonzero(np.abs(event - 0.5) > 0.5 + 1e-6):
+            raise FitError(f"its probabilities are outside 0 to 1 in {counted(outside, 'row')}")
+        return event.clip(0, 1)
 
     def predict(self, sample: Sample) -> Forecast:
         means, rescaling = self.raw(sample), self.estimator.response.rescaling

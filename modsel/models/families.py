@@ -12,11 +12,11 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import gammaln, logit, ndtr, ndtri, xlogy
+from scipy.special import erfcx, gammaln, log_ndtr, logit, ndtr, ndtri, xlogy
 
 from modsel.algebra.newton import Alpha
 from modsel.errors import ModselError, counted, listing, one_of
-from modsel.scoring.densities import EPSILON, count_deviance, log_bernoulli, log_count
+from modsel.scoring.densities import count_deviance, log_count
 from modsel.scoring.predictions import Kind
 
 Function = Callable[[np.ndarray], np.ndarray]
@@ -26,7 +26,7 @@ Function = Callable[[np.ndarray], np.ndarray]
 class Link:
     forward: Function
     inverse: Function
-    slope: Callable[[np.ndarray, np.ndarray], Any]  # h', from eta and mu
+    slope: Any = None  # h', from eta and mu
     has_units: bool = False
 
 
@@ -45,11 +45,10 @@ LINKS = {
     "sqrt": Link(np.sqrt, np.square, lambda eta, mu: 2 * eta, True),
     "log": Link(np.log, np.exp, lambda eta, mu: mu),
     "logit": Link(logit, _logistic, lambda eta, mu: mu * (1 - mu)),
-    "probit": Link(ndtri, ndtr, lambda eta, mu: np.exp(-(eta**2) / 2) / np.sqrt(2 * np.pi)),
+    "probit": Link(ndtri, ndtr),
     "cloglog": Link(
         lambda mu: np.log(-np.log1p(-mu)),
         lambda eta: -np.expm1(-np.exp(eta)),
-        lambda eta, mu: np.exp(eta - np.exp(eta)),
     ),
 }
 
@@ -76,6 +75,10 @@ class Family:
     @property
     def has_units(self) -> bool:
         return LINKS[self.link].has_units
+
+    @property
+    def can_separate(self) -> bool:
+        return self.kind != "continuous" and not self.has_units
 
     def mean(self, eta: np.ndarray) -> np.ndarray:
         return LINKS[self.link].inverse(eta)
@@ -145,12 +148,16 @@ class Gamma(Family):
         return mu**2
 
     def _deviance(self, y: np.ndarray, mu: np.ndarray, alpha: Alpha) -> np.ndarray:
-        ratio = y / mu
-        return 2 * (ratio - 1 - np.log(ratio))
+        gap = (y - mu) / mu
+        return np.where(
+            np.abs(gap) < 1e-5, gap**2 * (1 - 2 * gap / 3), 2 * (gap - np.log(y / mu))
+        )  # or it would cancel
 
     def loglik(self, y: np.ndarray, mu: Any, weights: np.ndarray, trials: Any, deviance: float, alpha: float) -> float:
-        shape = weights * len(y) / deviance
-        return float(np.sum(shape * (np.log(shape * y / mu) - y / mu) - np.log(y) - gammaln(shape)))
+        shape = weights * len(y) / max(deviance, 1e-28 * weights.sum())
+        stirling = np.log(shape / (2 * np.pi)) / 2 - 1 / (12 * shape)
+        constants = np.where(shape > 1e4, stirling, shape * (np.log(shape) - 1) - gammaln(shape))
+        return float(np.sum(constants - np.log(y)) - len(y) / 2)
 
     def outside(self, y: np.ndarray) -> tuple[np.ndarray, str]:
         return y <= 0, "values above zero"
@@ -170,16 +177,45 @@ class InverseGaussian(Gamma):
 
 
 class Binomial(Family):
+    """Worked from eta, because a mean rounds to 0 or 1 just where a mislabelled outlier matters most."""
+
     name, links, canonical, extra = "binomial", ("logit", "probit", "cloglog"), "logit", 0
     kind = "binary"
 
     def variance(self, mu: np.ndarray, alpha: Alpha) -> np.ndarray:
-        return np.maximum(mu * (1 - mu), EPSILON)
+        return mu * (1 - mu)
 
-    def _deviance(self, y: np.ndarray, mu: np.ndarray, alpha: Alpha) -> np.ndarray:
-        shares = (y > 0) & (y < 1)
-        saturated = xlogy(y, y) + xlogy(1 - y, 1 - y) if shares.any() else 0
-        return 2 * (saturated - log_bernoulli(y, mu))
+    def _log_chance(self, eta: np.ndarray, sign: Any) -> np.ndarray:
+        """Of the event where `sign` is 1, and of the other class where it is -1."""
+        if self.link == "cloglog":
+            rate = np.exp(eta.clip(-700, 700))
+            return np.where(sign > 0, np.log(-np.expm1(-rate)), -rate)
+        z = sign * eta
+        return log_ndtr(z) if self.link == "probit" else np.minimum(z, 0) - np.log1p(np.exp(-np.abs(z)))
+
+    def _slope(self, eta: np.ndarray, sign: Any) -> np.ndarray:
+        """The derivative of `_log_chance`, under the links that are not canonical."""
+        if self.link == "probit":
+            return sign * np.sqrt(2 / np.pi) / erfcx(eta * (-sign / np.sqrt(2)))
+        rate = np.exp(eta.clip(-700, 700))
+        return np.where(sign > 0, rate / np.expm1(rate), -rate)
+
+    @staticmethod
+    def _mixed(function: Callable[[np.ndarray, Any], np.ndarray], y: np.ndarray, eta: np.ndarray) -> np.ndarray:
+        if ((y == 0) | (y == 1)).all():
+            return function(eta, 2 * y - 1)
+        return y * function(eta, 1) + (1 - y) * function(eta, -1)
+
+    def score(self, y: np.ndarray, eta: np.ndarray, alpha: Alpha) -> np.ndarray:
+        return super().score(y, eta, alpha) if self.link == self.canonical else self._mixed(self._slope, y, eta)
+
+    def information(self, eta: np.ndarray, alpha: Alpha) -> np.ndarray:
+        if self.link == self.canonical:
+            return super().information(eta, alpha)
+        return -self._slope(eta, 1) * self._slope(eta, -1)
+
+    def deviance(self, y: np.ndarray, eta: np.ndarray, alpha: Alpha) -> np.ndarray:
+        return 2 * (_saturated(y) - self._mixed(self._log_chance, y, eta))
 
     def start(self, y: np.ndarray, level: float) -> np.ndarray:
         return (y + 0.5) / 2
@@ -193,10 +229,14 @@ class Binomial(Family):
         mixed = (y > 0) & (y < 1)
         events, total = events[mixed].round(), trials[mixed]
         choices = gammaln(total + 1) - gammaln(events + 1) - gammaln(total - events + 1)
-        return float(weights @ log_bernoulli(y, mu) + (weights[mixed] / total) @ choices)
+        return float(np.sum(weights * _saturated(y)) - deviance / 2 + (weights[mixed] / total) @ choices)
 
     def outside(self, y: np.ndarray) -> tuple[np.ndarray, str]:
         return (y < 0) | (y > 1), "two classes, shares from 0 to 1, or cbind(successes, failures)"
+
+
+def _saturated(y: np.ndarray) -> Any:
+    return 0 if ((y == 0) | (y == 1)).all() else xlogy(y, y) + xlogy(1 - y, 1 - y)
 
 
 class Poisson(Family):

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import chdtrc
 
 from modsel.algebra import newton
 from modsel.algebra.membership import gram
@@ -98,6 +97,13 @@ class Solved:
         return self.span.inverse / self.pool.scale[self.kept, None]
 
     @property
+    def mapping(self) -> np.ndarray:
+        """From coordinates to coefficients of the kept columns as they are."""
+        mapping = self.slopes
+        mapping[:1] -= self.shifts @ mapping
+        return mapping
+
+    @property
     def shifts(self) -> np.ndarray:
         return self.pool.shift[self.kept] * self.member.shifted
 
@@ -174,6 +180,9 @@ class Generalised(Solved):
         self.solution = (maximise_with_alpha if family.name == "negbin" else newton.maximise)(problem, start)
         self.coordinates, self.deviance = self.solution.coefficients, self.solution.deviance
         self.status, self.alpha, self.iterations = self.solution.status, self.solution.alpha, self.solution.iterations
+        self.is_completely_separated = self._separates_completely()
+        if self.is_completely_separated:
+            self.status = newton.Status.SEPARATED
 
     def problem(self) -> newton.Problem:
         member = self.member
@@ -183,21 +192,18 @@ class Generalised(Solved):
     def _eta(self) -> np.ndarray:
         return self.pool.rows @ self.direction + (0 if self.member.offset is None else self.member.offset)
 
-    @property
-    def is_completely_separated(self) -> bool:
-        if self.status is not newton.Status.SEPARATED or self.member.family.kind != "binary":
+    def _separates_completely(self) -> bool:
+        """Every row is strictly on its own side, so stretching the coefficients improves the fit without end."""
+        y = self.member.y
+        if self.member.family.kind != "binary" or (self.status is newton.Status.CONVERGED and self.deviance > 1e-6):
             return False
-        return self.deviance < 1e-8 and bool(np.isin(self.member.y, (0, 1)).all())
+        return bool(np.isin(y, (0, 1)).all() and ((2 * y - 1) * (self.pool.rows @ self.direction) > 0).all())
 
     def problems(self) -> list[str]:
         found = super().problems()
         if self.status is newton.Status.SEPARATED:
             found.append("complete separation" if self.is_completely_separated else "quasi-separation")
-        if self.status is newton.Status.UNFINISHED:
-            found.append("did not converge")
-        elif self.member.family.name == "negbin" and not self.alpha:
-            found.append("reduces to Poisson (theta is infinite)")
-        return found
+        return found + ["did not converge"] * (self.status is newton.Status.UNFINISHED)
 
     def _pearson(self, means: np.ndarray) -> float:
         return float(self.weights @ ((self.member.y - means) ** 2 / self.member.family.variance(means, self.alpha)))
@@ -211,12 +217,14 @@ class Generalised(Solved):
         evidence.loglik = family.loglik(member.y, means, self.weights, trials, self.deviance * total, self.alpha)
         if np.isnan(evidence.loglik) and family.kind != "continuous":
             evidence.problems.append("fractional weights or counts, so no criteria")
+        elif family.name == "negbin" and not self.alpha:
+            evidence.problems.append("reduces to Poisson (theta is infinite)")
         elif family.name == "poisson" and (freedom := total - self.span.rank) > 0:
-            pearson = self._pearson(means)
-            if pearson > 1.2 * freedom and chdtrc(freedom, pearson) < 0.001:
-                evidence.problems.append(
-                    f"overdispersed, {pearson / freedom:.1f} times the Poisson variance: try negbin"
-                )
+            ratio, y = self._pearson(means) / freedom, member.y
+            # Dean's score test holds its level on sparse counts, where Pearson's does not.
+            score = self.weights @ ((y - means) ** 2 - y) / np.sqrt(2 * self.weights @ means**2)
+            if ratio > 1.2 and score > 3.1:
+                evidence.problems.append(f"overdispersed, {ratio:.3g} times the Poisson variance: try negbin")
 
     def covariance(self) -> tuple[np.ndarray, float]:
         family, eta = self.member.family, self._eta()

@@ -50,9 +50,9 @@ class Regression(Candidate):
     def member(self, sample: Sample) -> Member:
         return Member(self.formula, self.response, self.family, sample)
 
-    def solve(self, sample: Sample) -> Solved:
+    def solve(self, sample: Sample, with_rows: bool = False) -> Solved:
         member = self.member(sample)
-        return member.solve(pool_of_one(member, with_rows=not self.family.is_least_squares))
+        return member.solve(pool_of_one(member, with_rows or not self.family.is_least_squares))
 
     @np.errstate(all="ignore")
     def fit(self, sample: Sample) -> "RegressionFit":
@@ -81,8 +81,7 @@ class Regression(Candidate):
 
 def unshifted(solved: Solved) -> tuple[np.ndarray, np.ndarray, float]:
     """Coefficients of the kept columns as they are, their covariance for a dispersion of 1, and the dispersion."""
-    mapping = solved.slopes
-    mapping[:1] -= solved.shifts @ mapping
+    mapping = solved.mapping
     coefficients = mapping @ solved.coordinates
     coefficients[:1] += solved.level
     covariance, dispersion = solved.covariance()

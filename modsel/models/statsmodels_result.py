@@ -21,7 +21,7 @@ _FAMILIES = {"negbin": "NegativeBinomial", "inverse_gaussian": "InverseGaussian"
 
 def statsmodels_result(regression: Regression, sample: Sample, index: pd.Index) -> Any:
     with np.errstate(all="ignore"):
-        solved = regression.solve(sample)
+        solved = regression.solve(sample, with_rows=True)
         coefficients, covariance, dispersion = unshifted(solved)
     member, intercept = solved.member, regression.formula.intercept
     columns = [np.ones(len(sample))] * intercept + member.matrix.columns
@@ -46,7 +46,8 @@ def _linear(solved: Solved, y: Any, x: Any, coefficients: np.ndarray, covariance
     model = linear.OLS(y, x, **options) if weights is None else linear.WLS(y, x, weights.copy(), **options)
     _set_rank(model, len(coefficients))
     model.df_resid = len(y) - len(coefficients)
-    model.normalized_cov_params, model.pinv_wexog = covariance, covariance @ model.wexog.T
+    whitened = (solved.pool.rows @ solved.span.basis).T * np.sqrt(solved.weights) / solved.weights.sum()
+    model.normalized_cov_params, model.pinv_wexog = covariance, solved.mapping @ whitened
     results = (linear.OLSResults if weights is None else linear.RegressionResults)(model, coefficients, covariance)
     return linear.RegressionResultsWrapper(results)
 

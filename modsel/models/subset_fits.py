@@ -1,5 +1,6 @@
 """Fit many subsets of one regression's terms: as ordinary candidates, or for least squares as bare arrays."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -65,12 +66,15 @@ class LeastSquaresFitter(SubsetFitter):
         super().__init__(whole, sample)
         self.member = member = whole.member(sample)
         self.solved = LeastSquares(member, pool := pool_of_one(member, with_rows=False))
-        self.pool = pool
+        self.pool, self.shifts = pool, pool.shift[member.columns] * member.shifted
         self.owners = np.repeat(np.arange(len(member.design.widths)), member.design.widths)
 
     def used(self, subsets: np.ndarray) -> np.ndarray:
         """Which columns each subset has, shaped (subsets, columns)."""
         return np.vstack([np.ones((int(self.member.shifted), subsets.shape[1]), bool), subsets[self.owners]]).T
+
+    def _fits(self, subsets: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
+        return subset_fits(self.pool, self.member.columns, self.solved.target, self.used(subsets), self.member.shifted)
 
     def _evidence(self, ranks: np.ndarray, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         weights = self.solved.weights
@@ -80,10 +84,7 @@ class LeastSquaresFitter(SubsetFitter):
 
     def fit(self, subsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         ranks, sums = np.zeros((2, subsets.shape[1]))
-        member = self.member
-        for some, kept, _, _, left in subset_fits(
-            self.pool, member.columns, self.solved.target, self.used(subsets), member.shifted
-        ):
+        for some, kept, _, _, left in self._fits(subsets):
             ranks[some], sums[some] = kept.shape[1], left
         return self._evidence(ranks, sums)
 
@@ -92,9 +93,22 @@ class LeastSquaresFitter(SubsetFitter):
         columns = self.member.columns[first:]
         # The constant is the pool's first coordinate, so leaving that out projects it away.
         vectors = np.column_stack([self.pool.vectors(columns, self.member.shifted), self.solved.target])[first:]
+        floor = self.pool.joint_floor(self.member.columns, self.member.shifted)[first:]
         terms = [np.flatnonzero(self.owners == term) for term in range(len(lattice.forced))]
-        subsets, ranks, sums = residual_sums(vectors, self.pool.floor(columns), terms, lattice)
+        subsets, ranks, sums = residual_sums(vectors, floor, terms, lattice)
         return subsets, *self._evidence(ranks + first, sums)
+
+    def coefficients(self, subsets: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
+        """By batch: the subsets, their slopes on shifted columns, their coefficients, and the variances of those."""
+        scales = self.pool.scale[self.member.columns]
+        for some, kept, inverses, coordinates, sums in self._fits(subsets):
+            slopes, values, variances = np.zeros((3, len(some), len(scales)))
+            mapping, place = inverses / scales[kept][..., None], (np.arange(len(some))[:, None], kept)
+            slopes[place] = (mapping @ coordinates[..., None])[..., 0]
+            mapping[:, :1] -= self.shifts[kept][:, None] @ mapping
+            values[place] = (mapping @ coordinates[..., None])[..., 0]
+            variances[place] = (mapping**2).sum(axis=2) * (sums / (len(self.sample) - kept.shape[1]))[:, None]
+            yield some, slopes, values, variances
 
     def average(self, subsets: np.ndarray, weights: np.ndarray) -> Candidate:
         some = heaviest(weights)
@@ -122,30 +136,24 @@ class AveragedSubsets(Candidate):
     subsets: np.ndarray
     weights: np.ndarray
 
-    def _moments(self, sample: Sample) -> tuple[LeastSquaresFitter, np.ndarray, np.ndarray, np.ndarray]:
-        """The columns' shifts, the mean slope on each shifted column, and each coefficient's unconditional variance."""
-        fitter = LeastSquaresFitter(self.whole, sample)
-        pool, member, solved = fitter.pool, fitter.member, fitter.solved
-        shifts, scales = pool.shift[member.columns] * member.shifted, pool.scale[member.columns]
-        slopes, mean, second = np.zeros((3, len(member.columns)))
-        fits = subset_fits(pool, member.columns, solved.target, fitter.used(self.subsets), member.shifted)
-        for some, kept, inverses, coordinates, sums in fits:
-            weights, mapping = self.weights[some, None], inverses / scales[kept][..., None]
-            np.add.at(slopes, kept, weights * (mapping @ coordinates[..., None])[..., 0])
-            mapping[:, :1] -= shifts[kept][:, None] @ mapping
-            values = (mapping @ coordinates[..., None])[..., 0]
-            variances = (mapping**2).sum(axis=2) * (sums / (len(sample) - kept.shape[1]))[:, None]
-            np.add.at(mean, kept, weights * values)
-            np.add.at(second, kept, weights * (variances + values**2))
-        return fitter, shifts, slopes, second - mean**2
-
     def fit(self, sample: Sample) -> Fit:
-        fitter, shifts, slopes, _ = self._moments(sample)
-        return RegressionFit(
-            self.whole, fitter.member.design, np.arange(len(slopes)), shifts, slopes, fitter.solved.level
-        )
+        fitter = LeastSquaresFitter(self.whole, sample)
+        slopes = np.zeros(len(fitter.shifts))
+        for some, own, _, _ in fitter.coefficients(self.subsets):
+            slopes += self.weights[some] @ own
+        kept = np.arange(len(slopes))
+        return RegressionFit(self.whole, fitter.member.design, kept, fitter.shifts, slopes, fitter.solved.level)
 
     def estimates(self, sample: Sample) -> Estimates:
-        fitter, shifts, values, variances = self._moments(sample)
-        values[:1] += fitter.solved.level - shifts @ values
-        return Estimates(fitter.member.design.parts, values, variances, self.whole.scale)
+        fitter = LeastSquaresFitter(self.whole, sample)
+        # Moments are taken about the heaviest subset, or large coefficients would cancel.
+        heaviest_fits = fitter.coefficients(self.subsets[:, [self.weights.argmax()]])
+        reference = np.vstack([values for _, _, values, _ in heaviest_fits])[0]
+        first, second = np.zeros((2, len(reference)))
+        for some, _, values, variances in fitter.coefficients(self.subsets):
+            first += self.weights[some] @ (values - reference)
+            second += self.weights[some] @ (variances + (values - reference) ** 2)
+        reference[:1] += fitter.solved.level
+        used = np.flatnonzero(fitter.used(np.atleast_2d(self.subsets.any(axis=1)).T)[0])
+        parts = [fitter.member.design.parts[column] for column in used]
+        return Estimates(parts, (reference + first)[used], (second - first**2)[used], self.whole.scale)

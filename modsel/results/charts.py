@@ -42,6 +42,8 @@ def of_predictions(selection: Selection, source: Callable[[], tuple[Truth, Mappi
 
     def roc(ax: Any) -> Any:
         truth, curves = source()
+        if not truth.y.any() or (truth.y == 1).all():
+            raise ModselError("An ROC curve needs both classes, and these rows hold one. Score more rows.")
         return plots.roc({name: roc_curve(truth.y, means, truth.shares) for name, means in curves.items()}, ax)
 
     def residuals(ax: Any) -> Any:

@@ -49,7 +49,7 @@ class Evaluation(Printable):
     def __init__(
         self, predictor: Predictor, frame: Any, structure: Scheme | None, kind: str, notes: Iterable[str] = ()
     ) -> None:
-        selection, frame = predictor.selection, new_frame(frame)
+        selection, frame = predictor.selection, new_frame(frame, predictor.selection)
         self._predictor, self._kind, self.best = predictor, kind, predictor.choice.name
         self.notes = list(notes)
         if structure is not None and not set(structure.columns) <= set(frame.columns):
@@ -67,6 +67,10 @@ class Evaluation(Printable):
             selection.families[0].check(truth.y, selection.response.factor.label)
         self._forecast = forecast = predictor.forecast(sample)
         self.n = len(sample)
+        if len(sample) == len(predictor.sample) and np.array_equal(truth.y, selection.response.y(predictor.sample)):
+            self.notes.append("These seem to be the training rows, whose scores flatter the model.")
+        if selection.kind == "binary" and (not truth.y.any() or (truth.y == 1).all()):
+            self.notes.append("These rows hold a single class, so scores that need both are empty.")
         self.notes += sample.drop_note() + [
             f"{label} has a level unseen in training in {counted(len(rows), 'row')}, scored at the average."
             for label, rows in forecast.unseen.items()
@@ -112,8 +116,10 @@ class Evaluation(Printable):
     def _report(self, columns: Columns) -> Report:
         selection = self._predictor.selection
         title = f"{phrases.response(selection)} · {self._kind} · {counted(self.n, 'row')}"
-        what = "an average by Akaike weights" if selection.options.rule == "average" else self.best
-        lead = f"The model is {what}, fitted to {counted(len(self._predictor.sample), 'row')}."
+        lead = (
+            f"The model is {self._predictor.choice.description}, fitted to "
+            f"{counted(len(self._predictor.sample), 'row')}."
+        )
         notes = [
             f"{lead} The intervals are for its score on new rows like these.",
             *phrases.decisions(self._predictor),
@@ -124,7 +130,8 @@ class Evaluation(Printable):
     def methods(self) -> str:
         """A sentence for a paper's methods, on this evaluation alone."""
         scored = (
-            f"The chosen model ({self.best}), fitted to {counted(len(self._predictor.sample), 'row')}, was scored on "
+            f"The model, {self._predictor.choice.description}, fitted to "
+            f"{counted(len(self._predictor.sample), 'row')}, was scored on "
             f"{counted(self.n, 'row')} ({self._kind}), with 95% intervals for its score on new rows."
         )
         return " ".join([scored, *phrases.decisions(self._predictor), *self.notes])
@@ -133,7 +140,9 @@ class Evaluation(Printable):
         """Draw "reliability" or "roc" for a binary response, or "residuals". Returns the axes."""
         forecast = self._forecast
         curves = (
-            {self.best: forecast.means} if forecast.raw is None else {"raw": forecast.raw, "calibrated": forecast.means}
+            {self._kind: forecast.means}
+            if forecast.raw is None
+            else {"raw": forecast.raw, "calibrated": forecast.means}
         )
         plots = charts.of_predictions(self._predictor.selection, lambda: (self._truth, curves))
         return charts.draw(plots, kind or next(iter(plots)), ax)

@@ -1,17 +1,23 @@
 """The methods paragraph: what a referee needs in order to judge a comparison and to repeat it."""
 
+import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib.metadata import PackageNotFoundError, version
 
 from modsel.errors import counted
+from modsel.folds.base import Folds
+from modsel.folds.given import Validation
 from modsel.formula.design import Design
 from modsel.models.estimator import Estimator
 from modsel.models.regression import Regression
 from modsel.models.subsets import Search
 from modsel.results import phrases
 from modsel.results.predictor import Predictor
+from modsel.scoring.criteria import CRITERIA
 from modsel.selection.call import Call
+from modsel.selection.holdout import Split
+from modsel.selection.procedure import Selection
 from modsel.selection.standings import Standings
 
 _ERRORS = {
@@ -29,14 +35,11 @@ def _series(items: Sequence[str], separator: str = ", ") -> str:
 
 def _described(name: str, candidate: object) -> str:
     if isinstance(candidate, Search):
-        return f"{candidate.spec.method} search by {candidate.spec.criterion} over the terms of {candidate.formula}"
+        return f"{candidate.spec.method} search by {CRITERIA[candidate.spec.criterion]} over {candidate.formula}"
     assert isinstance(candidate, Regression | Estimator)
-    kind = str(candidate.family) if isinstance(candidate, Regression) else type(candidate.model).__name__
-    return (
-        f"{candidate.formula} ({kind})"
-        if "~" in name and isinstance(candidate, Regression)
-        else f"{name}, {candidate.formula} ({kind})"
-    )
+    if isinstance(candidate, Estimator):
+        return name if "~" in name else f"{name}: {candidate.formula} ({type(candidate.model).__name__})"
+    return f"{'' if '~' in name else f'{name}: '}{candidate.formula} ({candidate.family})"
 
 
 def _learned(call: Call) -> list[str]:
@@ -61,47 +64,60 @@ def _versions(call: Call) -> str:
     return f"Computations used {', '.join(found)}."
 
 
-def paragraph(
-    call: Call, standings: Standings, predictor: Predictor, notes: Sequence[str], assessed: Sequence[str] = ()
-) -> str:
-    selection, folds, options = call.selection, standings.folds, call.selection.options
+def _models(call: Call, standings: Standings) -> Iterator[str]:
+    selection, weights = call.selection, call.selection.options.weights
     response, classes = selection.response.factor.label, selection.response.classes
-    event = "" if classes is None else f", with {classes[1]} as the event"
-    weighted = f", weighted by {options.weights}" if options.weights else ""
+    event = "" if classes is None else f", with {classes[1]} as the event,"
+    weighted = f", weighted by {weights}" if weights else ""
+    yield f"We modelled {response}{event} on {counted(len(standings.sample), 'complete row')}{weighted}."
     described = [_described(name, candidate) for name, candidate in selection.candidates.items()]
-    sentences = [
-        f"We modelled {response}{event}, on the same {counted(len(standings.sample), 'complete row')} for "
-        f"every candidate{weighted}.",
-        f"The {counted(len(described), 'candidate')} {'was' if len(described) == 1 else 'were'}: "
-        f"{_series(described, '; ')}.",
-    ]
+    many = f"The {len(described):,} candidates, all fitted to the same rows, were"
+    yield f"{many if len(described) > 1 else 'We used'} {_series(described, '; ')}."
+    if searched := sum(len(one.k) for one, _ in standings.searches):
+        yield f"The search fitted {counted(searched, 'subset')}, under marginality."
     if any(getattr(getattr(one, "response", None), "rescaling", None) for one in selection.candidates.values()):
-        sentences.append(
+        yield (
             f"Transformed responses were brought to the scale of {response}: likelihoods by the Jacobian, and means by "
             "Duan's smearing within each fit."
         )
-    if folds is not None:
-        sentences.append(
-            f"All were scored on the same folds ({folds.description}), with rows pooled within each "
-            f"{folds.repeat_name}."
-        )
-        if learned := _learned(call):
-            sentences.append(f"These were learned again from each fold's training rows: {_series(learned)}.")
-        dependence = folds.dependence
-        unit = "groups" if dependence.groups is not None else "runs of time" if dependence.time is not None else "rows"
-        sentences.append(
-            f"Standard errors of paired differences in {standings.metric.title} {_ERRORS[options.se]}, with {unit} as "
-            "the independent units; ties form a 95% confidence set for the best candidate."
-        )
-    sentences.append(
-        f"We chose the candidate that was the {phrases.reason(selection)}."
-        if options.rule != "min"
-        else f"We chose the candidate with the {phrases.reason(selection)}."
-    )
-    sentences += [*assessed, f"The choice was {predictor.choice.name}.", *notes]
-    if call.split is None:
-        sentences.append("No test set was held out.")
+
+
+def _scoring(call: Call, standings: Standings, folds: Folds) -> Iterator[str]:
+    if isinstance(call.selection.scheme, Validation):
+        yield f"Models were scored on {folds.description}, which none was fitted to."
     else:
-        use = "have not been opened" if call.split.result is None else f"were opened once, for {call.split.result.best}"
-        sentences.append(f"The data were split into {call.split.describe()}. The test rows {use}.")
-    return " ".join([*sentences, _versions(call)])
+        pooled = f"each {folds.repeat_name}" if folds.membership.repeats > 1 else "all folds"
+        yield f"Models were scored on shared folds ({folds.description}), with rows pooled within {pooled}."
+        if learned := _learned(call):
+            yield f"These were learned again from each fold's training rows: {_series(learned)}."
+    if len(standings.names) > 1:
+        groups, time = folds.dependence.groups, folds.dependence.time
+        units = "groups or blocks" if groups is not None else "runs of time" if time is not None else "rows"
+        yield (
+            f"Standard errors of paired differences in {standings.metric.title} {_ERRORS[call.selection.options.se]}, "
+            f"with {units} as the independent units; ties form a 95% confidence set for the best candidate."
+        )
+
+
+def _choosing(selection: Selection) -> str:
+    if selection.options.rule == "average":
+        return f"Predictions average the candidates by their {CRITERIA.get(selection.by, 'AICc')} weights."
+    link = "with" if selection.options.rule == "min" else "that was"
+    return f"We chose the candidate {link} the {phrases.reason(selection)}."
+
+
+def _testing(split: Split | None) -> str:
+    if split is None:
+        return "No test set was held out."
+    use = "have not been opened" if split.result is None else f"were opened once, for {split.result.best}"
+    return f"The data were split into {split.describe()}. The test rows {use}."
+
+
+def paragraph(
+    call: Call, standings: Standings, predictor: Predictor, notes: Sequence[str], assessed: Sequence[str] = ()
+) -> str:
+    sentences = [*_models(call, standings), *(_scoring(call, standings, standings.folds) if standings.folds else ())]
+    if len(standings.names) > 1:
+        sentences += [_choosing(call.selection), f"The final model is {predictor.choice.description}."]
+    facts = [re.sub(r"[.:] (Try|try|Use) .*", ".", note) for note in notes]  # advice is not for a paper
+    return " ".join([*sentences, *assessed, *facts, _testing(call.split), _versions(call)])

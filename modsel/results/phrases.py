@@ -36,12 +36,17 @@ def reason(selection: Selection) -> str:
 
 def decisions(predictor: Predictor) -> list[str]:
     options, sentences = predictor.selection.options, []
+    source = "validation" if scored_on(predictor.selection) == "validation" else "out-of-fold"
     if options.calibrate is not None:
         method = {"isotonic": "isotonic regression", "platt": "Platt scaling"}[options.calibrate]
-        sentences.append(f"Probabilities are calibrated by {method}, learned from out-of-fold predictions.")
+        sentences.append(f"Probabilities are calibrated by {method}, learned from {source} predictions.")
     if options.costs is not None:
+        extreme = (
+            " (every row is flagged)" if not predictor.threshold else " (no row is flagged)" * (predictor.threshold > 1)
+        )
         sentences.append(
-            f"The threshold, {predictor.threshold:.3g}, minimises the out-of-fold cost, at {options.costs['fn']:g} for "
-            f"a missed event and {options.costs['fp']:g} for a false alarm."
+            f"The threshold, {predictor.threshold:.3g}{extreme}, minimises the {source} cost, at "
+            f"{options.costs['fn']:,.10g} for "
+            f"a missed event and {options.costs['fp']:,.10g} for a false alarm."
         )
     return sentences

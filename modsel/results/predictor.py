@@ -12,7 +12,7 @@ from modsel.models.base import Candidate, Fit
 from modsel.models.estimator import EstimatorFit
 from modsel.models.regression import Regression
 from modsel.models.statsmodels_result import statsmodels_result
-from modsel.sample.frames import as_frame
+from modsel.sample.frames import as_frame, shift_notes
 from modsel.sample.rows import Sample
 from modsel.scoring.predictions import Forecast
 from modsel.selection.holdout import Split
@@ -20,10 +20,13 @@ from modsel.selection.procedure import Choice, Selection
 from modsel.selection.reader import Reader, factors_of
 
 
-def new_frame(frame: Any) -> pd.DataFrame:
+def new_frame(frame: Any, selection: Selection) -> pd.DataFrame:
     if isinstance(frame, Split):
         raise ModselError("Pass a frame, such as split.validation. The test rows open only through final_test().")
-    return as_frame(frame)
+    frame = as_frame(frame)
+    if not set(frame.columns[-1:]) <= set(selection.response.factor.columns):  # new rows may leave the response blank
+        shift_notes(frame)
+    return frame
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +48,7 @@ class Predictor:
 
     def predict(self, frame: Any, unseen: str = "error", calibrated: bool = True) -> pd.Series:
         one_of("unseen", unseen, ("error", "average"))
-        frame = new_frame(frame)
+        frame = new_frame(frame, self.selection)
         sample = Reader(factors_of(self.choice.formulas)).read(frame, "The chosen model", like=self.sample)
         means = np.full(len(frame), np.nan)
         if len(sample):
@@ -77,7 +80,7 @@ class Predictor:
 
     def model(self) -> Any:
         if isinstance(self.choice.candidate, Average):
-            raise ModselError("An average is not one model. Name a candidate, as in .model(result.best).")
+            raise ModselError("An average is not one model. Use .coefficients, or a comparison's .model(name).")
         return library_model(self.choice.candidate, lambda: self.choice.fit, self.sample, self.index)
 
 

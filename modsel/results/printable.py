@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from modsel.errors import one_of
+from modsel.errors import ModselError, one_of
 from modsel.report.document import Destination, Report
 
 Columns = Sequence[str] | str | None
@@ -27,6 +27,8 @@ class Printable(ABC):
     ) -> Report:
         """One of the result's tables, ready to print or to export, with your own `columns` and `digits`."""
         for name in unknown:
+            if name == "label":
+                raise ModselError("label= is for to_latex() alone. Leave it out.")
             one_of("option", name, ("table", "columns", "digits", "notes", "caption"))
         reports = self._reports()
         one_of("table", table or next(iter(reports)), reports)

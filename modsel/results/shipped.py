@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from modsel.errors import ModselError, counted
+from modsel.folds.given import Validation
 from modsel.models.average import Average
 from modsel.models.work import one_thread
 from modsel.report.document import Report
@@ -47,11 +48,22 @@ class Shipped(Printable):
         """Class labels: the event wherever its probability is at least `threshold`."""
         return self._predictor.classify(frame, unseen)
 
+    def _is_validation(self, frame: Any) -> bool:
+        """Whether these are the split's validation rows, or some of them."""
+        if self._call.split is None or not isinstance(frame, pd.DataFrame):
+            return False
+        zone = self._call.split.validation
+        if len(frame) == len(zone) or not zone.index.is_unique:
+            return zone.equals(frame)
+        return len(frame) > 0 and bool(frame.index.isin(zone.index).all()) and zone.loc[frame.index].equals(frame)
+
     def evaluate(self, frame: Any) -> Evaluation:
         """The chosen model's scores on `frame`, with 95% intervals."""
-        split, notes = self._call.split, []
-        is_validation = split is not None and frame is split.validation
-        if is_validation and self._call.sample.size > len(split.train):  # type: ignore[union-attr]
+        notes = []
+        is_validation = self._is_validation(frame)
+        if is_validation and not len(frame):
+            raise ModselError("The split has no validation rows. Make it with holdout(data, validation=0.2).")
+        if is_validation and isinstance(self._call.schemes.inner, Validation):
             options = self._call.selection.options
             if options.calibrate or options.costs:
                 raise ModselError(
@@ -59,7 +71,7 @@ class Shipped(Printable):
                 )
             notes.append("These rows made the choice, so their scores flatter it.")
         return Evaluation(
-            self._predictor, frame, self._call.structure, "checkpoint" if is_validation else "evaluation", notes
+            self._predictor, frame, self._call.schemes.structure, "checkpoint" if is_validation else "evaluation", notes
         )
 
     def final_test(self) -> Evaluation:
@@ -77,7 +89,7 @@ class Shipped(Printable):
             sample = call.reader.without_empty_trials(frame, sample, call.selection.response)
             with one_thread():
                 predictor = Predictor(call.selection, predictor.choice.refitted(sample), sample, frame.index)
-        return split._spend(lambda test: Evaluation(predictor, test, call.structure, "final test"))
+        return split._spend(lambda test: Evaluation(predictor, test, call.schemes.structure, "final test"))
 
     @cached_property
     def coefficients(self) -> pd.DataFrame:
@@ -102,7 +114,7 @@ class Shipped(Printable):
                 "the spread between models."
             )
         title = (
-            f"{phrases.response(self._call.selection)} · {'full average' if averaged else self.best} · "
+            f"{phrases.response(self._call.selection)} · {self._predictor.choice.description} · "
             f"{counted(self.n, 'row')}"
         )
         return Report(title, [Table("term", table.index.tolist(), cells)], [note])

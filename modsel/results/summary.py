@@ -36,7 +36,9 @@ def _default_columns(standings: Standings, table: pd.DataFrame) -> list[str]:
         names = ["k", by, f"delta_{by}", f"cv_{standings.metric.name}", "diff"]
         names += [f"cv_{name}" for name in (*_BESIDE[selection.kind], *asked)]
         names += ["delta_aicc", *["weight"] * (selection.options.rule == "average"), "delta_bic", "adj_r2"]
-    lone = ("diff", "weight", "delta_aic", "delta_aicc", "delta_bic") if len(table) == 1 else ()
+    # A lone figure has nothing to differ from.
+    lone = ["diff"] if len(table) == 1 else []
+    lone += ["weight", "delta_aic", "delta_aicc", "delta_bic"] if table["aic"].count() < 2 else []
     return [name for name in dict.fromkeys(names) if name in table and name not in lone and table[name].notna().any()]
 
 

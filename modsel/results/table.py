@@ -42,12 +42,11 @@ def _training_scores(standings: Standings) -> dict[str, np.ndarray]:
     selection, truth = standings.selection, standings.selection.truth(standings.sample)
     numbers = np.arange(len(standings.names))
     columns = {f"train_{name}": np.empty(len(numbers)) for name in selection.metrics}
-    for some in blocks(len(numbers), len(truth.y), least=4):
+    for some in blocks(len(numbers), len(truth.y)):
         forecast = standings.fitted.in_sample(numbers[some])
-        for few in blocks(some.stop - some.start, len(truth.y)):
-            predictions = Predictions(truth, forecast[few], truth.one_fold, selection.options.fixed_threshold)
-            for name, metric in selection.metrics.items():
-                columns[f"train_{name}"][some][few] = metric.scores(predictions)[:, 0]
+        predictions = Predictions(truth, forecast, truth.one_fold, selection.options.fixed_threshold)
+        for name, metric in selection.metrics.items():
+            columns[f"train_{name}"][some] = metric.scores(predictions)[:, 0]
     return columns
 
 

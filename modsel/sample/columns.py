@@ -1,5 +1,8 @@
 """Read a column of any dtype as one of four kinds: numbers, booleans, times or levels."""
 
+import unicodedata
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -42,7 +45,7 @@ def _read_objects(column: pd.Series, name: str) -> Values:
         raise ModselError(f"Column {name!r} holds lists or the like. Give each cell one value.") from None
     distinct = pd.Series(distinct.tolist(), dtype=object)
     kind = pd.api.types.infer_dtype(distinct)
-    if kind in _NUMBERS:
+    if kind in _NUMBERS or (kind.startswith("mixed") and all(isinstance(value, Real | Decimal) for value in distinct)):
         return pd.api.extensions.take(_numbers(distinct, kind == "integer"), codes, allow_fill=True)
     if kind == "boolean":
         return pd.Categorical.from_codes(np.append(distinct.to_numpy(int), -1)[codes], [False, True])
@@ -69,7 +72,9 @@ def _levels(codes: np.ndarray, raw: list[Any], declared: pd.CategoricalDtype | N
 
 
 def _strip(text: str) -> str | None:
-    stripped = text.strip()
+    stripped = (
+        text.strip() if text.isascii() else unicodedata.normalize("NFC", text.strip().strip("\u200b\ufeff").strip())
+    )
     return None if not stripped or (stripped != text and stripped in _PADDED_MISSING) else stripped
 
 

@@ -12,7 +12,7 @@ from modsel.errors import ModselError, suggestion
 UNNAMED = re.compile(r"Unnamed: \d+$")  # what pd.read_csv calls a column with an empty header
 
 
-def as_frame(data: Any) -> pd.DataFrame:
+def as_frame(data: Any, argument: str = "data") -> pd.DataFrame:
     """A pandas frame whose column names are text. The caller's own is never altered."""
     if type(data).__module__.startswith("polars") and hasattr(data, "get_columns"):
         data = {column.name: _from_polars(column) for column in data.get_columns()}
@@ -21,23 +21,25 @@ def as_frame(data: Any) -> pd.DataFrame:
             # Rows are positions, so the index of a Series must not realign it.
             data = pd.DataFrame({name: getattr(values, "array", values) for name, values in data.items()})
         except (TypeError, ValueError) as error:
-            raise ModselError(f"Each entry of data must be one column, all of one length ({error}).") from None
+            raise ModselError(
+                f"Each entry of data must be one column, all of one length ({error}). For one row, give lists."
+            ) from None
     if not isinstance(data, pd.DataFrame):
         raise ModselError(
-            f"data must be a pandas or polars DataFrame, or a dict of columns, not {type(data).__name__}. "
-            "Read files first, as with pd.read_csv; collect a lazy frame; give an array's columns names."
+            f"{argument} must be a pandas or polars DataFrame, or a dict of columns, not {type(data).__name__}. "
+            "Read files first, as with pd.read_csv; collect a lazy frame; take one row with df.iloc[[i]]; "
+            "give an array's columns names."
         )
     if isinstance(data.columns, pd.MultiIndex):
         raise ModselError("The columns have several levels of names. Flatten them to one name a column.")
     if not all(isinstance(name, str) for name in data.columns.tolist()):
         data = data.set_axis([str(name) for name in data.columns], axis=1)
-    _refuse_shifted(data)
     return data
 
 
 def _from_polars(column: Any) -> Any:
     # Column by column, because to_pandas() needs pyarrow.
-    values = column.to_numpy()
+    values = (column.cast(float) if "128" in column.dtype.base_type().__name__ else column).to_numpy()
     if column.dtype.base_type().__name__ == "Enum":
         return pd.Categorical(values, column.dtype.categories.to_list())
     if column.dtype.base_type().__name__ == "Categorical":
@@ -47,16 +49,26 @@ def _from_polars(column: Any) -> Any:
     return values if values.ndim == 1 else list(values)
 
 
-def _refuse_shifted(frame: pd.DataFrame) -> None:
-    """A comma at the end of each line makes pd.read_csv put every column's values under its neighbour's name."""
+def shift_notes(frame: pd.DataFrame) -> list[str]:
+    """A comma at the end of each line makes pd.read_csv put every column's values under its neighbour's name.
+
+    The first column then becomes the index, and the last is empty. That is refused, unless the index could just as
+    well have come from filtering, shuffling or joining rows.
+    """
     index = frame.index
-    if isinstance(index, pd.RangeIndex) or index.name is not None or frame.empty or index.nlevels > 1:
-        return
-    if (index.dtype == np.float64 or not index.is_unique) and frame.iloc[:, -1].isna().all():
-        raise ModselError(
-            f"The last column, {frame.columns[-1]!r}, is empty and the index looks like data, as when each line of "
-            "a CSV file ends in a comma and the columns shift. Read it with index_col=False, or drop that column."
-        )
+    if index.name is not None or index.nlevels > 1 or frame.empty or index.equals(pd.RangeIndex(len(frame))):
+        return []
+    if UNNAMED.match(frame.columns[-1]) or not frame.iloc[:, -1].isna().all() or index.dtype.kind == "M":
+        return []
+    message = (
+        f"The last column, {frame.columns[-1]!r}, is empty and the index may be data, as when each line of a CSV file "
+        "ends in a comma and the columns shift. Use index_col=False to read it, or drop that column."
+    )
+    if index.dtype.kind != "i" or index.equals(pd.RangeIndex(1, len(frame) + 1)):
+        raise ModselError(message)
+    if np.mean(np.diff(index) > 0) < 0.7 and index.nunique() <= len(index) / 2:
+        raise ModselError(message)
+    return [message]
 
 
 def require(frame: pd.DataFrame, names: Iterable[str], user: str) -> None:
@@ -64,8 +76,6 @@ def require(frame: pd.DataFrame, names: Iterable[str], user: str) -> None:
     for name in names:
         if name not in frame.columns:
             hint = missing_column_hint(name, frame.columns.tolist())
-            if name in frame.index.names:
-                hint = "It is the index: make it a column with reset_index()."
             raise ModselError(f"{user} uses {name!r}, which is not a column of the data. {hint}")
         if not frame.columns.is_unique and (copies := int((frame.columns == name).sum())) > 1:
             raise ModselError(f"The data has {copies} columns named {name!r}. Rename or drop all but one.")
@@ -94,4 +104,6 @@ def missing_column_hint(name: str, columns: list[str]) -> str:
     hint = suggestion(name, columns) if columns else "The data has no columns."
     if any(not column.replace(".", "_").isidentifier() and name in column for column in columns):
         hint += " Put a name with spaces or signs in backticks."
+    if hint.startswith("Choose"):
+        hint += " If it is the index, use reset_index()."
     return hint

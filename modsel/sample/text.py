@@ -56,7 +56,9 @@ def _conversion(name: str, odd: list[str]) -> str:
         return "The header seems to be repeated among the rows: drop those rows, then convert it with pd.to_numeric."
     if any("," in value for value in odd):
         return "Read the file with decimal=',' or thousands=',', whichever the comma means, or use pd.to_numeric."
-    if odd and not any(character.isdigit() for value in odd for character in value):
+    if not odd:
+        return "A row of units under the header can cause this. Convert it with pd.to_numeric."
+    if all(_MISSING.fullmatch(value) or not re.search(r"\d", value) for value in odd):
         return f"If those mark missing values, read the file with na_values={odd[:4]}, or use pd.to_numeric."
     return "Remove any signs and units, and convert it with pd.to_numeric."
 

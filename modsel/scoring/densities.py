@@ -1,9 +1,9 @@
-"""Log probabilities of discrete responses, shared by likelihoods and by the log loss."""
+"""Log probabilities and deviances of discrete responses."""
 
 from typing import Any
 
 import numpy as np
-from scipy.special import gammaln, xlogy
+from scipy.special import betaln, gammaln
 
 EPSILON = float(np.finfo(np.float64).eps)
 
@@ -19,20 +19,25 @@ def log_bernoulli(y: np.ndarray, mean: np.ndarray) -> np.ndarray:
 def log_count(y: np.ndarray, mean: np.ndarray, alpha: Any) -> np.ndarray:
     """Negative binomial with variance mean + alpha mean^2, which is the Poisson where alpha is 0."""
     mean = floored(mean)
-    shared = y * np.log(mean) - gammaln(y + 1)
+    poisson = y * np.log(mean) - gammaln(y + 1) - mean
     if alpha is None or not np.any(alpha):
-        return shared - mean
+        return poisson
     theta = 1 / np.where(alpha == 0, 1, alpha)
-    rest = gammaln(y + theta) - gammaln(theta) - y * np.log(theta) - (y + theta) * np.log1p(mean / theta)
-    return shared + np.where(alpha == 0, -mean, rest)
+    spread = -betaln(y + 1, theta) - np.log(y + theta) - theta * np.log1p(mean / theta) - y * np.log1p(theta / mean)
+    return np.where(alpha == 0, poisson, spread)
 
 
 def count_deviance(y: np.ndarray, mean: np.ndarray, alpha: Any = 0.0) -> np.ndarray:
+    """In this form, nothing as large as the counts cancels."""
     mean = floored(mean)
-    shared = xlogy(y, y) - y * np.log(mean)
-    if not alpha:
-        return 2 * (shared - y + mean)
-    return 2 * (shared - (y + 1 / alpha) * np.log1p(alpha * (y - mean) / (1 + alpha * mean)))
+    gap, own = y - mean, 1 + alpha * y
+    first = np.where(y > 0, y * _log_ratio(y * (1 + alpha * mean), mean * own, gap), 0)
+    return 2 * (first - (_log_ratio(own, 1 + alpha * mean, alpha * gap) / alpha if alpha else gap))
+
+
+def _log_ratio(top: np.ndarray, bottom: np.ndarray, gap: np.ndarray) -> np.ndarray:
+    """`gap` is top less bottom, without the rounding of that subtraction."""
+    return np.copysign(np.log1p(np.abs(gap) / np.minimum(top, bottom)), gap)
 
 
 def floored(mean: np.ndarray) -> np.ndarray:

@@ -6,7 +6,6 @@ jackknifed instead.
 """
 
 import inspect
-import pickle
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal
@@ -14,13 +13,14 @@ from typing import Any, Literal
 import numpy as np
 
 from modsel.errors import ModselError
+from modsel.portable import Portable
 from modsel.scoring.predictions import Kind, Predictions
 
 _JACKKNIFE_GROUPS = 30
 
 
 @dataclass(frozen=True)
-class Metric:
+class Metric(Portable):
     """Your own metric: give `loss(y, prediction)`, a value for each row, or `score(y, prediction)`, one for all.
 
     Under weights, `score` is also passed `sample_weight=`. Each of `columns` is passed as a further argument.
@@ -39,14 +39,6 @@ class Metric:
             raise ModselError("A Metric takes a name, and one function: either loss= for each row or score= for all.")
         if isinstance(self.columns, str):
             object.__setattr__(self, "columns", (self.columns,))
-
-    def __getstate__(self) -> bytes:
-        import cloudpickle  # so that a result pickles even with a lambda for a metric
-
-        return cloudpickle.dumps(vars(self))
-
-    def __setstate__(self, state: bytes) -> None:
-        vars(self).update(pickle.loads(state))
 
     @property
     def sign(self) -> int:
@@ -97,9 +89,10 @@ class Metric:
     def _jackknife(self, p: Predictions, units: np.ndarray) -> np.ndarray:
         """Leave out whole units, a group at a time. One row of each group stands for it."""
         out = np.zeros(p.means.shape)
+        groups = np.random.default_rng(0).permutation(units.max() + 1)[units] % _JACKKNIFE_GROUPS
         for candidate, repeat, rows in _slices(p):
             means = p.means[candidate, repeat]
-            _, first, group = np.unique(units[rows] % _JACKKNIFE_GROUPS, return_index=True, return_inverse=True)
+            _, first, group = np.unique(groups[rows], return_index=True, return_inverse=True)
             rests = (rows[group != number] for number in range(len(first)))
             without = np.array([self._whole(p, means[rest], rest) if len(rest) else np.nan for rest in rests])
             out[candidate, repeat, rows[first]] = (without.mean() - without) * (1 - 1 / len(first))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -29,6 +30,7 @@ class Spread:
 class Scores:
     def __init__(self, out_of_fold: OutOfFold, dependence: Dependence) -> None:
         self.out_of_fold, self.dependence, self.membership = out_of_fold, dependence, out_of_fold.membership
+        self.void: list[int] = []  # candidates that failed after their folds were scored
         self._by_repeat: dict[str, np.ndarray] = {}
 
     @cached_property
@@ -45,6 +47,8 @@ class Scores:
                     for metric in (metric for metric in metrics if metric.name in new):
                         new[metric.name][which, repeats] = metric.scores(tile)
             self._by_repeat |= {name: np.where(np.isfinite(scores), scores, np.nan) for name, scores in new.items()}
+        for metric in metrics:
+            self._by_repeat[metric.name][self.void] = np.nan
         return [self._by_repeat[metric.name] for metric in metrics]
 
     def mean(self, metric: Metric) -> np.ndarray:
@@ -62,7 +66,9 @@ class Scores:
         if k >= 2:
             scores = np.ma.masked_invalid(self.by_fold(metric, which))
             return scores.std(axis=1, ddof=1).filled(np.nan) / np.sqrt(k)
-        return np.array([np.sqrt(uncertainty.testing_variances(self._own(metric, one)[0]).sum()) for one in which])
+        return np.array(
+            [np.sqrt(uncertainty.testing_variances(self._own(metric, one)[0], self._shares).sum()) for one in which]
+        )
 
     def _influences(self, metric: Metric, which: Which) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
         """By tile: each unit's influence when held out, and how that differs under the fit to all rows."""
@@ -88,6 +94,25 @@ class Scores:
             shifts.append(shift[0])
         return np.asarray(total) / self.membership.repeats, shifts[0] if len(shifts) == 1 else np.vstack(shifts)
 
+    def _against(self, metric: Metric, which: Which, own: np.ndarray, own_shifts: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Each unit's mean influence on the difference from one candidate, and its mean squared shift."""
+        influence: Any = -self.membership.repeats * own
+        shifts: Any = 0
+        for repeats, held, shift in self._influences(metric, which):
+            shift -= own_shifts[repeats]
+            influence = influence + (held.sum(axis=1) if held.shape[1] > 1 else held[:, 0])
+            shifts += np.einsum("cru,cru->cu", shift, shift)
+        influence /= self.membership.repeats
+        shifts /= self.membership.repeats
+        return influence, shifts
+
+    @cached_property
+    def _shares(self) -> np.ndarray:
+        shares = self.out_of_fold.truth.shares
+        if not self.membership.is_complete:
+            shares = shares * (self.membership.ids >= 0).sum(axis=0)
+        return self.units.sums(shares / shares.sum())
+
     @cached_property
     def _training_ratio(self) -> float:
         """Where a repeat predicts only some of the scored rows, each has more influence, which this takes back."""
@@ -103,27 +128,22 @@ class Scores:
         if len(scored) < 2:
             return Spread(diff_se, tied)
         own, own_shifts = self._own(metric, best)
-        shares = self.units.sums(self.out_of_fold.truth.shares * (self.membership.ids >= 0).sum(axis=0))
-        shares /= shares.sum()
+        shares, scale, ratio = self._shares, np.sqrt(own @ own / len(own)), self._training_ratio
+        level, rounding = 0.05 / (len(scored) - 1), 1e-9 * abs(scores[best])
         for which in self.out_of_fold.chunks(scored[scored != best]):
-            influence, shifts = np.zeros((2, len(which), len(own)))
-            for repeats, held, shift in self._influences(metric, which):
-                shift -= own_shifts[repeats]
-                influence += held.sum(axis=1)
-                shifts += np.einsum("cru,cru->cu", shift, shift)
-            influence /= self.membership.repeats
-            influence -= own
-            influence *= metric.sign
-            shifts /= self.membership.repeats
-            training = uncertainty.training_variances(shifts, own, self._training_ratio)
-            variances = uncertainty.testing_variances(influence)
+            influence, shifts = self._against(metric, which, own, own_shifts)
+            variances = uncertainty.training_variances(shifts, scale, ratio)
+            variances += uncertainty.testing_variances(influence, shares)
+            usual, strict = uncertainty.margin(variances, [[0.025], [0.2 * level]])
+            diff_se[which] = usual / uncertainty.Z  # widened, so that 1.96 of them make the t interval
             if method == "pointwise":
-                diff_se[which] = np.sqrt(variances.sum(axis=1))
-            else:  # widened so that 1.96 of them make the t interval
-                diff_se[which] = uncertainty.margin(np.add(variances, training, out=variances)) / uncertainty.Z
-            rounding = 1e-9 * abs(scores[best])
-            tied[which] = uncertainty.not_worse(diff[which], influence, training, shares, len(scored) - 1, rounding)
-        tied[scored] |= np.isnan(diff_se[scored])  # with a single unit, nothing can be shown to be worse
+                diff_se[which] = np.sqrt(len(shares)) * influence.std(axis=1, ddof=min(1, len(shares) - 1))
+            # A loss that drowns the others in rounding needs no test.
+            close = (diff[which] <= rounding + strict) & (diff[which] <= 1e9 * (abs(scores[best]) or 1))
+            parts = metric.sign * influence[close] + diff[which[close], None] * shares
+            excess = uncertainty.capped_excess(parts, shifts[close], shares, scale, ratio, 0.8 * level)
+            tied[which[close]] = excess <= rounding
+        tied[scored] |= len(shares) < 2  # with a single unit, nothing can be shown to be worse
         if method == "corrected_t":
             folds = self.by_fold(metric, np.arange(len(diff)))
             variance = np.ma.masked_invalid(folds - folds[best]).var(axis=1, ddof=1).filled(np.nan)
@@ -137,12 +157,14 @@ class Scores:
         own, shifts = self._own(metric, candidate)
         if np.isnan(score) or len(own) < 2:
             return np.nan, np.nan
-        training = uncertainty.training_variances((shifts**2).mean(axis=0), own, self._training_ratio)
+        training = uncertainty.training_variances(
+            (shifts**2).mean(axis=0), np.sqrt(own @ own / len(own)), self._training_ratio
+        )
         y, predicted = self.out_of_fold.truth.y, (self.membership.ids >= 0).any(axis=0)
         sides = {1: [y], 0: [1 - y], None: [np.ones_like(y)]}[getattr(metric, "among", None)]
         sides = [y, 1 - y] if getattr(metric, "pairs", False) else sides
         count = min(int(np.count_nonzero(self.units.sums(side * predicted))) for side in sides)
-        variances = uncertainty.testing_variances(own) + training
+        variances = uncertainty.testing_variances(own, self._shares) + training
         return uncertainty.interval(score, variances, getattr(metric, "bounds", "none"), max(count, 2))
 
     @np.errstate(all="ignore")
@@ -168,6 +190,8 @@ class Scores:
                     part = Membership.of(np.where(np.isin(block, half), ids[repeats], -1), self.membership.count)
                     scores[number, which] += metric.sign * metric.scores(replace(tile, membership=part)).sum(axis=1)
         first, second = scores[:, scored], scores[::-1, scored]  # in this order, halves mirror their complements
+        if not np.isfinite(first).all():
+            raise ModselError(f"{metric.title} is undefined on some half of the {count} blocks. Use fewer blocks.")
         winners = second[np.arange(len(halves)), first.argmin(axis=1)]
         return float(np.mean(winners > np.median(second, axis=1)))
 

@@ -4,9 +4,10 @@ A unit is what can be taken as independent: a row, a group, a spatial block, or 
 means, a HAC estimator). Influences are summed within units and averaged over repeats before any variance is taken, so
 repeats and paths never count as evidence.
 
-A cross-validated difference depends on a unit twice, and its variance has a part for each. With G units:
+A cross-validated difference depends on a unit twice, and its variance has a part for each. For a unit with a
+share s of the weight, which is 1 / G among G equal units:
 
-    as a test case      G / (G - 1) u^2          u: the unit's influence on the difference
+    as a test case      u^2 / (1 - s)            u: the unit's influence on the difference
     as training data    min(2 r g^2, 3 |g| b)    g: its influence when held out, less that under the fit to all rows
 
 Here r is the training size over the test size, and g^2 is averaged over repeats. Leaving out one fold of K moves a
@@ -14,12 +15,18 @@ fit by 1 / (K - 1) of its sampling variance, so r g^2 estimates what a new train
 the worst case, one extra predictor with a z value of 2 to 3.
 
 g also holds a unit's pull on its own prediction, which dominates under leave-one-out and for learners that
-interpolate, and must not be multiplied by r. For q extra least-squares columns that pull sums to 2 q s^2 / n, where
-8 q s^4 / n^2 is wanted. With b the root mean square influence on the best candidate's own score, sqrt(2) s^2 / n, the
-sum of 2 sqrt(2) |g| b is just that: hence the bound.
+interpolate, and must not be multiplied by r. For q extra least-squares columns that pull sums to 2 q v / n, where
+8 q v^2 / n^2 is wanted, v being the error variance. With b the root mean square influence on the best candidate's own
+score, sqrt(2) v / n, the sum of 2 sqrt(2) |g| b is just that: hence the bound.
 
 A variance that a few units supply is itself uncertain, so it gets Satterthwaite's degrees of freedom.
+
+The true best leaves the set of ties only by losing a one-sided test to one of its m rivals, so each test gets a level
+of 0.05 / m. Four fifths of that go to a test with wild losses capped, and the rest to the plain test, which catches a
+candidate that loses on rare rows alone.
 """
+
+from typing import Any
 
 import numpy as np
 from scipy.special import stdtrit
@@ -51,49 +58,42 @@ class Units:
         return np.reshape(sums, (*values.shape[:-1], -1))
 
 
-def testing_variances(influence: np.ndarray) -> np.ndarray:
-    units = influence.shape[-1]
+def testing_variances(influence: np.ndarray, shares: np.ndarray) -> np.ndarray:
     variances = influence**2
-    variances *= units / (units - 1) if units > 1 else np.nan
+    variances /= 1 - shares if len(shares) > 1 else np.nan
     return variances
 
 
-def training_variances(shifts: np.ndarray, own: np.ndarray, ratio: float) -> np.ndarray:
-    """`shifts` is g^2, and `own` the influences on the best candidate's score."""
+def training_variances(shifts: np.ndarray, scale: float, ratio: float) -> np.ndarray:
+    """`shifts` is g^2, and `scale` is b."""
     bound = np.sqrt(shifts)
-    bound *= 3 * np.sqrt(own @ own / len(own))
+    bound *= 3 * scale
     return np.minimum(2 * ratio * shifts, bound, out=bound)
 
 
-def margin(variances: np.ndarray, tail: float = 0.025) -> np.ndarray:
+def margin(variances: np.ndarray, tail: Any = 0.025) -> np.ndarray:
     """The t quantile times the standard error, from each unit's part of the variance."""
     total = variances.sum(axis=-1)
-    shares = variances / np.where(total > 0, total, 1)[..., None]
-    freedom = 2 / np.maximum(np.einsum("...u,...u->...", shares, shares), 2 / max(variances.shape[-1] - 1, 1))
+    concentration = np.einsum("...u,...u->...", variances, variances) / np.where(total > 0, total**2, 1)
+    freedom = 2 / np.fmax(concentration, 2 / max(variances.shape[-1] - 1, 1))
     return -stdtrit(freedom, tail) * np.sqrt(total)
 
 
-def not_worse(
-    diff: np.ndarray, influence: np.ndarray, training: np.ndarray, shares: np.ndarray, rivals: int, rounding: float
+def capped_excess(
+    parts: np.ndarray, shifts: np.ndarray, shares: np.ndarray, scale: float, ratio: float, level: float
 ) -> np.ndarray:
-    """Which candidates are not shown to be worse than the observed best.
+    """How far each difference exceeds its one-sided margin, once the candidate's worst units are capped.
 
-    The true best is dropped only by losing a one-sided test to one of its rivals, so each test gets 0.05 / rivals. One
-    wild loss holds a t ratio near 1, so four fifths of that level go to a test with a candidate's worst units capped.
-    Gains are never capped, so the mean can only fall, and the test stays valid for a candidate that wins through the
-    tails. The last fifth goes to the plain test, which catches one that loses on rare rows alone.
+    One wild loss holds a t ratio near 1, however bad the candidate. Gains are never capped, so the mean can only fall,
+    and the test stays valid for a candidate that wins through the tails. `parts` sum to the differences.
     """
-    level = 0.05 / max(rivals, 1)
-    tied = diff <= rounding + margin(testing_variances(influence) + training, 0.2 * level)
-    parts, training = influence[tied] + diff[tied, None] * shares, training[tied]
     rank = len(shares) - 1 - int(np.sqrt(len(shares)) / 2)
     cap = np.partition(np.abs(parts), rank, axis=-1)[:, [rank]]
     kept = np.divide(cap, parts, out=np.ones_like(parts), where=parts > cap)
-    parts *= kept
-    capped = parts.sum(axis=-1)
-    variances = testing_variances(parts - capped[:, None] * shares) + training * kept**2
-    tied[tied] = capped <= rounding + margin(variances, 0.8 * level)
-    return tied
+    # Through the mean, a wild loss also shifts every other unit.
+    training = np.minimum(training_variances(shifts, scale, ratio) * kept**2, training_variances(cap**2, scale, ratio))
+    capped = (parts := parts * kept).sum(axis=-1)
+    return capped - margin(testing_variances(parts - capped[:, None] * shares, shares) + training, level)
 
 
 def interval(score: float, variances: np.ndarray, bounds: str, count: int) -> tuple[float, float]:

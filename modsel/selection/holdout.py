@@ -11,7 +11,7 @@ from modsel.errors import HoldoutSpentError, ModselError, counted, listing, whol
 from modsel.folds.base import Scheme
 from modsel.folds.random import KFold
 from modsel.folds.temporal import Timeline, WalkForward
-from modsel.sample.frames import as_frame, require
+from modsel.sample.frames import as_frame, require, shift_notes
 from modsel.sample.rows import Sample, require_rows, settle
 
 T = TypeVar("T")
@@ -33,8 +33,8 @@ class Split:
         return f"<Split: {self.describe()}; the test rows are {'sealed' if self.result is None else 'spent'}>"
 
     def describe(self) -> str:
-        validation = f"{len(self.validation):,} validation, " if len(self.validation) else ""
-        return f"{len(self.train):,} training, {validation}{counted(len(self.__test), 'test row')}, {self._how}"
+        validation = f", {len(self.validation):,} validation" if len(self.validation) else ""
+        return f"{len(self.train):,} training{validation} and {counted(len(self.__test), 'test row')} ({self._how})"
 
     def joined(self) -> pd.DataFrame:
         """The training rows, then the validation rows."""
@@ -71,13 +71,19 @@ def holdout(
     With `ends`, a row is purged if its label reaches into the next zone.
     """
     frame = as_frame(data)
+    shift_notes(frame)
     whole_number("seed", seed, 0)
     if time is not None and (groups is not None or strata is not None):
         raise ModselError("A split by time takes the latest rows, so it cannot also follow groups or strata. Give one.")
     if ends is not None and time is None:
         raise ModselError("ends= needs time=, the column where each label starts.")
-    structure = WalkForward(time, ends=ends) if time is not None else KFold(groups=groups, strata=strata)
-    ready = None if isinstance(test, Real) else as_frame(test).copy()
+    for argument, name in {"strata": strata, "groups": groups, "time": time, "ends": ends}.items():
+        if not isinstance(name, str | None):
+            raise ModselError(
+                f"holdout's {argument}= takes a column's name, not {type(name).__name__}. Name the column."
+            )
+        require(frame, filter(None, [name]), "holdout")
+    ready = None if isinstance(test, Real) else as_frame(test, "test, if not a share,").copy()
     shares = [
         _share("validation", validation, len(frame)),
         0 if ready is not None else _share("test", test, len(frame)),
@@ -89,13 +95,13 @@ def holdout(
         )
 
     names = [name for name in (groups, time, ends) if name is not None]
-    require(frame, structure.columns, "holdout")
     sample = require_rows(settle(frame, names, [] if strata is None else [strata]))
     zones = np.full(len(frame), _TRAIN)  # a row that cannot be placed stays here, and is dropped and reported later
     if time is None:
         zones[sample.rows] = _random_zones(sample, shares, groups, strata, seed)
     else:
-        zones[sample.rows] = _zones_in_time(Timeline.of(sample, time, ends), shares)
+        timed = settle(frame, [time])  # a row whose label is still open has a place in time all the same
+        zones[timed.rows] = _zones_in_time(timed, Timeline.of(sample, time, ends), sample.rows, time, shares)
     if ready is not None and names:
         require(ready, names, "holdout, in the test frame,")
         _keep_apart(sample, settle(ready, names, like=sample), zones, groups, time, ends)
@@ -111,7 +117,8 @@ def holdout(
     how = f"by {time}" if time else f"by {groups}, seed {seed}" if groups else f"at random, seed {seed}"
     how = "the test rows given apart" if ready is not None and not (shares[0] or time) else how
     how += (f", stratified on {strata}" if strata else "") + (f", {purged:,} purged" if purged else "")
-    return Split(parts[0], parts[1], parts[2], (structure if time else KFold(groups=groups)) if names else None, how)
+    structure = WalkForward(time, ends=ends) if time else KFold(groups=groups) if groups else None
+    return Split(parts[0], parts[1], parts[2], structure, how)
 
 
 def _share(name: str, value: Any, n: int) -> float:
@@ -144,12 +151,15 @@ def _random_zones(sample: Sample, shares: list[float], groups: str | None, strat
     return zones[unit]
 
 
-def _zones_in_time(line: Timeline, shares: list[float]) -> np.ndarray:
-    period = np.searchsorted(line.periods, line.start)
+def _zones_in_time(timed: Sample, labelled: Timeline, rows: np.ndarray, time: str, shares: list[float]) -> np.ndarray:
+    """For the `timed` rows, of which `rows` also have an end, in `labelled`."""
+    line = Timeline.of(timed, time, None)
+    period, end = np.searchsorted(line.periods, line.start), line.end.astype(labelled.end.dtype)
+    end[np.searchsorted(timed.rows, rows)] = labelled.end
     planned = _cut(np.bincount(period), shares)[period]
     zones = planned.copy()
     for zone in np.unique(planned[planned > _TRAIN]):
-        zones[(planned < zone) & (line.end >= line.start[planned == zone].min())] = _PURGED
+        zones[(planned < zone) & (end >= line.start[planned == zone].min())] = _PURGED
     return zones
 
 

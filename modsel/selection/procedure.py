@@ -43,6 +43,13 @@ class Choice(Fit):
     def formulas(self) -> list[Formula]:
         return self.fit.formulas
 
+    @property
+    def description(self) -> str:
+        """What makes the predictions, which a name does not always say."""
+        if isinstance(self.candidate, Average):
+            return f"the average by Akaike weights, led by {self.name}"
+        return self.name if self.fit.chosen is None else self.fit.chosen[0]
+
     def predict(self, sample: Sample) -> Forecast:
         forecast = replace(self.fit.predict(sample), threshold=self.threshold)
         if self.calibration is None:
@@ -51,8 +58,8 @@ class Choice(Fit):
 
     def refitted(self, sample: Sample) -> "Choice":
         """Only the model is fitted again: what a search found, the calibration and the threshold stay."""
-        candidate = self.candidate if self.fit.chosen is None else self.fit.chosen[1]
-        return replace(self, candidate=candidate, fit=candidate.fit(sample))
+        name, candidate = self.fit.chosen or self.chosen
+        return replace(self, name=name, candidate=candidate, fit=candidate.fit(sample))
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,8 +92,10 @@ class Selection(Candidate):
 
     def weigh(self, standings: Standings) -> tuple[int, np.ndarray]:
         """The chosen candidate, or the heaviest, and the weight of each."""
-        order, weights = standings.order, RULES[self.options.rule].weigh(standings)
-        return int(order[weights[order].argmax()]), weights
+        while True:
+            order, weights = standings.order, RULES[self.options.rule].weigh(standings)
+            if standings.can_fit([number := int(order[weights[order].argmax()])], Work()):
+                return number, weights
 
     def choose(self, standings: Standings, voted: tuple[str, Candidate] | None = None) -> Choice:
         """What the rule chooses, unless a candidate was `voted` in."""

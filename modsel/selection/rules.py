@@ -38,7 +38,9 @@ def _simplest_within_se(paired: bool, standings: "Standings") -> np.ndarray:
 def _akaike(standings: "Standings") -> np.ndarray:
     weights = np.nan_to_num(standings.akaike_weights)
     if not weights.any():
-        raise FitError(f"rule='average' needs likelihoods, and no candidate has one. {standings.reasons()}")
+        raise FitError(
+            f"rule='average' needs likelihoods, and no candidate has one. {standings.reasons()} Use rule='min'."
+        )
     return weights
 
 

@@ -1,5 +1,6 @@
 """The candidates of a Selection, fitted to one sample and ranked. Nothing is worked out until it is asked for."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -61,6 +62,17 @@ class Standings:
             self.searches.append((searched, range(first, len(candidates))))
         return candidates
 
+    def can_fit(self, numbers: Iterable[int], work: Work) -> bool:
+        """Fit to all rows. A candidate that cannot be is taken out of the ranking."""
+        failures = self.fitted.failures_on_all_rows(numbers, work)
+        if new := {number: reason for number, reason in failures.items() if number not in self.crossed.failures}:
+            self.crossed.failures |= new
+            self.cv.void += new
+            self._spreads.clear()
+            for ranking in ("losses", "order"):
+                self.__dict__.pop(ranking, None)
+        return not failures
+
     @property
     def metric(self) -> Metric:
         """The one that differences are in."""
@@ -101,7 +113,9 @@ class Standings:
         """Best first. Equals go by simplicity, then as given."""
         losses = self.losses
         if np.isnan(losses).all():
-            raise FitError(f"No candidate can be ranked by {self.selection.by}. {self.reasons()}")
+            raise FitError(
+                f"No candidate can be ranked by {self.selection.by}. {self.reasons()} Mend them, or rank by another."
+            )
         order = np.argsort(losses, kind="stable")
         steps = ~(np.diff(losses[order]) <= ROUNDING * np.abs(losses[order[1:]]))
         return (
@@ -137,6 +151,14 @@ class Standings:
         plain = {number: weight for number, weight in enumerate(self._weights[0].tolist()) if weight >= 0}
         return plain, [(s, np.nan_to_num(own)) for (s, _), own in zip(self.searches, self._weights[1:], strict=True)]
 
+    def search_notes(self) -> list[str]:
+        return [
+            f"{count:,} of {counted(len(searched.k), 'subset')} have no {CRITERIA[searched.by]} and are left out, "
+            "through complete separation, non-convergence or too few rows."
+            for searched, _ in self.searches
+            if (count := np.count_nonzero(np.isnan(searched.values)))
+        ]
+
     def problems(self, number: int) -> list[str]:
         known = self.fitted.evidence[number].problems
         problems = [*known, *self.crossed.fold_problems(number, known)]
@@ -148,6 +170,8 @@ class Standings:
         by = self.selection.by
         if by == "aicc" and np.isfinite(self.loglik[number]):
             return f"AICc needs more than {self.complexity[number] + 1:g} rows, and there are {len(self.sample)}"
+        if self.selection.kind == "count" and by in ("log_loss", "poisson_deviance"):
+            return "it predicts a negative count, which has no probability: try by='rmse'"
         if by == "auc":
             return "AUC needs both classes within a fold"
         return f"it has no {IN_SAMPLE[by]}" if by in IN_SAMPLE else f"its {self.metric.title} is undefined in some fold"
@@ -157,4 +181,4 @@ class Standings:
             f"{name}: {'; '.join(self.problems(number)).rstrip('.')}." for number, name in enumerate(self.names[:3])
         )
         more = f" So too for {counted(len(self.names) - 3, 'other')}." if len(self.names) > 3 else ""
-        return f"{shown}{more} Mend the candidates, or rank by something else."
+        return f"{shown}{more}"

@@ -123,10 +123,13 @@ def test_impute_fills_a_new_column_that_is_wholly_missing(data):
         ("impute(gappy, z)", "one value"),
         ("impute(gappy * NA)", "no values|undefined"),
         ("impute(log(z))", "undefined"),
-        ("impute(gappy > 3)", "12 rows"),
         ("winsorize(x, 5)", "0.5"),
     ],
 )
 def test_an_impossible_transform_is_refused(term, message, data):
     with pytest.raises(ModselError, match=message):
         fit(f"y ~ {term}", data)
+
+
+def test_a_test_under_impute_drops_the_rows_it_cannot_judge(data):
+    assert fit("y ~ impute(gappy > 3)", data).n == data["gappy"].notna().sum()

@@ -1,0 +1,15 @@
+"""Pickling for whatever holds the user's own code."""
+
+import pickle
+
+
+class Portable:
+    """Its attributes pickle even where they are modules, lambdas or local functions."""
+
+    def __getstate__(self) -> bytes:
+        import cloudpickle
+
+        return cloudpickle.dumps(self.__dict__)
+
+    def __setstate__(self, state: bytes) -> None:
+        self.__dict__.update(pickle.loads(state))

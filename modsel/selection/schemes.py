@@ -1,0 +1,54 @@
+"""The schemes of one call, and the groups, time or space that they inherit from each other and from the split."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from modsel.errors import ModselError, listing
+from modsel.folds.arguments import as_scheme, is_count
+from modsel.folds.base import Scheme
+from modsel.folds.given import Validation
+from modsel.selection.holdout import Split
+
+
+@dataclass(frozen=True)
+class Schemes:
+    inner: Scheme | None
+    outer: Scheme | None
+    structure: Scheme | None  # whichever of those, or the split's, names groups, time or space
+
+    @classmethod
+    def of(cls, cv: Any, outer: Any, split: Split | None, size: int) -> "Schemes":
+        inherited = None if split is None else split.structure
+        if any(isinstance(one, str) and one == "validation" for one in (cv, outer)):
+            if outer is not None:
+                raise ModselError("nested() makes its own held-out rows, so it cannot use 'validation'. Use compare().")
+            if split is None or not len(split.validation):
+                raise ModselError("cv='validation' needs a validation zone. Pass modsel.holdout(data, validation=0.2).")
+            return cls(Validation(size, inherited), None, inherited)
+        stated = [None if one is None or is_count(one) else as_scheme(one, size, inherited) for one in (cv, outer)]
+        inside, outside = (
+            own or (None if one is None else as_scheme(one, size, other, inherited))
+            for one, own, other in zip((cv, outer), stated, stated[::-1], strict=True)
+        )
+        structured = (one for one in (inherited, outside, inside) if one is not None and one.resized(None) is not None)
+        return cls(inside, outside, next(structured, None))
+
+    @property
+    def all(self) -> list[Scheme]:
+        return [one for one in (self.inner, self.outer, self.structure) if one is not None]
+
+    def mismatches(self, split: Split | None) -> list[str]:
+        """Notes, where the user has spelled out a part that does not follow the design's structure."""
+        if self.structure is None:
+            return []
+        named = getattr(self.structure.resized(None), "columns", ())
+        parts = {"cv=": self.inner, "outer=": self.outer}
+        followed = {name: one.columns for name, one in parts.items() if one is not None}
+        if split is not None:
+            followed["The split"] = () if split.structure is None else split.structure.columns
+        return [
+            f"{name} was not given {listing(ignored)}, so related rows may fall on both sides, and its "
+            "scores may flatter."
+            for name, own in followed.items()
+            if (ignored := [column for column in named if column not in own])
+        ]
