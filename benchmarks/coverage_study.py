@@ -1,7 +1,7 @@
 """Measure how often modsel's intervals and ties hold the truth, on simulated data.
 
-    python benchmarks/coverage.py --jobs 2
-    python benchmarks/coverage.py --only confirmation --datasets 200
+    python benchmarks/coverage_study.py --jobs 2
+    python benchmarks/coverage_study.py --only confirmation --datasets 200
 
 The estimators were designed on scenarios like those marked "tuning". Those marked "confirmation" were written
 afterwards. With 1,000 data sets, a coverage near 0.95 has a standard error of 0.007.

@@ -1,0 +1,41 @@
+"""Time and memory, and the tables that show them."""
+
+import gc
+import time
+import tracemalloc
+
+import numpy as np
+from tabulate import tabulate
+
+
+def timed(job, budget=3.0):
+    """The job's answer and its least time, over as many runs as fit the budget in seconds."""
+    times, stop = [], time.perf_counter() + budget
+    while not times or (time.perf_counter() + min(times) < stop and len(times) < 50):
+        gc.collect()
+        start = time.perf_counter()
+        answer = job()
+        times.append(time.perf_counter() - start)
+    return answer, min(times)
+
+
+def peak_bytes(job):
+    """The most memory that the job holds at once, beyond what was held before."""
+    gc.collect()
+    tracemalloc.start()
+    job()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def gap(ours, theirs, tolerance):
+    """The largest relative difference between two answers. They must agree."""
+    worst = np.max(np.abs(np.asarray(ours, float) / np.asarray(theirs, float) - 1))
+    if not worst <= tolerance:
+        raise AssertionError(f"The answers differ by {worst:.1e}: {ours} against {theirs}")
+    return worst
+
+
+def show(title, headers, rows):
+    print(f"\n## {title}\n\n{tabulate(rows, headers, 'github', disable_numparse=True)}", flush=True)

@@ -1,0 +1,17 @@
+"""Time modsel beside its peers, in one run, and check that their answers agree.
+
+pip install ".[benchmark]"
+python benchmarks/speed.py                # everything
+python benchmarks/speed.py small growth   # suites, or single cases by name
+"""
+
+import sys
+
+import workloads
+
+SUITES = {"workloads": workloads}
+
+if __name__ == "__main__":
+    asked = sys.argv[1:]
+    for name, suite in SUITES.items():
+        suite.run(lambda case, whole=not asked or name in asked: whole or case in asked)
