@@ -6,6 +6,7 @@ import tracemalloc
 
 import numpy as np
 from tabulate import tabulate
+from threadpoolctl import threadpool_limits
 
 
 def timed(job, budget=3.0):
@@ -17,6 +18,17 @@ def timed(job, budget=3.0):
         answer = job()
         times.append(time.perf_counter() - start)
     return answer, min(times)
+
+
+def single_threaded():
+    return threadpool_limits(1)
+
+
+def timed_peer(job, budget):
+    """A peer gets the better of one BLAS thread and all of them."""
+    with single_threaded():
+        answer, seconds = timed(job, budget / 2)
+    return answer, min(seconds, timed(job, budget / 2)[1])
 
 
 def peak_bytes(job):

@@ -11,7 +11,7 @@ import pandas as pd
 import patsy
 from cvmatrix import CVMatrix
 from data import fold_ids, pairs, random_subsets, simulate, sized
-from measure import gap, peak_bytes, show, timed
+from measure import gap, peak_bytes, show, timed, timed_peer
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import log_loss, make_scorer
@@ -69,7 +69,7 @@ def cross_validation(n, formulas, repeats, k, targets):
     result, seconds = timed(lambda: modsel.compare(formulas, frame, cv=ids), 6)
     categorical = frame.astype({"g": "category"})
     for peer, job, target in zip(("scikit-learn", "cvmatrix"), (by_scikit_learn, by_cvmatrix), targets, strict=False):
-        answer, theirs = timed(partial(job, formulas, categorical, ids), 6)
+        answer, theirs = timed_peer(partial(job, formulas, categorical, ids), 6)
         yield peer, seconds, theirs, target, gap(result.table.loc[formulas, column], answer, 1e-7)
 
 
@@ -93,7 +93,7 @@ def nested():
     pipeline = make_pipeline(StandardScaler(), PolynomialFeatures(include_bias=False), LinearRegression())
     search = GridSearchCV(pipeline, {"polynomialfeatures__degree": range(1, 11)}, cv=inner, scoring=SQUARED_ERROR)
     (error, _), seconds = timed(ours)
-    answer, theirs = timed(lambda: grid_search_peer(search, x[:, None], frame["y"].to_numpy(), outer), 6)
+    answer, theirs = timed_peer(lambda: grid_search_peer(search, x[:, None], frame["y"].to_numpy(), outer), 6)
     yield "GridSearchCV", seconds, theirs, 25, gap(error, answer, 1e-7)
 
 
@@ -123,7 +123,7 @@ def estimators():
     outer, inner = (KFold(k, shuffle=True, random_state=0) for k in (5, 3))
     candidate = modsel.estimator(forest, "y ~ " + " + ".join(columns), grid)
     search = GridSearchCV(forest, grid, cv=inner, scoring=SQUARED_ERROR)
-    answer, theirs = timed(lambda: grid_search_peer(search, frame[columns].to_numpy(), frame["y"], outer), 30)
+    answer, theirs = timed_peer(lambda: grid_search_peer(search, frame[columns].to_numpy(), frame["y"], outer), 30)
     for n_jobs, target in ((1, 1), (2, 1.6)):
         study, seconds = timed(partial(modsel.nested, candidate, frame, outer=outer, cv=inner, n_jobs=n_jobs), 30)
         yield f"GridSearchCV, modsel on {n_jobs}", seconds, theirs, target, gap(study.scores["mse"], answer, 1e-7)

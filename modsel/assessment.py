@@ -163,7 +163,8 @@ class Assessment(Shipped):
         if self.comparison.folds is not None:
             own = flat.loc[self.comparison.best]
             table["flat"] = [own[f"cv_{name}"] for name in table.index]
-            notes.append(f"Inner folds: {self.comparison.folds.description}. {_GAP}")
+            raw = " Compare it with the uncalibrated column." if selection.options.calibrate else ""
+            notes.append(f"Inner folds: {self.comparison.folds.description}. {_GAP}{raw}")
         if self.checkpoint is not None:
             table["checkpoint"] = self.checkpoint.table["estimate"]
         won = self.choices.reindex(list(dict.fromkeys([*self.choices.index, self.best])), fill_value=0)
@@ -196,17 +197,14 @@ class Assessment(Shipped):
 
     def methods(self) -> str:
         """A paragraph for a paper's methods section, as plain text."""
-        shipped = (
-            "the candidate chosen most often in those folds"
-            if self._final == "vote"
-            else "the choice on all training rows"
-        )
         assessed = [
             "To estimate its error, the whole selection was repeated inside each outer fold "
-            f"({self.folds.description}) and scored on that fold's held-out rows. The final model is {shipped}."
+            f"({self.folds.description}) and scored on that fold's held-out rows."
         ]
+        if self._final == "vote":
+            assessed.append("The final model is the one chosen most often in those folds.")
         if self.checkpoint is not None:
-            assessed.append(f"It was checked on {counted(self.checkpoint.n, 'validation row')}.")
+            assessed.append(f"The final model was checked on {counted(self.checkpoint.n, 'validation row')}.")
         return paragraph(self._call, self.comparison._standings, self._shipped, self.notes, assessed)
 
     def _out_of_fold(self) -> tuple[Truth, dict[str, np.ndarray]]:

@@ -5,9 +5,11 @@ models share. Refitting to the training rows moves the fit by
 
     U (U'GU)^-1 U'Ge,
 
-a solve as small as the model. Holding out one row, of leverage h, this is the familiar e / (1 - h).
+a solve as small as the model. Where a fold holds out fewer rows than that, with basis rows V and residuals r, the same
+move is -U V'(I - VV')^-1 r, a solve as small as the fold. For one row, of leverage h, the held-out residual is the
+familiar r / (1 - h).
 
-Both lose accuracy as the training rows come close to losing a direction, or as the held-out rows come to hold nearly
+These lose accuracy as the training rows come close to losing a direction, or as the held-out rows come to hold nearly
 all of the residual. Such folds are marked unsound, for the caller to refit.
 """
 
@@ -48,19 +50,47 @@ def fold_moves(
     x: np.ndarray, weights: np.ndarray, bases: Sequence[np.ndarray], residuals: np.ndarray, membership: Membership
 ) -> tuple[np.ndarray, np.ndarray]:
     """How far each fit moves, shaped (folds, columns, models), and whether that is sound, (models, folds)."""
-    width = x.shape[1]
-    moves = np.zeros((membership.count, width, len(bases)))
+    moves = np.zeros((membership.count, x.shape[1], len(bases)))
     sound = np.zeros((len(bases), membership.count), bool)
+    few_held_out = membership.kept is None and 2 * membership.cells.sizes.max() < x.shape[1]
+    solved = (_by_held_out_rows if few_held_out else _by_grams)(x, weights, bases, residuals, membership)
+    for model, folds, move, left, stable in solved:
+        moves[folds, :, model] = move @ bases[model].T
+        sound[model, folds] = stable & (left >= _LEAST_RESIDUAL * (residuals[model] @ residuals[model]))
+    return moves, sound
+
+
+def _by_grams(
+    x: np.ndarray, weights: np.ndarray, bases: Sequence[np.ndarray], residuals: np.ndarray, membership: Membership
+) -> Iterator[tuple]:
+    """A model, some folds, their moves in U, their training rows' residual sums, and whether the solves were stable."""
+    width = x.shape[1]
     for folds in blocks(membership.count, width**2, BATCH):
         grams = membership.grams(x, weights, np.eye(width), folds)
         for model, (basis, residual) in enumerate(zip(bases, residuals, strict=True)):
             both = np.column_stack([basis, residual])
             products = both.T @ (grams.reshape(-1, width) @ both).reshape(len(grams), width, -1)
             move, stable = solve_where_stable(products[:, :-1, :-1], products[:, :-1, -1:])
-            left = products[:, -1, -1] - (move[..., 0] * products[:, :-1, -1]).sum(axis=1)
-            moves[folds, :, model] = move[..., 0] @ basis.T
-            sound[model, folds] = stable & (left >= _LEAST_RESIDUAL * (residual @ residual))
-    return moves, sound
+            yield (
+                model,
+                folds,
+                move[..., 0],
+                products[:, -1, -1] - (move[..., 0] * products[:, :-1, -1]).sum(axis=1),
+                stable,
+            )
+
+
+def _by_held_out_rows(
+    x: np.ndarray, weights: np.ndarray, bases: Sequence[np.ndarray], residuals: np.ndarray, membership: Membership
+) -> Iterator[tuple]:
+    for folds, cells in membership.cells.panels(x.shape[1], whole=True):
+        rows = membership.rows_of(cells)
+        part = (x.take(rows, axis=0) * np.sqrt(weights.take(rows))[..., None]).reshape(rows.size, -1)
+        for model, (basis, residual) in enumerate(zip(bases, residuals, strict=True)):
+            own, errors = (part @ basis).reshape(*rows.shape, -1), (part @ residual).reshape(*rows.shape, 1)
+            held, stable = solve_where_stable(np.eye(rows.shape[1]) - own @ own.swapaxes(1, 2), errors)
+            left = residual @ residual - (held * errors).sum(axis=(1, 2))
+            yield model, folds, -(held.swapaxes(1, 2) @ own)[:, 0], left, stable
 
 
 def solve_where_stable(shares: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -26,9 +26,16 @@ def gram(x: np.ndarray, weights: np.ndarray, rows: np.ndarray | None = None) -> 
     total = np.zeros((x.shape[1], x.shape[1]))
     for block in blocks(len(x if rows is None else rows), x.shape[1], least=512):
         index = block if rows is None else rows[block]
-        part = x[index]
-        total += (part.T * weights[index]) @ part
+        total += _products(x[index], weights[index])
     return total
+
+
+def _products(part: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Of one matrix or a stack. BLAS halves the work when it sees a matrix times itself."""
+    if part.shape[-1] < 12 or not weights.min() >= 0:
+        return (part.swapaxes(-1, -2) * weights[..., None, :]) @ part
+    part = part * np.sqrt(weights)[..., None]
+    return part.swapaxes(-1, -2) @ part
 
 
 class Cells:
@@ -120,7 +127,10 @@ class Membership:
 
     def test(self, fold: int) -> np.ndarray:
         """In the order of the fold's cells."""
-        return self.cells.of(fold) % self.n
+        return self.rows_of(self.cells.of(fold))
+
+    def rows_of(self, cells: np.ndarray) -> np.ndarray:
+        return cells if self.repeats == 1 else cells % self.n
 
     def train(self, fold: int) -> np.ndarray:
         return np.flatnonzero(self.training(slice(fold, fold + 1)))
@@ -139,9 +149,8 @@ class Membership:
         grams = np.repeat(total[None], folds.stop - folds.start, axis=0)
         if self.kept is None:
             for some, cells in self.cells.panels(x.shape[1], folds):
-                rows = cells % self.n
-                part = x.take(rows, axis=0)
-                grams[some - folds.start] -= (part * weights[rows][..., None]).transpose(0, 2, 1) @ part
+                rows = self.rows_of(cells)
+                grams[some - folds.start] -= _products(x.take(rows, axis=0), weights.take(rows))
             return grams
         previous = np.ones(self.n, bool)
         for fold in range(folds.start, folds.stop):
@@ -156,5 +165,5 @@ class Membership:
         models = coefficients.shape[2]
         out = np.zeros((models, self.ids.size))
         for folds, cells in self.cells.panels(max(x.shape[1], models)):
-            out[:, cells] = (x.take(cells % self.n, axis=0) @ coefficients[folds]).transpose(2, 0, 1)
+            out[:, cells] = (x.take(self.rows_of(cells), axis=0) @ coefficients[folds]).transpose(2, 0, 1)
         return out.reshape(models, *self.ids.shape)

@@ -26,6 +26,7 @@ Alpha = float | np.ndarray  # a negative binomial's 1 / theta, and 0 in other fa
 
 _TOLERANCE = 1e-9
 _FLAT = 1e-12
+_HALVINGS = [0.5**times for times in range(40)]
 _SLOW = 0.25  # a step this long, against the one before, calls for a fresh H
 
 
@@ -83,45 +84,55 @@ class Solution:
 
 
 def first_guess(problem: Problem, eta: np.ndarray, level: float) -> np.ndarray | None:
-    """One scoring step from a predictor near the data; or, if that does worse, about a constant `level`."""
+    """One scoring step from a predictor near the data; or, if that leaves the family's range, a constant."""
     x, weights = problem.x, problem.weights
     information = problem.likelihood.information(eta, 0.0)
     working = information * (eta - problem.offset) + problem.likelihood.score(problem.y, eta, 0.0)
-    step = _solve(gram(x, weights * information), (weights * working) @ x)
-    guesses = [step, (weights * (level - problem.offset)) @ x, (level - problem.offset.min()) * (weights @ x)]
-    deviances = np.array([problem.deviance(problem.eta(guess), 0.0) for guess in guesses])
-    return guesses[int(np.nanargmin(deviances))] if np.isfinite(deviances).any() else None
+    guess = _solve(gram(x, weights * information), (weights * working) @ x)
+    if not problem.likelihood.has_units and np.isfinite(guess).all():  # any predictor is in range
+        return guess
+    guesses = [guess, (weights * (level - problem.offset)) @ x, (level - problem.offset.min()) * (weights @ x)]
+    return next((guess for guess in guesses if np.isfinite(problem.deviance(problem.eta(guess), 0.0))), None)
 
 
 def maximise(problem: Problem, coefficients: np.ndarray, alpha: float = 0.0) -> Solution:
-    x, y, weights, likelihood = problem.x, problem.y, problem.weights, problem.likelihood
     eta = problem.eta(coefficients)
-    deviance, drift = problem.deviance(eta, alpha), np.inf
+    deviance, drift, gain = problem.deviance(eta, alpha), np.inf, np.inf
     for iteration in range(1, 201):
-        gradient = (weights * likelihood.score(y, eta, alpha)) @ x
-        curvature = likelihood.curvature(y, eta, alpha)
-        hessian = gram(x, weights * curvature)
-        if not curvature.min() >= 0 and not _is_positive(hessian):
-            hessian = gram(x, weights * likelihood.information(eta, alpha))
-        step = _solve(hessian, gradient)
-        move = x @ step
-        length = np.sqrt(step @ step) / problem.unit(eta)
-        flat = likelihood.can_separate and gradient @ step <= _FLAT * (deviance + 1e-3)
-        for halving in range(40):
-            trial = problem.deviance(eta + move, alpha)
+        last_gain, last_drift = gain, drift
+        step, gain = _newton_step(problem, eta, alpha)
+        length, move = np.sqrt(step @ step) / problem.unit(eta), problem.x @ step
+        floor = _FLAT * (deviance + 1e-3) if problem.likelihood.can_separate else np.nan
+        # On the way to separation each step gains 1 / e of the last, so many can be taken as one.
+        leap = min(np.log(gain / floor), 10) if 0.3 < gain / last_gain < 0.45 and 10 * floor < gain < 1e9 * floor else 1
+        for stretch in [leap, *_HALVINGS] if leap > 1 else _HALVINGS:
+            trial = problem.deviance(eta + stretch * move, alpha)
             # Once the gain is lost in rounding, the deviance can no longer judge a step.
-            if trial <= deviance * (1 + 1e-14) or (np.isfinite(trial) and not halving and length < 1e-6):
+            enough = deviance - gain if stretch > 1 else deviance * (1 + 1e-14)
+            if trial <= enough or (np.isfinite(trial) and stretch == 1 and length < 1e-6):
                 break
-            step, move = step / 2, move / 2
         else:
-            return Solution(coefficients, deviance, Status.SEPARATED if flat else Status.UNFINISHED, alpha, iteration)
-        coefficients, eta, deviance = coefficients + step, eta + move, trial
-        if length < 100 * _TOLERANCE and not halving:  # Newton's next step would be about the square of this one
+            return Solution(
+                coefficients, deviance, Status.SEPARATED if gain < floor else Status.UNFINISHED, alpha, iteration
+            )
+        coefficients, eta, deviance = coefficients + stretch * step, eta + stretch * move, trial
+        if length < 1000 * _TOLERANCE and stretch == 1:  # Newton's next step would be about the square of this one
             return Solution(coefficients, deviance, Status.CONVERGED, alpha, iteration)
-        previous, drift = drift, np.abs(move).max() if flat else np.inf
-        if np.isfinite(drift) and drift > max(0.01, previous / 2):
+        drift = stretch * np.abs(move).max() if gain < floor else np.inf
+        if np.isfinite(drift) and drift > max(0.01, last_drift / 2):
             return Solution(coefficients, deviance, Status.SEPARATED, alpha, iteration)
     return Solution(coefficients, deviance, Status.UNFINISHED, alpha, iteration)
+
+
+def _newton_step(problem: Problem, eta: np.ndarray, alpha: float) -> tuple[np.ndarray, float]:
+    """The step, and the fall in deviance that it promises. Where the likelihood is not concave, Fisher's step."""
+    x, y, weights, likelihood = problem.x, problem.y, problem.weights, problem.likelihood
+    gradient, curvature = (weights * likelihood.score(y, eta, alpha)) @ x, likelihood.curvature(y, eta, alpha)
+    hessian = gram(x, weights * curvature)
+    if not curvature.min() >= 0 and not _is_positive(hessian):
+        hessian = gram(x, weights * likelihood.information(eta, alpha))
+    step = _solve(hessian, gradient)
+    return step, gradient @ step
 
 
 def _solve(hessian: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -142,7 +153,9 @@ def fold_inverses(
     weights = problem.weights * problem.likelihood.curvature(problem.y, problem.eta(whole.coefficients), whole.alpha)
     total = gram(problem.x, weights)
     inverse = _solve(total, np.eye(len(total)))
-    return solve_where_stable(inverse @ membership.grams(problem.x, weights, total, folds), inverse[None])
+    return solve_where_stable(
+        inverse @ membership.grams(np.ascontiguousarray(problem.x), weights, total, folds), inverse[None]
+    )
 
 
 def refine(

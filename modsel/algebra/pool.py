@@ -1,14 +1,14 @@
 """Factor the columns of many models once.
 
-Let Z hold a constant and then every column, shifted to about its mean and scaled. With weights W that sum to 1,
+Let Z hold a constant and then every column, shifted to about its mean. With weights W that sum to 1,
 
     Z = X R,    X'WX = I,    R upper triangular.
 
 Each column of Z is then a short vector, its column of R, and so is any response among them. A model is a few such
 vectors: their own small QR gives U, an orthonormal basis of the model's span, and all later work is on U.
 
-Shifting is what keeps huge means harmless. R comes from a Cholesky factor only where the shifted, scaled columns
-prove well conditioned, so that nothing is lost by it, and from Householder reflections otherwise.
+Shifting is what keeps huge means harmless. R comes from a Cholesky factor only where the shifted columns prove
+well conditioned, so that nothing is lost by it, and from Householder reflections otherwise.
 
 A column is aliased if what is left of it, after those before it, is within the rounding error of the combination
 that explains it, or below 1e-9 of its spread. The first test keeps high raw powers, which R's fixed tolerance drops.
@@ -20,7 +20,7 @@ from typing import Any
 
 import numpy as np
 
-from modsel.algebra.membership import blocks
+from modsel.algebra.membership import CACHE, blocks
 
 _LEAST_LEFT = 1e-9
 _WORST_CHOLESKY = 1e4  # the squared norm of R's inverse, which times epsilon is X's loss of orthogonality
@@ -51,7 +51,8 @@ class Pool:
         # Any shift near the data will do, so a spread of rows is enough.
         some = np.array([column[:: n // 256 + 1] for column in columns], np.float64)
         scale = np.abs(some).max(axis=1)
-        scale[scale == 0] = 1
+        scale[(scale == 0) | ((scale > 1e-50) & (scale < 1e50))] = 1  # scale matters only where squares could overflow
+        self._rescaled = (scale != 1).any()
         self.shift = np.append(0, (some / scale[:, None]).mean(axis=1) * scale)
         self.scale = np.append(1, scale)
         self.rows = np.empty((n, min(n, len(columns) + 1)) if with_rows else (0, 0))
@@ -66,12 +67,13 @@ class Pool:
 
     def _blocks(self, columns: Sequence[np.ndarray], roots: np.ndarray | None) -> Iterator[tuple[slice, np.ndarray]]:
         """Z, transposed, a few rows at a time."""
-        for rows in blocks(len(self.weights), len(columns), least=4 * len(columns) + 4):
+        for rows in blocks(len(self.weights), len(columns), 2 * CACHE, least=4 * len(columns) + 4):
             block = np.empty((len(columns) + 1, rows.stop - rows.start))
             block[0] = 1
-            np.stack([column[rows] for column in columns], out=block[1:])
-            block -= self.shift[:, None]
-            block *= 1 / self.scale[:, None]
+            for own, column, shift in zip(block[1:], columns, self.shift[1:], strict=True):
+                np.subtract(column[rows], shift, out=own)
+            if self._rescaled:
+                block /= self.scale[:, None]
             if roots is not None:
                 block *= roots[rows]
             yield rows, block
@@ -137,7 +139,8 @@ class Pool:
         """The span of some columns, dropping aliased ones from the right."""
         vectors, floor, noise = self.vectors(columns, shifted), self.floor(columns), self.noise[columns]
         if 0 < len(columns) <= len(vectors):
-            basis, triangle = np.linalg.qr(vectors)
+            leading = shifted and np.array_equal(columns, np.arange(len(columns)))  # already a triangle
+            basis, triangle = (np.eye(*vectors.shape), vectors[: len(columns)]) if leading else np.linalg.qr(vectors)
             if (np.abs(triangle.diagonal()) > floor).all():
                 inverse = np.linalg.inv(triangle)
                 if (noise @ np.abs(inverse) < 1).all():

@@ -47,7 +47,7 @@ class Folds:
 
     def unpredicted_note(self) -> list[str]:
         count = np.count_nonzero((self.membership.ids < 0).all(axis=0))
-        return [f"No fold predicts {counted(count, 'row')}, left out of every score alike."] if count else []
+        return [f"Every score leaves out the {counted(count, 'row')} that no fold predicts."] if count else []
 
 
 class Scheme(ABC):

@@ -6,6 +6,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from modsel.algebra.membership import Membership
 from modsel.errors import ModselError, counted, whole_number
@@ -47,8 +48,8 @@ class SpatialBlocks(Scheme):
         return np.column_stack([sample.numbers(name, "coordinate") for name in (self.x, self.y)])
 
     def dependence(self, sample: Sample) -> Dependence:
-        east, north = np.floor(self._points(sample) / self.size).T
-        return Dependence(np.unique(east + 1j * north, return_inverse=True)[1])
+        east, north = (pd.factorize(cell, sort=True)[0] for cell in np.floor(self._points(sample) / self.size).T)
+        return Dependence(pd.factorize(east * len(north) + north, sort=True)[0])
 
     def build(self, sample: Sample, seed: int, classes: np.ndarray | None) -> Folds:
         dependence = self.dependence(sample)
@@ -70,6 +71,13 @@ class SpatialBlocks(Scheme):
         from scipy.spatial import KDTree
 
         points = self._points(sample)
+        # Only rows near the edge of a block can be near another.
+        edge = np.flatnonzero(
+            (np.abs(points / self.size % 1 - 0.5) >= 0.5 - 1.001 * self.buffer / self.size).any(axis=1)
+        )
         for fold in range(self.k):
-            distance, _ = KDTree(points[ids == fold]).query(points, distance_upper_bound=1.001 * self.buffer)
-            yield distance > self.buffer
+            kept = ids != fold
+            inside, outside = edge[~kept[edge]], edge[kept[edge]]
+            tree = KDTree(points[inside], balanced_tree=False)
+            kept[outside] = tree.query(points[outside], distance_upper_bound=1.001 * self.buffer)[0] > self.buffer
+            yield kept

@@ -38,12 +38,15 @@ def layout(formula: Formula, with_levels: frozenset[Factor]) -> list[list[Block]
     """Each term's blocks, as patsy codes them: a factor is fully coded only where no earlier term spans its mean."""
     if with_levels not in formula.layouts:
         numeric = set(formula.factors) - with_levels
+        crossed = {factor for term in formula.terms if not with_levels.isdisjoint(term) for factor in term}
         spanned: dict[frozenset[Factor], set[Any]] = defaultdict(set)  # by the term's numeric factors
 
         def blocks(term: Term) -> list[Block]:
             if len(with_levels.intersection(term)) > _MOST_CROSSED:
                 raise ModselError(f"{term_name(term)} crosses more than {_MOST_CROSSED} sets of levels. Cross fewer.")
             own = frozenset(numeric.intersection(term))
+            if len(own) == len(term) and own.isdisjoint(crossed) and term:  # nothing to code
+                return [tuple((factor, False) for factor in term)]
             codings = pick_contrasts_for_term(PatsyTerm(term), numeric, spanned[own])
             return [tuple((f, coding.get(f, False)) for f in term if f in own or f in coding) for coding in codings]
 

@@ -5,6 +5,7 @@ import inspect
 import re
 import warnings
 from collections.abc import Callable, Collection, Hashable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,7 @@ _BUILT_IN: dict[str, Any] = {
     **{"impute": Impute, "winsorize": Winsorize, "cut": Cut},
 }
 _FROM_PATSY = {"cr": patsy.cr, "cc": patsy.cc, "te": patsy.te}
+_KNOWN = _BUILT_IN | _FROM_PATSY
 _LIBRARIES = {"numpy", "pandas", "patsy", "scipy", "sklearn", "statistics", "statsmodels"}
 _READ_OTHER_ROWS = {"rank", "cumsum", "cumprod", "lag", "lead", "diff", "shift", "ave", "rev", "sort", "order", "qcut"}
 
@@ -59,7 +61,7 @@ class Factor(Portable):
             raise ModselError(f"{label} is not a valid expression: {error}. Compute it as a column.") from None
         self.scope = {name: scope[name] for name in program.names if _is_callers(name, scope, program)}
         for name in sorted(program.names - self.scope.keys()):
-            if not (name in _BUILT_IN or name in _FROM_PATSY or hasattr(builtins, name)):
+            if not (name in _KNOWN or hasattr(builtins, name)):
                 raise _unknown(name.replace("·", "."), name in program.called, label, known)
         if not columns:
             raise _without_columns(label, self.scope, known)
@@ -90,7 +92,7 @@ class Factor(Portable):
     def required(self) -> list[str]:
         return [name for number, name in enumerate(self.columns) if number in self.program.required]
 
-    @property
+    @cached_property
     def is_trusted(self) -> bool:
         """Made only of parts known to read each row alone."""
         own = self.scope.keys() | self.program.names - _BUILT_IN.keys()
@@ -126,7 +128,7 @@ class Factor(Portable):
                 function = state.transforms[slot]
             return function(*args, **keywords)
 
-        names = {**_BUILT_IN, **_FROM_PATSY, **self.scope, **OPERATIONS, "_keep": keep, "_call": call}
+        names = {**_KNOWN, **self.scope, **OPERATIONS, "_keep": keep, "_call": call}
         for name in self.program.inputs:
             column = self.columns[int(name[2:])]
             names[name] = _as_input(sample[column], name[:2], column in sample.declared, self.is_trusted)
@@ -142,6 +144,8 @@ class Factor(Portable):
     def _explained(self, error: Exception, sample: Sample) -> str:
         if unknown := re.search(r"unexpected keyword argument '(\w+)'", str(error)):
             return f"It has no argument {unknown[1].replace('_', '.')}. Remove it."
+        if "multiple values" in str(error):
+            return "It takes one column. Give each column a term of its own, and cross them with *."
         if "truth value" in str(error):
             return "A condition on a column has a value for each row. Use ifelse(), & and |."
         problem = re.sub(r"^\S+\(\) ", "it ", str(error)).rstrip(".")
@@ -153,9 +157,9 @@ class Factor(Portable):
 
 def _is_callers(name: str, scope: Scope, program: Program) -> bool:
     """A built-in function yields to the caller's own, but not to a variable or an import of the same name."""
-    if name not in scope or scope[name] is _BUILT_IN.get(name, _FROM_PATSY):
+    if name not in scope or scope[name] is _KNOWN.get(name, _KNOWN):
         return False
-    if name not in program.called or not (name in _BUILT_IN or name in _FROM_PATSY):
+    if name not in program.called or name not in _KNOWN:
         return True
     return inspect.isfunction(scope[name]) and (scope[name].__module__ or "").partition(".")[0] not in _LIBRARIES
 
@@ -246,4 +250,4 @@ def _as_value(result: Any, n: int) -> Value:
     if result.ndim > 2 or result.dtype.kind == "c":
         raise ModselError("A term must give real numbers or levels.")
     numbers = np.asarray(numeric(result))
-    return (numbers,) if numbers.ndim == 1 else tuple(numbers.T)
+    return (numbers,) if numbers.ndim == 1 else tuple(np.ascontiguousarray(numbers.T))

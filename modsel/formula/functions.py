@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from contextlib import suppress
 from functools import reduce
 from typing import Any
 
@@ -146,9 +147,10 @@ def _seq(start: float, to: float, by: float = 1, length_out: int | None = None) 
 
 
 def _as_numeric(x: Any) -> np.ndarray:
-    if isinstance(x, Levels) or getattr(x, "ordered", False):
-        raise ModselError("Levels have no one numbering. Give each its number, as in g.map({'low': 1, 'high': 2}).")
-    return numeric(x) if _kind(x) != "O" else pd.to_numeric(np.asarray(x, object)).astype(np.float64)
+    if not (isinstance(x, Levels) or getattr(x, "ordered", False)):
+        with suppress(ValueError):
+            return numeric(x) if _kind(x) != "O" else pd.to_numeric(np.asarray(x, object)).astype(np.float64)
+    raise ModselError("It holds levels, or text that is no number. Number each, as in g.map({'low': 1, 'high': 2}).")
 
 
 def _on_numbers(function: Callable[..., Any]) -> Callable[..., Any]:

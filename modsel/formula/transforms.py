@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from modsel.errors import ModselError, counted
-from modsel.formula.functions import defined, numeric, whole
+from modsel.formula.functions import numeric, whole
 from modsel.formula.levels import Levels
 
 
@@ -25,15 +25,16 @@ class Transform:
 
 
 def floats(x: Any) -> np.ndarray:
-    return np.asarray(numeric(x))
+    return x if isinstance(x, np.ndarray) and x.dtype == np.float64 else np.asarray(numeric(x))
 
 
 def finite_column(x: Any) -> np.ndarray:
-    x = defined(floats(x))
+    x = floats(x)
     if x.ndim != 1:
         raise ModselError("It takes one column. Give each column a term of its own.")
-    if infinite := np.count_nonzero(np.isinf(x)):
-        raise ModselError(f"Part of it is infinite in {counted(infinite, 'row')}. Drop those rows, or change the term.")
+    if not (finite := np.isfinite(x)).all():
+        rows = counted(np.count_nonzero(~finite), "row")
+        raise ModselError(f"Part of it is undefined or infinite in {rows}. Drop those rows, or change the term.")
     return x
 
 

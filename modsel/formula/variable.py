@@ -57,7 +57,7 @@ def vet_text(factor: Factor, sample: Sample) -> None:
 
 
 def _require_defined(factor: Factor, sample: Sample, value: Value) -> Value:
-    if factor.is_column:
+    if factor.is_column or (not isinstance(value, Levels) and all(np.isfinite(column).all() for column in value)):
         return value
     bad = value.codes < 0 if isinstance(value, Levels) else ~np.isfinite(sum(column * 0 for column in value))
     if np.any(bad):

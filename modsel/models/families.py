@@ -186,15 +186,14 @@ class Binomial(Family):
         return mu * (1 - mu)
 
     def _log_chance(self, eta: np.ndarray, sign: Any) -> np.ndarray:
-        """Of the event where `sign` is 1, and of the other class where it is -1."""
+        """Under the probit and cloglog: of the event where `sign` is 1, and of the other class where it is -1."""
         if self.link == "cloglog":
             rate = np.exp(eta.clip(-700, 700))
             return np.where(sign > 0, np.log(-np.expm1(-rate)), -rate)
-        z = sign * eta
-        return log_ndtr(z) if self.link == "probit" else np.minimum(z, 0) - np.log1p(np.exp(-np.abs(z)))
+        return log_ndtr(sign * eta)
 
     def _slope(self, eta: np.ndarray, sign: Any) -> np.ndarray:
-        """The derivative of `_log_chance`, under the links that are not canonical."""
+        """The derivative of `_log_chance`."""
         if self.link == "probit":
             return sign * np.sqrt(2 / np.pi) / erfcx(eta * (-sign / np.sqrt(2)))
         rate = np.exp(eta.clip(-700, 700))
@@ -202,7 +201,7 @@ class Binomial(Family):
 
     @staticmethod
     def _mixed(function: Callable[[np.ndarray, Any], np.ndarray], y: np.ndarray, eta: np.ndarray) -> np.ndarray:
-        if ((y == 0) | (y == 1)).all():
+        if not _has_shares(y):
             return function(eta, 2 * y - 1)
         return y * function(eta, 1) + (1 - y) * function(eta, -1)
 
@@ -215,6 +214,8 @@ class Binomial(Family):
         return -self._slope(eta, 1) * self._slope(eta, -1)
 
     def deviance(self, y: np.ndarray, eta: np.ndarray, alpha: Alpha) -> np.ndarray:
+        if self.link == self.canonical:
+            return 2 * (np.maximum(eta, 0) - y * eta + np.log1p(np.exp(-np.abs(eta))) + _saturated(y))
         return 2 * (_saturated(y) - self._mixed(self._log_chance, y, eta))
 
     def start(self, y: np.ndarray, level: float) -> np.ndarray:
@@ -236,7 +237,11 @@ class Binomial(Family):
 
 
 def _saturated(y: np.ndarray) -> Any:
-    return 0 if ((y == 0) | (y == 1)).all() else xlogy(y, y) + xlogy(1 - y, 1 - y)
+    return xlogy(y, y) + xlogy(1 - y, 1 - y) if _has_shares(y) else 0
+
+
+def _has_shares(y: np.ndarray) -> bool:
+    return bool(y @ (1 - y))
 
 
 class Poisson(Family):
@@ -264,7 +269,8 @@ class NegativeBinomial(Poisson):
 
 
 def _whole(values: np.ndarray, tolerance: float = 1e-9) -> bool:
-    return bool((np.abs(values - values.round()) <= tolerance * np.minimum(1, 1e3 * values)).all())
+    gaps = np.abs(values - values.round())
+    return not gaps.any() or bool((gaps <= tolerance * np.minimum(1, 1e3 * values)).all())
 
 
 FAMILIES = {kind.name: kind for kind in (Family, Binomial, Poisson, NegativeBinomial, Gamma, InverseGaussian)}

@@ -62,9 +62,9 @@ class Member:
 
 
 def pool_of_one(member: Member, with_rows: bool) -> Pool:
-    columns = Columns()
-    member.enter(columns)
-    return Pool(columns.distinct, member.weights, with_rows)
+    columns = [*member.matrix.columns, member.target]
+    member.columns, member.target_column = np.arange(1 - member.shifted, len(columns)), len(columns)
+    return Pool(columns, member.weights, with_rows)
 
 
 class Solved:
@@ -187,7 +187,8 @@ class Generalised(Solved):
     def problem(self) -> newton.Problem:
         member = self.member
         offset = np.broadcast_to(0.0, len(member.y)) if member.offset is None else member.offset
-        return newton.Problem(self.pool.rows @ self.span.basis, member.y, self.pool.weights, offset, member.family)
+        x = (self.span.basis.T @ self.pool.rows.T).T  # by columns, in which a few of them multiply fastest
+        return newton.Problem(x, member.y, self.pool.weights, offset, member.family)
 
     def _eta(self) -> np.ndarray:
         return self.pool.rows @ self.direction + (0 if self.member.offset is None else self.member.offset)

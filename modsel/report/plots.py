@@ -145,7 +145,7 @@ def roc(curves: Mapping[str, tuple[ArrayLike, ArrayLike]], ax: Axes | None = Non
 
 
 def residuals(predicted: ArrayLike, residual: ArrayLike, label: str, ax: Axes | None = None) -> Axes:
-    """Out-of-fold residuals against predictions, with their mean in bins."""
+    """Held-out residuals against predictions, with their mean in bins."""
     ax = prepare(ax)
     pairs = np.array([predicted, residual], dtype=float)
     x, y = pairs[:, np.isfinite(pairs).all(axis=0)]
@@ -161,12 +161,12 @@ def residuals(predicted: ArrayLike, residual: ArrayLike, label: str, ax: Axes | 
     ax.axhline(0, color=GREY, linewidth=0.8)
     (trend,) = ax.plot(*_binned(x, y, None, int(np.clip(x.size // 30, 3, 30))), ".-", color=RED, linewidth=1.3)
     legend(ax, {"mean residual": trend})
-    label_axes(ax, f"predicted {label}", "out-of-fold residual")
+    label_axes(ax, f"predicted {label}", "held-out residual")
     return ax
 
 
-def folds(roles: np.ndarray, label: str, ax: Axes | None = None) -> Axes:
-    """The role of each row in each fold: 0 train, 1 test, 2 purged, 3 unused."""
+def folds(roles: np.ndarray, label: str, ax: Axes | None = None, total: int | None = None) -> Axes:
+    """The role of each row in each fold: 0 train, 1 test, 2 purged, 3 unused. Rows may be a spread of a `total`."""
     count, rows = roles.shape
     ax = prepare(ax, 6, min(5, 1.3 + 0.2 * count))
     from matplotlib.colors import ListedColormap
@@ -174,7 +174,7 @@ def folds(roles: np.ndarray, label: str, ax: Axes | None = None) -> Axes:
 
     shown = roles[:: 1 + count // CROWD, :: 1 + rows // CROWD]  # still finer than a printed page
     colours = ListedColormap(list(ROLES.values()))
-    extent = (0.5, rows + 0.5, count + 0.5, 0.5)
+    extent = (0.5, (total or rows) + 0.5, count + 0.5, 0.5)
     ax.imshow(shown, colours, vmin=-0.5, vmax=3.5, extent=extent, aspect="auto", interpolation="nearest")
     ax.locator_params(integer=True, min_n_ticks=1)
     ax.ticklabel_format(style="plain")

@@ -9,12 +9,12 @@ from modsel.report.lines import display_width, wrap
 WIDTH = 100
 NAMES = 28  # long names keep at least this width: further columns move to a block below
 PROSE = 36  # a column of text wraps here
-HEADER = 16  # and a header here, unless its cells are wider
+HEADER = 22  # and a header here, unless its cells are wider
 GAP = "  "
 
 
 def render(title: str, grids: Sequence[Grid], notes: Sequence[str]) -> str:
-    sections = [wrap(title, WIDTH)] if title else []
+    sections = [wrap(title, WIDTH, indent=GAP)] if title else []
     for grid in grids:
         sections += _blocks(grid)
     sections.append([line for note in notes for line in wrap(note, WIDTH, indent=GAP)])

@@ -105,7 +105,7 @@ def of_folds(folds: Folds) -> Charts:
             role[np.isin(order, membership.test(fold))] = 1
             if folds.repeat_name != "path" and time is not None and len(used := np.flatnonzero(role < 2)):
                 role[: used[0]], role[used[-1] + 1 :] = 3, 3  # before the window, and in the future
-        return plots.folds(roles, f"rows in order of {label}" if label else "rows", ax)
+        return plots.folds(roles, f"rows in order of {label}" if label else "rows", ax, membership.n)
 
     return {"folds": layout}
 

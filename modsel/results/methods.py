@@ -1,6 +1,5 @@
 """The methods paragraph: what a referee needs in order to judge a comparison and to repeat it."""
 
-import re
 import sys
 from collections.abc import Iterator, Sequence
 from importlib.metadata import PackageNotFoundError, version
@@ -38,8 +37,8 @@ def _described(name: str, candidate: object) -> str:
         return f"{candidate.spec.method} search by {CRITERIA[candidate.spec.criterion]} over {candidate.formula}"
     assert isinstance(candidate, Regression | Estimator)
     if isinstance(candidate, Estimator):
-        return name if "~" in name else f"{name}: {candidate.formula} ({type(candidate.model).__name__})"
-    return f"{'' if '~' in name else f'{name}: '}{candidate.formula} ({candidate.family})"
+        return name if "~" in name else f"{type(candidate.model).__name__} on {candidate.formula} ({name})"
+    return f"{candidate.formula} ({candidate.family}{'' if '~' in name else f', named {name}'})"
 
 
 def _learned(call: Call) -> list[str]:
@@ -119,5 +118,5 @@ def paragraph(
     sentences = [*_models(call, standings), *(_scoring(call, standings, standings.folds) if standings.folds else ())]
     if len(standings.names) > 1:
         sentences += [_choosing(call.selection), f"The final model is {predictor.choice.description}."]
-    facts = [re.sub(r"[.:] (Try|try|Use) .*", ".", note) for note in notes]  # advice is not for a paper
+    facts = map(phrases.without_advice, notes)
     return " ".join([*sentences, *assessed, *facts, _testing(call.split), _versions(call)])

@@ -1,10 +1,17 @@
 """Wording that titles, legends and the methods paragraph share."""
 
+import re
+
 from modsel.folds.given import Validation
 from modsel.results.predictor import Predictor
 from modsel.selection.procedure import Selection
 from modsel.selection.rules import RULES
 from modsel.selection.standings import IN_SAMPLE
+
+
+def without_advice(note: str) -> str:
+    """What to try next is for the screen, not for a paper."""
+    return re.sub(r"[.:] (Try|try|Use) .*", ".", note)
 
 
 def response(selection: Selection) -> str:
@@ -14,7 +21,7 @@ def response(selection: Selection) -> str:
 
 
 def families(selection: Selection) -> str:
-    return ", ".join(map(str, selection.families)) or selection.kind
+    return ", ".join(map(str, selection.families)) or {"binary": "binomial"}.get(selection.kind, selection.kind)
 
 
 def scored_on(selection: Selection) -> str:

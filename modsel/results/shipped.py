@@ -114,7 +114,7 @@ class Shipped(Printable):
                 "the spread between models."
             )
         title = (
-            f"{phrases.response(self._call.selection)} · {self._predictor.choice.description} · "
+            f"{phrases.response(self._call.selection)} · coefficients of {self._predictor.choice.description} · "
             f"{counted(self.n, 'row')}"
         )
         return Report(title, [Table("term", table.index.tolist(), cells)], [note])

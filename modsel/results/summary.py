@@ -21,25 +21,26 @@ _HEADERS = {
 }
 _DECIMALS = {"k": 0, "wins": 0, "loglik": 1, "weight": 3, "r2": 3, "adj_r2": 3}
 _DECIMALS |= {f"{prefix}{name}": 1 for name in CRITERIA for prefix in ("", "delta_")}
+_FEW = 7  # columns by default, unless more were asked for
 _BESIDE = {"continuous": ("mae",), "binary": ("brier", "auc"), "count": ("poisson_deviance", "rmse")}
 
 
 def _default_columns(standings: Standings, table: pd.DataFrame) -> list[str]:
-    selection, by = standings.selection, standings.selection.by
-    asked = [getattr(metric, "name", metric) for metric in selection.options.metrics] + ["cost"] * bool(
-        selection.options.costs
-    )
+    selection, by, options = standings.selection, standings.selection.by, standings.selection.options
+    asked = [getattr(metric, "name", metric) for metric in options.metrics]
     if standings.folds is None:
-        names = ["k", "loglik", by, f"delta_{standings.weighing}", "weight", "delta_aicc", "delta_bic", "adj_r2"]
-        names += [f"train_{name}" for name in asked]
+        names = ["k", "loglik", by, f"delta_{standings.weighing}", "weight", *(f"train_{name}" for name in asked)]
     else:
-        names = ["k", by, f"delta_{by}", f"cv_{standings.metric.name}", "diff"]
-        names += [f"cv_{name}" for name in (*_BESIDE[selection.kind], *asked)]
-        names += ["delta_aicc", *["weight"] * (selection.options.rule == "average"), "delta_bic", "adj_r2"]
+        beside = [*_BESIDE[selection.kind], *asked, *(["cost"] if options.costs else [])]
+        names = ["k", by, f"delta_{by}", f"cv_{standings.metric.name}", "diff", *(f"cv_{name}" for name in beside)]
+        names += ["delta_aicc", "weight"] if options.rule == "average" else []
+
+    counts = table.count()
     # A lone figure has nothing to differ from.
-    lone = ["diff"] if len(table) == 1 else []
-    lone += ["weight", "delta_aic", "delta_aicc", "delta_bic"] if table["aic"].count() < 2 else []
-    return [name for name in dict.fromkeys(names) if name in table and name not in lone and table[name].notna().any()]
+    useful = {name for name in table if counts[name] > (name.startswith("delta_") or name in ("diff", "weight"))}
+    names = [name for name in dict.fromkeys(names) if name in useful]
+    spare = [name for name in ("delta_aicc", "delta_bic", "adj_r2") if name in useful and name not in names]
+    return names + spare[: max(0, _FEW - len(names))]
 
 
 def _header(standings: Standings, name: str, scored: bool) -> str:
@@ -59,6 +60,8 @@ def _columns(standings: Standings, table: pd.DataFrame, names: list[str]) -> lis
     headers = {name: _header(standings, name, brief and name != first) for name in names}
     for name in names:
         values = table[name].tolist()
+        if name == "diff_se":
+            values[0] = np.nan
         if name == "diff":
             errors = None if "diff_se" in names else table["diff_se"].tolist()
             header = "diff" if errors is None else "diff (SE)"
@@ -90,6 +93,8 @@ def _legend(selection: Selection, table: pd.DataFrame, best: str) -> str:
     if "tied" in table and (table["tied"] & (table.index != best)).any():
         simplest = table["k"][table["tied"]].dropna()
         legend += " · = not clearly worse"
+        if selection.by not in selection.metrics:
+            legend += f" in {phrases.scored_on(selection)} {next(iter(selection.metrics.values())).title}"
         if len(simplest) and simplest.min() < table["k"][best]:
             legend += f"; the simplest such is {simplest.idxmin()}"
     return legend
@@ -109,7 +114,7 @@ def summary(
     if len(rows) < len(table):
         beneath.append(f"{len(table) - len(rows):,} more candidates are in .table and .report().")
     if len(table) > 1 or standings.searches:
-        beneath.append("These scores made the choice. For its error on new data, use nested() or a final test.")
+        beneath.append("These scores made the choice. Use nested() or a final test to estimate its error on new data.")
     searched = sum(len(one.k) for one, _ in standings.searches)
     how = folds.description if folds else f"{counted(searched, 'subset')} searched" if searched else "no CV"
     title = " · ".join(

@@ -9,6 +9,8 @@ import numpy as np
 
 from modsel.algebra.membership import BATCH, CACHE, Membership, blocks
 
+_KEPT = 2 * BATCH  # the most predictions held at once
+
 Kind = Literal["continuous", "binary", "count"]
 
 
@@ -108,7 +110,7 @@ class OutOfFold:
         """Small enough to stay in the cache; or, where predictions are recomputed, large enough to share that work."""
         which = np.arange(self.count) if which is None else which
         if self._kept is None:
-            return (which[some] for some in blocks(len(which), self.membership.n, BATCH, least=4))
+            return (which[some] for some in blocks(len(which), self.membership.n, _KEPT, least=4))
         return (which[some] for some in blocks(len(which), self.membership.ids.size))
 
     def tiles(self, which: Which) -> Iterator[tuple[slice, Predictions]]:
@@ -141,4 +143,4 @@ class OutOfFold:
 
 
 def are_few(candidates: int, membership: Membership) -> bool:
-    return membership.repeats == 1 or candidates * membership.ids.size <= 2 * BATCH
+    return membership.repeats == 1 or candidates * membership.ids.size <= _KEPT

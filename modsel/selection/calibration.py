@@ -28,9 +28,13 @@ class Isotonic:
         from scipy.optimize import isotonic_regression
 
         distinct, events, totals = _pooled(probability, y, weights)
-        rates = isotonic_regression(events / totals, weights=totals).x
-        # So many trials cannot show a rate below about 1 / count, and a rate of 0 would make one surprise infinite.
-        return cls(distinct, rates.clip(0.5 / count, 1 - 0.5 / count))
+        fitted = isotonic_regression(events / totals, weights=totals)
+        steps, trials = fitted.x[fitted.blocks[:-1]], count * fitted.weights / totals.sum()
+        # An end step may be pure by chance, and a rate of 0 or 1 would make one surprise infinite. It is given half
+        # a surprise, and the steps are then put back in order.
+        steps = np.where(steps * (1 - steps) < 1e-12, (steps * trials + 0.5) / (trials + 1), steps)
+        steps = isotonic_regression(steps, weights=trials).x
+        return cls(distinct, steps.repeat(np.diff(fitted.blocks)))
 
     def __call__(self, probability: np.ndarray) -> np.ndarray:
         return np.interp(probability, self.steps, self.rates)

@@ -18,9 +18,13 @@ def out_of_fold(result):
 @pytest.mark.parametrize("weights", [None, "w"])
 def test_isotonic_calibration_is_learned_from_row_means_of_out_of_fold_predictions(weights):
     result = compare(LOGITS, DATA, cv=KFold(4, repeats=3), calibrate="isotonic", weights=weights)
-    curve = IsotonicRegression(out_of_bounds="clip").fit(out_of_fold(result), DATA.b, DATA.get(weights))
-    rates = curve.y_thresholds_.clip(0.5 / 200, 1 - 0.5 / 200)
-    expected = np.interp(result.predict(NEW, calibrated=False), curve.X_thresholds_, rates)
+    raw, w = out_of_fold(result), (DATA.w / DATA.w.mean()).to_numpy() if weights else np.ones(200)
+    rates = IsotonicRegression().fit_transform(raw, DATA.b, sample_weight=w)
+    for end in (0, 1):  # a pure end step gets half a surprise among its own rows
+        pure = np.isclose(rates, end)
+        rates[pure] = (end * w[pure].sum() + 0.5) / (w[pure].sum() + 1)
+    curve = IsotonicRegression(out_of_bounds="clip").fit(raw, rates, w)
+    expected = curve.predict(result.predict(NEW, calibrated=False))
     np.testing.assert_allclose(result.predict(NEW), expected)
     assert any("200 rows" in note and "platt" in note for note in result.notes)
 
