@@ -13,9 +13,11 @@ from modsel.models.regression import glm
 from modsel.models.subsets import subsets
 from modsel.report.document import Report
 from modsel.results.evaluation import Evaluation
-from modsel.scoring.catalogue import binary_metrics, quantile_loss, sharpe
+from modsel.scoring.backtest import sharpe
+from modsel.scoring.catalogue import binary_metrics, quantile_loss
 from modsel.scoring.metrics import Metric
-from modsel.selection.holdout import Split, holdout
+from modsel.selection.holdout import holdout
+from modsel.selection.split import Split
 
 __version__ = "0.1.0"
 

@@ -91,7 +91,7 @@ class Assessment(Shipped):
 
     def _score(self, chosen: list[str], fitted: Forecast) -> None:
         selection, membership = self._call.selection, self.folds.membership
-        fitted = Forecast(fitted.means[None, None], fitted.alpha, fitted.threshold)
+        fitted = fitted[None, None]
         scores = self._scores(self._held_out, fitted)
         raw = None if self._held_out.raw is None else self._scores(self._held_out.uncalibrated(), fitted)
         metrics = selection.metrics

@@ -21,6 +21,7 @@ from modsel.results.printable import Columns, picked
 from modsel.results.shipped import Shipped
 from modsel.results.summary import candidate_notes, summary
 from modsel.results.table import full_table, importance
+from modsel.scoring.backtest import overfitting
 from modsel.scoring.criteria import CRITERIA
 from modsel.scoring.metrics import Metric
 from modsel.scoring.predictions import Truth
@@ -199,7 +200,7 @@ class Comparison(Shipped):
         half is worse than the median on the rest.
         """
         self._crossed()
-        return self._standings.cv.overfitting(self._standings.metric, blocks)
+        return overfitting(self._standings.cv, self._standings.metric, blocks)
 
     def model(self, name: str | None = None) -> Any:
         """A candidate fitted to all rows, the chosen one by default: a statsmodels result, or the estimator."""

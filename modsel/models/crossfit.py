@@ -1,52 +1,22 @@
 """The one loop over folds. Regressions go to the fast path first; what that declines, and all else, is refitted."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from modsel.algebra.membership import Membership
-from modsel.errors import FitError, ModselError, counted
+from modsel.errors import FitError, ModselError
 from modsel.models.base import Candidate, Evidence, Fit
 from modsel.models.batch import Batch, batches
+from modsel.models.refit import Refit, refit, told_once
 from modsel.models.regression import Regression
 from modsel.models.work import Work
 from modsel.sample.rows import Sample
-from modsel.scoring.predictions import Forecast, Which, are_few
-
-_HARMLESS = 0.5  # stands where no fold predicts: a valid mean in every family, and it is given no weight
-
-
-@dataclass(frozen=True)
-class Refit:
-    forecast: Forecast | Fit | None  # the fit itself, where predictions are too many to keep
-    problems: Sequence[str] = ()
-    unseen: Mapping[str, np.ndarray] | None = None  # rows, by factor
-    chosen: tuple[str, Candidate] | None = None
-    failure: str | None = None
-
-
-def refit(
-    candidates: Mapping[int, Candidate], sample: Sample, train: np.ndarray, test: np.ndarray, keep: bool
-) -> dict[int, Refit]:
-    """Fit to the `train` rows and predict the `test` rows. Unless `keep`, a regression's predictions are let go."""
-    training, testing, done = sample.take(train), sample.take(test), {}
-    for number, candidate in candidates.items():
-        try:
-            fit = candidate.fit(training)
-            forecast = fit.predict(testing)
-            if bad := np.count_nonzero(~np.isfinite(forecast.means)):
-                raise FitError(f"its prediction is undefined in {counted(bad, 'row')}")
-        except ModselError as error:
-            done[number] = Refit(None, failure=str(error))
-            continue
-        unseen = {label: test[rows] for label, rows in forecast.unseen.items()}
-        kept = forecast if keep or not isinstance(candidate, Regression) else fit
-        done[number] = Refit(kept, fit.problems, unseen, fit.chosen)
-    return done
+from modsel.scoring.predictions import HARMLESS, Forecast, ForecastBuilder, Which, are_few
 
 
 class CrossFit:
@@ -92,7 +62,7 @@ class CrossFit:
                 alive = {number: self.candidates[number] for number in numbers if number not in self.failures}
                 yield alive, self.sample, membership.train(fold), membership.test(fold), keep
 
-        with closing(work.map(refit, tasks())) as results:  # type: ignore[type-var]
+        with closing(work.map(refit, tasks())) as results:
             for (fold, numbers), done in zip(plan, results, strict=True):
                 for number, one in done.items():
                     self.refits[number][fold] = one
@@ -168,26 +138,11 @@ class CrossFit:
         return batch.solved[member].member.y[row] - forecast.means[0] if isinstance(forecast, Forecast) else np.nan
 
     def fold_problems(self, number: int, known: Sequence[str] = ()) -> list[str]:
-        """What went wrong in the candidate's folds, once each, apart from what is already `known`."""
+        """What went wrong in the candidate's folds."""
         if number in self.failures:
             return [f"failed: {self.failures[number]}"]
-        counts: Counter[str] = Counter()
-        unseen: dict[str, set[int]] = defaultdict(set)
-        for one in self.refits.get(number, {}).values():
-            # Which columns are aliased can differ from fold to fold, and is told once.
-            aliased = {problem for problem in one.problems if problem.startswith("aliased") and problem not in known}
-            counts.update([problem for problem in one.problems if problem not in aliased and problem not in known])
-            counts.update(["columns aliased and dropped"] * bool(aliased))
-            for label, rows in (one.unseen or {}).items():
-                unseen[label].update(rows.tolist())
         folds = 0 if self.membership is None else self.membership.count
-        return [
-            *(
-                f"{label} had a level unseen in training for {counted(len(rows), 'row')}, scored at the average"
-                for label, rows in unseen.items()
-            ),
-            *(f"{problem} in {count:,} of {counted(folds, 'fold')}" for problem, count in counts.items()),
-        ]
+        return told_once(self.refits.get(number, {}).values(), known, folds)
 
     def _from_batches(self, which: Which, wanted: Callable[[int], bool]) -> Iterator[tuple[Batch, list[int], Which]]:
         """Each batch, with the positions in `which` and the members that it serves."""
@@ -202,7 +157,7 @@ class CrossFit:
     def held_out(self, which: Which, repeats: slice) -> Forecast:
         assert self.membership is not None
         membership, n = self.membership.within(repeats), self.membership.n
-        out = _Assembly(len(which), membership.repeats, n)
+        out = ForecastBuilder(len(which), membership.repeats, n)
         for batch, positions, members in self._from_batches(which, lambda n: n in self.fast and n not in self.failures):
             for position, forecast in zip(positions, batch.held_out(members, membership), strict=True):
                 out.put(position, slice(None), forecast)
@@ -220,7 +175,7 @@ class CrossFit:
                 )
                 out.put(position, cells[inside] - first, part)
         if not membership.is_complete:
-            out.put(slice(None), np.flatnonzero(membership.ids < 0), Forecast(np.array(_HARMLESS)))
+            out.put(slice(None), np.flatnonzero(membership.ids < 0), Forecast(np.array(HARMLESS)))
         out.put(
             [p for p, number in enumerate(which.tolist()) if number in self.failures],
             slice(None),
@@ -233,7 +188,7 @@ class CrossFit:
         if len(which) == 1 and which[0] in self.places:  # nothing to put together
             batch, member = self.places[which[0]]
             return next(batch.in_sample(np.array([member])))[None, None]
-        out = _Assembly(len(which), 1, len(self.sample))
+        out = ForecastBuilder(len(which), 1, len(self.sample))
         for batch, positions, members in self._from_batches(which, self.places.__contains__):
             for position, forecast in zip(positions, batch.in_sample(members), strict=True):
                 out.put(position, slice(None), forecast)
@@ -256,21 +211,3 @@ def _fit_or_reason(candidate: Candidate, sample: Sample) -> Fit | str:
         return candidate.fit(sample)
     except ModselError as error:
         return str(error)
-
-
-class _Assembly:
-    """A forecast shaped (candidates, repeats, rows), put together from pieces."""
-
-    def __init__(self, candidates: int, repeats: int, n: int) -> None:
-        self.shape = candidates, repeats, n
-        self.parts = {"means": np.empty((candidates, repeats * n))}
-
-    def put(self, positions: int | slice | list[int], cells: slice | np.ndarray, piece: Forecast) -> None:
-        for name, blank in (("means", 0), ("alpha", 0), ("threshold", _HARMLESS), ("raw", _HARMLESS)):
-            if (values := getattr(piece, name)) is not None:
-                if name not in self.parts:
-                    self.parts[name] = np.full_like(self.parts["means"], blank)
-                self.parts[name][positions, cells] = np.ravel(values)
-
-    def forecast(self) -> Forecast:
-        return Forecast(**{name: values.reshape(self.shape) for name, values in self.parts.items()})  # type: ignore[arg-type]

@@ -1,10 +1,7 @@
-"""Families and links.
+"""Families of distributions, as the solver and the criteria need them.
 
 With mean mu = h(eta) and variance V(mu), a row's score is (y - mu) h' / V and its expected information is h'^2 / V.
 Under a canonical link h' = V, so the score is just y - mu and the information is also the observed curvature.
-
-statsmodels has these functions too, but importing them takes longer than most comparisons do, and their clipping
-and copying would dominate the batched solver.
 """
 
 from collections.abc import Callable
@@ -12,45 +9,13 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import erfcx, gammaln, log_ndtr, logit, ndtr, ndtri, xlogy
+from scipy.special import erfcx, gammaln, log_ndtr, xlogy
 
 from modsel.algebra.newton import Alpha
 from modsel.errors import ModselError, counted, listing, one_of
+from modsel.models.links import LINKS
 from modsel.scoring.densities import count_deviance, log_count
 from modsel.scoring.predictions import Kind
-
-Function = Callable[[np.ndarray], np.ndarray]
-
-
-@dataclass(frozen=True)
-class Link:
-    forward: Function
-    inverse: Function
-    slope: Any = None  # h', from eta and mu
-    has_units: bool = False
-
-
-def _logistic(eta: np.ndarray) -> np.ndarray:
-    # In place, and with numpy's vectorised exp: several times faster than scipy's expit.
-    out = np.negative(eta)
-    np.exp(out, out=out)
-    out += 1
-    return np.reciprocal(out, out=out)
-
-
-LINKS = {
-    "identity": Link(lambda mu: mu, lambda eta: eta, lambda eta, mu: np.ones_like(eta), True),
-    "inverse": Link(np.reciprocal, np.reciprocal, lambda eta, mu: -(mu**2), True),
-    "1/mu^2": Link(lambda mu: mu**-2.0, lambda eta: 1 / np.sqrt(eta), lambda eta, mu: -(mu**2) * mu / 2, True),
-    "sqrt": Link(np.sqrt, np.square, lambda eta, mu: 2 * eta, True),
-    "log": Link(np.log, np.exp, lambda eta, mu: mu),
-    "logit": Link(logit, _logistic, lambda eta, mu: mu * (1 - mu)),
-    "probit": Link(ndtri, ndtr),
-    "cloglog": Link(
-        lambda mu: np.log(-np.log1p(-mu)),
-        lambda eta: -np.expm1(-np.exp(eta)),
-    ),
-}
 
 
 @dataclass(frozen=True)

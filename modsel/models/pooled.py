@@ -15,7 +15,8 @@ from modsel.formula.design import Design
 from modsel.formula.response import Response
 from modsel.formula.syntax import Formula
 from modsel.models.base import Evidence
-from modsel.models.families import LINKS, Family, gaussian_loglik
+from modsel.models.families import Family, gaussian_loglik
+from modsel.models.links import LINKS
 from modsel.sample.rows import Sample
 
 
@@ -174,7 +175,7 @@ class Generalised(Solved):
         family, problem = member.family, self.problem()
         mean = pool.weights @ member.y
         link = LINKS[family.link].forward
-        start = newton.first_guess(problem, link(family.start(member.y, mean)), link(np.float64(mean)))  # type: ignore[arg-type]
+        start = newton.first_guess(problem, link(family.start(member.y, mean)), link(mean))
         if start is None:
             raise FitError(f"no coefficients keep its means in range under the {family.link} link; try another link")
         self.solution = (maximise_with_alpha if family.name == "negbin" else newton.maximise)(problem, start)

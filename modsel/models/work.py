@@ -1,7 +1,7 @@
 """Where tasks run, and the progress bar that follows them."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -46,7 +46,7 @@ class Work:
         if self.bar is not None:
             self.bar.update(min(self.share, 1 - self.bar.n))
 
-    def map(self, task: Callable[..., T], tasks: Iterable[tuple[Any, ...]]) -> Iterator[T]:
+    def map(self, task: Callable[..., T], tasks: Iterable[tuple[Any, ...]]) -> Generator[T, None, None]:
         """Results in order. `tasks` is read only as workers come free."""
         if self.n_jobs == 1:
             yield from (task(*arguments) for arguments in tasks)

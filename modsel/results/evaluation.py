@@ -1,7 +1,6 @@
 """One fixed model's scores on rows that it has not seen."""
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,11 +13,10 @@ from modsel.report.table import Column, Table
 from modsel.results import charts, phrases
 from modsel.results.predictor import Predictor, new_frame
 from modsel.results.printable import Columns, Printable, picked
-from modsel.sample.rows import require_rows
+from modsel.sample.rows import Sample
 from modsel.scoring.metrics import Metric
 from modsel.scoring.predictions import Forecast, Predictions
 from modsel.scoring.scores import Scores, single
-from modsel.selection.reader import Reader, factors_of
 
 _HEADERS = {"low": "95% low", "high": "95% high", "raw": "uncalibrated"}
 
@@ -31,7 +29,7 @@ def score_table(metrics: Iterable[Metric], scores: Scores, raw: Scores | None) -
         rows, pd.Index([metric.name for metric in metrics], name="metric"), ["estimate", "low", "high"]
     )
     if raw is not None:  # decisions are made once, on calibrated probabilities
-        table["raw"] = [np.nan if getattr(metric, "decides", False) else raw.mean(metric)[0] for metric in metrics]
+        table["raw"] = [np.nan if metric.decides else raw.mean(metric)[0] for metric in metrics]
     return table
 
 
@@ -50,45 +48,36 @@ class Evaluation(Printable):
         self, predictor: Predictor, frame: Any, structure: Scheme | None, kind: str, notes: Iterable[str] = ()
     ) -> None:
         selection, frame = predictor.selection, new_frame(frame, predictor.selection)
-        self._predictor, self._kind, self.best = predictor, kind, predictor.choice.name
-        self.notes = list(notes)
+        self._predictor, self._kind, self.best, self.notes = predictor, kind, predictor.choice.name, list(notes)
         if structure is not None and not set(structure.columns) <= set(frame.columns):
             self.notes.append(f"Without {', '.join(structure.columns)}, the intervals take the rows as independent.")
             structure = None
-        others = [name for metric in selection.metrics.values() for name in metric.columns]
-        others += [] if structure is None else structure.columns
-        reader = Reader(
-            [selection.response.factor, *factors_of(predictor.choice.formulas)], others, selection.options.weights
-        )
-        sample = require_rows(reader.read(frame, "Scoring", like=predictor.sample))
-        sample = require_rows(reader.without_empty_trials(frame, sample, selection.response, like=predictor.sample))
-        self._truth = truth = selection.truth(sample)
-        if selection.kind != "continuous" and selection.families:
-            selection.families[0].check(truth.y, selection.response.factor.label)
-        self._forecast = forecast = predictor.forecast(sample)
-        self.n = len(sample)
-        if len(sample) == len(predictor.sample) and np.array_equal(truth.y, selection.response.y(predictor.sample)):
-            self.notes.append("These seem to be the training rows, whose scores flatter the model.")
-        if selection.kind == "binary" and (not truth.y.any() or (truth.y == 1).all()):
-            self.notes.append("These rows hold a single class, so scores that need both are empty.")
-        self.notes += sample.drop_note() + [
-            f"{label} has a level unseen in training in {counted(len(rows), 'row')}, scored at the average."
-            for label, rows in forecast.unseen.items()
-        ]
-
+        sample = predictor.scorable(frame, () if structure is None else structure.columns)
+        self.n, self._truth, self._forecast = len(sample), selection.truth(sample), predictor.forecast(sample)
+        self.notes += self._cautions(sample)
         dependence = Dependence() if structure is None else structure.dependence(sample)
-        tile = Forecast(forecast.means[None, None], forecast.alpha)
-        predictions = Predictions(truth, tile, truth.one_fold, predictor.threshold)
-        raw = None
-        if forecast.raw is not None:
-            raw = single(replace(predictions, forecast=Forecast(forecast.raw[None, None])), dependence)
-        self.table = score_table(selection.metrics.values(), single(predictions, dependence), raw)
-        self.predictions, self.raw_predictions = np.full((2, len(frame)), np.nan)
-        self.predictions[sample.rows], self.raw_predictions[sample.rows] = forecast.means, forecast.uncalibrated().means
-        self.predictions, self.raw_predictions = (
-            pd.Series(means, frame.index, name=selection.response.factor.label)
-            for means in (self.predictions, self.raw_predictions)
+
+        def scores(forecast: Forecast) -> Scores:
+            return single(
+                Predictions(self._truth, forecast[None, None], self._truth.one_fold, self.threshold), dependence
+            )
+
+        raw = self._forecast.uncalibrated()
+        self.table = score_table(
+            selection.metrics.values(), scores(self._forecast), None if raw is self._forecast else scores(raw)
         )
+        self.predictions = predictor.aligned(self._forecast.means, sample, frame)
+        self.raw_predictions = predictor.aligned(raw.means, sample, frame)
+
+    def _cautions(self, sample: Sample) -> Iterator[str]:
+        selection, y = self._predictor.selection, self._truth.y
+        if np.array_equal(y, selection.response.y(self._predictor.sample)):
+            yield "These seem to be the training rows, whose scores flatter the model."
+        if selection.kind == "binary" and (not y.any() or (y == 1).all()):
+            yield "These rows hold a single class, so scores that need both are empty."
+        yield from sample.drop_note()
+        for label, rows in self._forecast.unseen.items():
+            yield f"{label} has a level unseen in training in {counted(len(rows), 'row')}, scored at the average."
 
     @property
     def scores(self) -> pd.Series:

@@ -15,8 +15,8 @@ from modsel.results import phrases
 from modsel.results.predictor import Predictor
 from modsel.scoring.criteria import CRITERIA
 from modsel.selection.call import Call
-from modsel.selection.holdout import Split
 from modsel.selection.procedure import Selection
+from modsel.selection.split import Split
 from modsel.selection.standings import Standings
 
 _ERRORS = {

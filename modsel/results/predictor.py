@@ -1,5 +1,6 @@
 """A chosen model in use: predictions, classes and scores for new frames."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,11 +14,11 @@ from modsel.models.estimator import EstimatorFit
 from modsel.models.regression import Regression
 from modsel.models.statsmodels_result import statsmodels_result
 from modsel.sample.frames import as_frame, shift_notes
-from modsel.sample.rows import Sample
+from modsel.sample.rows import Sample, require_rows
 from modsel.scoring.predictions import Forecast
-from modsel.selection.holdout import Split
 from modsel.selection.procedure import Choice, Selection
 from modsel.selection.reader import Reader, factors_of
+from modsel.selection.split import Split
 
 
 def new_frame(frame: Any, selection: Selection) -> pd.DataFrame:
@@ -50,13 +51,26 @@ class Predictor:
         one_of("unseen", unseen, ("error", "average"))
         frame = new_frame(frame, self.selection)
         sample = Reader(factors_of(self.choice.formulas)).read(frame, "The chosen model", like=self.sample)
-        means = np.full(len(frame), np.nan)
-        if len(sample):
-            forecast = self.forecast(sample)
-            if forecast.unseen and unseen == "error":
-                raise self._unseen(sample, *next(iter(forecast.unseen.items())))
-            means[sample.rows] = (forecast if calibrated else forecast.uncalibrated()).means
-        return pd.Series(means, frame.index, name=self.selection.response.factor.label)
+        forecast = self.forecast(sample) if len(sample) else Forecast(np.empty(0))
+        if forecast.unseen and unseen == "error":
+            raise self._unseen(sample, *next(iter(forecast.unseen.items())))
+        return self.aligned((forecast if calibrated else forecast.uncalibrated()).means, sample, frame)
+
+    def aligned(self, means: np.ndarray, sample: Sample, frame: pd.DataFrame) -> pd.Series:
+        values = np.full(len(frame), np.nan)
+        values[sample.rows] = means
+        return pd.Series(values, frame.index, name=self.selection.response.factor.label)
+
+    def scorable(self, frame: pd.DataFrame, others: Sequence[str]) -> Sample:
+        """The rows that have the predictors, the response, and whatever else scoring needs."""
+        selection, response = self.selection, self.selection.response
+        others = [*others, *(name for metric in selection.metrics.values() for name in metric.columns)]
+        reader = Reader([response.factor, *factors_of(self.choice.formulas)], others, selection.options.weights)
+        sample = require_rows(reader.read(frame, "Scoring", like=self.sample))
+        sample = require_rows(reader.without_empty_trials(frame, sample, response, like=self.sample))
+        if selection.kind != "continuous" and selection.families:
+            selection.families[0].check(response.y(sample), response.factor.label)
+        return sample
 
     def _unseen(self, sample: Sample, label: str, rows: np.ndarray) -> ModselError:
         name = next(factor for factor in factors_of(self.choice.formulas) if factor.label == label).columns[0]

@@ -1,6 +1,5 @@
 """The built-in metrics, and which of them a response gets."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -117,55 +116,6 @@ def quantile_loss(level: float) -> Metric:
     if not (isinstance(level, Real) and 0 < level < 1):
         raise ModselError(f"A quantile's level is between 0 and 1, not {level!r}.")
     return _Quantile(f"quantile_{level:g}", partial(_pinball, level), label=f"{level:g} quantile loss")
-
-
-@dataclass(frozen=True)
-class _Sharpe(BuiltIn):
-    """With z the standardised return, a row's influence on the ratio S is its share of z - S (z^2 - 1) / 2."""
-
-    periods: float = 1.0
-
-    def losses(self, p: Predictions) -> np.ndarray:
-        """Each row's return."""
-        returns, *side = (p.truth.columns[name] for name in self.columns)
-        signal = np.where(p.flagged, 1, -1) if p.truth.kind == "binary" else np.sign(p.means)
-        position = side[0] * (signal > 0) if side else signal
-        return np.where(np.isnan(p.means), np.nan, position * returns)
-
-    def _ratio(self, mean: np.ndarray, square: np.ndarray, count: np.ndarray) -> np.ndarray:
-        variance = (square - mean**2) * count / (count - 1)
-        return np.where(square == 0, 0, mean / np.sqrt(variance))  # never to trade earns nothing
-
-    def _moments(self, p: Predictions) -> tuple[np.ndarray, ...]:
-        returns = self.losses(p)
-        mean, square = ((values * p.shares).sum(axis=-1, keepdims=True) for values in (returns, returns**2))
-        return returns, mean, square, self._ratio(mean, square, np.count_nonzero(p.shares, axis=-1)[..., None])
-
-    def scores(self, p: Predictions) -> np.ndarray:
-        return math.sqrt(self.periods) * self._moments(p)[-1][..., 0]
-
-    def fold_scores(self, p: Predictions) -> np.ndarray:
-        cells, returns = p.membership.cells, self.losses(p)
-        mean, square, total = (cells.sums(returns**power * p.truth.shares) for power in (1, 2, 0))
-        return math.sqrt(self.periods) * self._ratio(mean / total, square / total, cells.sizes)
-
-    def influence(self, p: Predictions, units: np.ndarray | None) -> np.ndarray:
-        returns, mean, square, ratio = self._moments(p)
-        z = np.where(square == 0, 0, (returns - mean) / np.sqrt(square - mean**2))
-        return math.sqrt(self.periods) * p.shares * (z - ratio * (z**2 - 1) / 2)
-
-
-def sharpe(returns: str, side: str | None = None, periods: float = 1) -> Metric:
-    """The Sharpe ratio of trading on the predictions, times the root of `periods`.
-
-    The position is long where the event, or a positive value, is predicted, and short elsewhere. With `side`, it is
-    that column's value where the event is predicted, and flat elsewhere.
-    """
-    if not (isinstance(returns, str) and isinstance(side, str | None) and isinstance(periods, Real) and periods > 0):
-        raise ModselError("sharpe() takes the names of its columns, and a positive number of periods.")
-    columns = (returns,) if side is None else (returns, side)
-    options: dict[str, Any] = {"greater_is_better": True, "label": "Sharpe", "bounds": "none", "decides": True}
-    return _Sharpe("sharpe", _flagged, columns=columns, periods=periods, **options)
 
 
 def check_threshold(threshold: Any) -> None:

@@ -34,6 +34,11 @@ class Metric(Portable):
     columns: Sequence[str] = ()
     label: str | None = None  # in tables; the name by default
 
+    # What only a BuiltIn can say about itself.
+    bounds = "none"
+    among = -1
+    decides = pairs = False
+
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or callable(self.loss) == callable(self.score):
             raise ModselError("A Metric takes a name, and one function: either loss= for each row or score= for all.")
@@ -137,7 +142,7 @@ class BuiltIn(Metric):
 
     kinds: tuple[Kind, ...] = ("continuous", "binary", "count")
     bounds: Literal["positive", "share", "none"] = "positive"
-    among: Literal[0, 1] | None = None
+    among: int = -1  # the class, if only one counts
     root: bool = False
     decides: bool = False  # it scores classes or positions, which follow from a threshold
     pairs: bool = False  # it compares rows within folds
@@ -149,7 +154,7 @@ class BuiltIn(Metric):
         return p.memos[self.loss]
 
     def shares(self, p: Predictions) -> np.ndarray:
-        if self.among is None:
+        if self.among < 0:
             return p.shares
         shares = p.shares * (p.y if self.among else 1 - p.y)
         return shares / shares.sum(axis=-1, keepdims=True)

@@ -9,6 +9,7 @@ import numpy as np
 
 from modsel.algebra.membership import BATCH, CACHE, Membership, blocks
 
+HARMLESS = 0.5  # stands where no fold predicts: a valid mean in every family, and it is given no weight
 _KEPT = 2 * BATCH  # the most predictions held at once
 
 Kind = Literal["continuous", "binary", "count"]
@@ -47,8 +48,7 @@ class Forecast:
         return Forecast(*(part[index] if np.ndim(part) else part for part in parts))
 
     def uncalibrated(self) -> "Forecast":
-        """The decisions stay as they were: a threshold on calibrated probabilities means nothing for raw ones."""
-        return self if self.raw is None else replace(self, means=self.raw, raw=self.means)
+        return self if self.raw is None else replace(self, means=self.raw, raw=None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,3 +144,22 @@ class OutOfFold:
 
 def are_few(candidates: int, membership: Membership) -> bool:
     return membership.repeats == 1 or candidates * membership.ids.size <= _KEPT
+
+
+class ForecastBuilder:
+    """A forecast shaped (candidates, repeats, rows), put together from pieces."""
+
+    def __init__(self, candidates: int, repeats: int, n: int) -> None:
+        self.shape = candidates, repeats, n
+        self.parts = {"means": np.empty((candidates, repeats * n))}
+
+    def put(self, positions: int | slice | list[int], cells: slice | np.ndarray, piece: Forecast) -> None:
+        for name, blank in (("means", 0), ("alpha", 0), ("threshold", HARMLESS), ("raw", HARMLESS)):
+            if (values := getattr(piece, name)) is not None:
+                if name not in self.parts:
+                    self.parts[name] = np.full_like(self.parts["means"], blank)
+                self.parts[name][positions, cells] = np.ravel(values)
+
+    def forecast(self) -> Forecast:
+        parts: dict[str, Any] = {name: values.reshape(self.shape) for name, values in self.parts.items()}
+        return Forecast(**parts)

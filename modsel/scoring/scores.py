@@ -1,22 +1,20 @@
 """Scores and their uncertainty, gathered from held-out predictions a tile at a time."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from modsel.algebra.membership import Membership, blocks
-from modsel.errors import ModselError, counted, whole_number
+from modsel.errors import ModselError
 from modsel.folds.base import Dependence
 from modsel.scoring import uncertainty
 from modsel.scoring.metrics import Metric
 from modsel.scoring.predictions import OutOfFold, Predictions, Which
 
 SE_METHODS = ("stable", "pointwise", "corrected_t")
-_MOST_BLOCKS = 16
 
 
 @dataclass(frozen=True)
@@ -77,7 +75,7 @@ class Scores:
             return self.units.sums(metric.influence(predictions, self.units.codes))
 
         constant = None  # the same in every repeat, unless the folds matter
-        if self.membership.is_complete and not getattr(metric, "pairs", False):
+        if self.membership.is_complete and not metric.pairs:
             constant = of(self.out_of_fold.in_sample(which, self.out_of_fold.truth.one_fold))
         for repeats, tile in self.out_of_fold.tiles(which):
             inside = of(self.out_of_fold.in_sample(which, tile.membership)) if constant is None else constant
@@ -161,39 +159,11 @@ class Scores:
             (shifts**2).mean(axis=0), np.sqrt(own @ own / len(own)), self._training_ratio
         )
         y, predicted = self.out_of_fold.truth.y, (self.membership.ids >= 0).any(axis=0)
-        sides = {1: [y], 0: [1 - y], None: [np.ones_like(y)]}[getattr(metric, "among", None)]
-        sides = [y, 1 - y] if getattr(metric, "pairs", False) else sides
+        sides = {1: [y], 0: [1 - y], -1: [np.ones_like(y)]}[metric.among]
+        sides = [y, 1 - y] if metric.pairs else sides
         count = min(int(np.count_nonzero(self.units.sums(side * predicted))) for side in sides)
         variances = uncertainty.testing_variances(own, self._shares) + training
-        return uncertainty.interval(score, variances, getattr(metric, "bounds", "none"), max(count, 2))
-
-    @np.errstate(all="ignore")
-    def overfitting(self, metric: Metric, count: int) -> float:
-        """How often the winner on half of `count` blocks of time is worse than the median on the other half."""
-        whole_number("blocks", count, 2)
-        ids, scored = self.membership.ids, np.flatnonzero(np.isfinite(self.mean(metric)))
-        if self.dependence.time is None:
-            raise ModselError("Backtest overfitting needs folds in time. Use cv=CombinatorialPurged(time).")
-        periods = np.unique(self.dependence.time[self.units.rows])
-        if count % 2 or count > min(_MOST_BLOCKS, len(periods)) or len(scored) < 2:
-            raise ModselError(
-                f"There are {count} blocks, {counted(len(periods), 'period')} and {counted(len(scored), 'candidate')}. "
-                f"Give an even number of blocks, at most {_MOST_BLOCKS} or the periods, and at least 2 candidates."
-            )
-        edges = periods[np.arange(count) * len(periods) // count]
-        block = np.searchsorted(edges, self.dependence.time, side="right") - 1
-        halves = list(combinations(range(count), count // 2))
-        scores = np.zeros((len(halves), self.out_of_fold.count))
-        for which in self.out_of_fold.chunks(scored):
-            for repeats, tile in self.out_of_fold.tiles(which):
-                for number, half in enumerate(halves):
-                    part = Membership.of(np.where(np.isin(block, half), ids[repeats], -1), self.membership.count)
-                    scores[number, which] += metric.sign * metric.scores(replace(tile, membership=part)).sum(axis=1)
-        first, second = scores[:, scored], scores[::-1, scored]  # in this order, halves mirror their complements
-        if not np.isfinite(first).all():
-            raise ModselError(f"{metric.title} is undefined on some half of the {count} blocks. Use fewer blocks.")
-        winners = second[np.arange(len(halves)), first.argmin(axis=1)]
-        return float(np.mean(winners > np.median(second, axis=1)))
+        return uncertainty.interval(score, variances, metric.bounds, max(count, 2))
 
 
 def check_se(method: str, membership: Membership, dependence: Dependence) -> None:

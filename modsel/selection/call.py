@@ -16,11 +16,11 @@ from modsel.sample.frames import as_frame, require, shift_notes
 from modsel.sample.rows import Sample, require_rows
 from modsel.scoring.metrics import Metric
 from modsel.selection.assembly import assemble, is_expanded, parse_all, specs_of
-from modsel.selection.holdout import Split
 from modsel.selection.options import Options
 from modsel.selection.procedure import Selection
 from modsel.selection.reader import Reader, factors_of
 from modsel.selection.schemes import Schemes
+from modsel.selection.split import Split
 from modsel.selection.standings import IN_SAMPLE
 
 

@@ -7,7 +7,7 @@ from modsel.errors import ModselError, listing
 from modsel.folds.arguments import as_scheme, is_count
 from modsel.folds.base import Scheme
 from modsel.folds.given import Validation
-from modsel.selection.holdout import Split
+from modsel.selection.split import Split
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,45 @@
+"""Links, from a linear predictor eta to a mean mu = h(eta).
+
+statsmodels has these too, but importing them takes longer than most comparisons do, and their clipping and copying
+would dominate the batched solver.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import logit, ndtr, ndtri
+
+Function = Callable[[Any], Any]
+
+
+@dataclass(frozen=True)
+class Link:
+    forward: Function
+    inverse: Function
+    slope: Any = None  # h', from eta and mu
+    has_units: bool = False
+
+
+def _logistic(eta: np.ndarray) -> np.ndarray:
+    # In place, and with numpy's vectorised exp: several times faster than scipy's expit.
+    out = np.negative(eta)
+    np.exp(out, out=out)
+    out += 1
+    return np.reciprocal(out, out=out)
+
+
+LINKS = {
+    "identity": Link(lambda mu: mu, lambda eta: eta, lambda eta, mu: np.ones_like(eta), True),
+    "inverse": Link(np.reciprocal, np.reciprocal, lambda eta, mu: -(mu**2), True),
+    "1/mu^2": Link(lambda mu: mu**-2.0, lambda eta: 1 / np.sqrt(eta), lambda eta, mu: -(mu**2) * mu / 2, True),
+    "sqrt": Link(np.sqrt, np.square, lambda eta, mu: 2 * eta, True),
+    "log": Link(np.log, np.exp, lambda eta, mu: mu),
+    "logit": Link(logit, _logistic, lambda eta, mu: mu * (1 - mu)),
+    "probit": Link(ndtri, ndtr),
+    "cloglog": Link(
+        lambda mu: np.log(-np.log1p(-mu)),
+        lambda eta: -np.expm1(-np.exp(eta)),
+    ),
+}

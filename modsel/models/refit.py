@@ -1,0 +1,62 @@
+"""One fold by plain refitting, and what such folds have to report."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from modsel.errors import FitError, ModselError, counted
+from modsel.models.base import Candidate, Fit
+from modsel.models.regression import Regression
+from modsel.sample.rows import Sample
+from modsel.scoring.predictions import Forecast
+
+
+@dataclass(frozen=True)
+class Refit:
+    forecast: Forecast | Fit | None  # the fit itself, where predictions are too many to keep
+    problems: Sequence[str] = ()
+    unseen: Mapping[str, np.ndarray] | None = None  # rows, by factor
+    chosen: tuple[str, Candidate] | None = None
+    failure: str | None = None
+
+
+def refit(
+    candidates: Mapping[int, Candidate], sample: Sample, train: np.ndarray, test: np.ndarray, keep: bool
+) -> dict[int, Refit]:
+    """Fit to the `train` rows and predict the `test` rows. Unless `keep`, a regression's predictions are let go."""
+    training, testing, done = sample.take(train), sample.take(test), {}
+    for number, candidate in candidates.items():
+        try:
+            fit = candidate.fit(training)
+            forecast = fit.predict(testing)
+            if bad := np.count_nonzero(~np.isfinite(forecast.means)):
+                raise FitError(f"its prediction is undefined in {counted(bad, 'row')}")
+        except ModselError as error:
+            done[number] = Refit(None, failure=str(error))
+            continue
+        unseen = {label: test[rows] for label, rows in forecast.unseen.items()}
+        kept = forecast if keep or not isinstance(candidate, Regression) else fit
+        done[number] = Refit(kept, fit.problems, unseen, fit.chosen)
+    return done
+
+
+def told_once(refits: Iterable[Refit], known: Sequence[str], folds: int) -> list[str]:
+    """The problems of one candidate's refits, apart from those already `known`."""
+    counts: Counter[str] = Counter()
+    unseen: dict[str, set[int]] = defaultdict(set)
+    for one in refits:
+        # Which columns are aliased can differ from fold to fold, and is told once.
+        aliased = {problem for problem in one.problems if problem.startswith("aliased") and problem not in known}
+        counts.update([problem for problem in one.problems if problem not in aliased and problem not in known])
+        counts.update(["columns aliased and dropped"] * bool(aliased))
+        for label, rows in (one.unseen or {}).items():
+            unseen[label].update(rows.tolist())
+    return [
+        *(
+            f"{label} had a level unseen in training for {counted(len(rows), 'row')}, scored at the average"
+            for label, rows in unseen.items()
+        ),
+        *(f"{problem} in {count:,} of {counted(folds, 'fold')}" for problem, count in counts.items()),
+    ]
