@@ -35,7 +35,7 @@ SHAPES = {
 
 @dataclass(frozen=True)
 class Population:
-    """A linear or logistic model of y on x1, x2, ..., with one slope for each."""
+    """A linear, logistic or Poisson model of y on x1, x2, ..., with one slope for each."""
 
     n: int
     slopes: tuple[float, ...]
@@ -46,6 +46,7 @@ class Population:
     group_size: int = 1  # half of the variance of predictors and errors is shared within a group
     autocorrelation: float = 0.0
     log_odds: float | None = None  # the intercept of a binary response
+    counts: bool = False
 
     def draw(self, rng):
         group = np.arange(self.n) // self.group_size
@@ -53,12 +54,15 @@ class Population:
         error = self._columns(rng, self.errors, 1, group)[:, 0]
         weight = rng.lognormal(size=self.n) if self.weighted else np.ones(self.n)
         linear = x @ np.array(self.slopes)
-        if self.log_odds is None:
+        if self.counts:
+            y = rng.poisson(np.exp(1 + linear))
+        elif self.log_odds is None:
             y = linear + error * (1 + self.spread * (np.abs(x[:, 1]) - 0.8)) / np.sqrt(weight)
         else:
             y = (rng.random(self.n) < special.expit(self.log_odds + linear)).astype(int)
         columns = {f"x{j + 1}": column for j, column in enumerate(x.T)}
         design = {"weight": weight, "group": group, "time": np.arange(self.n)}
+        design |= {"east": group % 6 + np.arange(self.n) % self.group_size / self.group_size, "north": group // 6}
         return pd.DataFrame({"y": y, "skewed": np.exp(1.5 * x[:, 0]), **columns, **design})
 
     def _columns(self, rng, shape, count, group):
@@ -109,6 +113,7 @@ ONE_REPEAT = {"cv": modsel.KFold(10)}
 TWO_REPEATS = {"cv": modsel.KFold(10, repeats=2)}
 GROUPED = {"cv": modsel.KFold(10, repeats=10, groups="group")}
 FORWARD = {"cv": modsel.WalkForward("time")}
+SPATIAL = {"cv": modsel.SpatialBlocks("east", "north", 1, buffer=0.25)}
 PATHS = {"cv": modsel.CombinatorialPurged("time")}
 
 DIFFERENCES = stage(
@@ -120,6 +125,7 @@ DIFFERENCES = stage(
     ("non-nested", Population(200, (1, 0.5, 0.4)), RIVALS),
     ("t(3) errors", Population(100, (1, 0.3), errors="t3"), EXTRA),
     ("lognormal predictors", Population(100, (1, 0.5), predictors="lognormal"), EXTRA),
+    ("exponential predictors, MSE", Population(50, (1, 0.7), predictors="exponential"), EXTRA, {"by": "mse"}),
     ("leave-one-out", Population(100, (1, 0.25)), EXTRA, {"cv": modsel.LeaveOneOut()}),
     ("10 groups", Population(200, (1, 0.5), group_size=20), EXTRA, GROUPED),
     ("AR(0.8), combinatorial", Population(300, (1, 0.4), autocorrelation=0.8), EXTRA, PATHS),
@@ -137,6 +143,8 @@ DIFFERENCES = stage(
     ("AR(0.7), walk-forward", Population(400, (1, 0.6), autocorrelation=0.7), EXTRA, FORWARD),
     ("AR(0.4), combinatorial", Population(150, (1, 0.35), autocorrelation=0.4), EXTRA, PATHS),
     ("log loss, rare event", Population(300, (1, 0.6), log_odds=-2), EXTRA, ONE_REPEAT),
+    ("30 spatial blocks", Population(300, (1, 0.4), group_size=10), EXTRA, SPATIAL),
+    ("Poisson log loss", Population(150, (0.4, 0.12), counts=True), EXTRA, {"family": "poisson", **TWO_REPEATS}),
     ("AUC", Population(150, (0.5, 1), log_odds=-0.5), EXTRA, {"by": "auc", **TWO_REPEATS}),
 )
 

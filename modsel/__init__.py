@@ -1,5 +1,8 @@
 """Choose between statistical models, on shared rows, shared folds and one response scale."""
 
+from importlib import import_module
+from types import ModuleType
+
 from modsel import datasets
 from modsel.assessment import Assessment, nested
 from modsel.comparison import Comparison, compare
@@ -47,3 +50,9 @@ __all__ = [
     "sharpe",
     "subsets",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name == "sklearn":  # only when asked for, since scikit-learn is an extra
+        return import_module("modsel.sklearn")
+    raise AttributeError(f"module 'modsel' has no attribute {name!r}")

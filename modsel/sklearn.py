@@ -5,14 +5,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils.validation import check_is_fitted
 
 from modsel.assessment import nested
 from modsel.errors import ModselError, listing
 from modsel.formula.tokens import tokenize
 from modsel.sample.frames import as_frame
 from modsel.selection.assembly import specs_of
+
+try:
+    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+    from sklearn.utils.validation import check_is_fitted
+except ImportError as error:
+    raise ImportError('modsel.sklearn needs scikit-learn. Install the extra: pip install ".[sklearn]".') from error
 
 _WEIGHTS = "(sample_weight)"
 

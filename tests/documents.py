@@ -9,11 +9,8 @@ import io
 import os
 import re
 import sys
+import warnings
 from pathlib import Path
-
-import matplotlib
-
-matplotlib.use("agg")
 
 BLOCK = re.compile(r"^```python\n(?P<code>.*?)^```\n(?:\n```text\n(?P<output>.*?)^```\n)?", re.DOTALL | re.MULTILINE)
 
@@ -34,7 +31,10 @@ def output_of(code, names):
 
 def rendered(text, folder):
     """The page with today's output. Files that it writes go to `folder`."""
-    from matplotlib import pyplot
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)  # an old matplotlib's, about its own dependencies
+        from matplotlib import pyplot
+    pyplot.switch_backend("agg")
 
     def fresh(block):
         output = output_of(block["code"], names)

@@ -7,7 +7,18 @@ import pandas as pd
 import pytest
 from sklearn.ensemble import RandomForestClassifier
 
-from modsel import CombinatorialPurged, KFold, ModselError, compare, datasets, estimator, holdout, nested, sharpe
+from modsel import (
+    CombinatorialPurged,
+    KFold,
+    ModselError,
+    WalkForward,
+    compare,
+    datasets,
+    estimator,
+    holdout,
+    nested,
+    sharpe,
+)
 from tests.selection.cases import COSTS, LINES, LOGITS, line_predictions, rmse, simulated
 
 DATA = simulated()
@@ -151,3 +162,16 @@ def test_backtest_overfitting_is_how_often_a_winner_falls_behind():
 def test_refusals(candidates, options, message):
     with pytest.raises(ModselError, match=message):
         compare(candidates, DATA, **options)
+
+
+def test_a_term_that_no_fold_can_judge_is_named():
+    frame = pd.DataFrame({"t": np.arange(60), "y": np.sin(np.arange(60))}).assign(law=lambda d: 1 * (d.t > 55))
+    note = compare("y ~ law", frame, cv=WalkForward("t")).table["note"].iloc[0]
+    assert note == "aliased and dropped: law in 5 of 5 folds, so the folds cannot judge that term"
+
+
+def test_counts_with_a_log_offset_are_not_taken_for_gaussian_in_silence():
+    frame = pd.DataFrame({"claims": np.arange(30) % 7, "years": np.arange(1, 31)})
+    formula = "claims ~ offset(log(years))"
+    assert "poisson" in " ".join(compare(formula, frame).notes)
+    assert "poisson" not in " ".join(compare(formula, frame, family="gaussian").notes)

@@ -21,6 +21,7 @@ from modsel.sample.rows import Sample
 Duration = float | str | timedelta | np.timedelta64
 
 MOST_COMBINATIONS = 5000
+_SETTINGS = {"min_train": "minimum training"}
 _DAY = 86_400_000_000  # in microseconds
 _MOST_DAYS = 10**7  # more would overflow, and already spans any data
 
@@ -86,7 +87,8 @@ def _check_duration(name: str, duration: Any) -> None:
     # pandas reads text without a unit as nanoseconds.
     if not valid or isinstance(duration, bool) or (isinstance(duration, str) and not re.search("[A-Za-z:]", duration)):
         raise ModselError(
-            f"{name} must be a number, or a duration with its unit such as '7D', and not negative; got {duration!r}."
+            f"{name} must be a number, or a duration with its unit such as '7D', and not negative; got {duration!r}. "
+            "Months and years vary in length, so give them in days."
         )
 
 
@@ -98,7 +100,7 @@ class _Temporal(Scheme):
     def _details(self, *settings: str) -> str:
         purged = f", purged by {self.ends}" if self.ends else ""
         return f" by {self.time}{purged}" + "".join(
-            f", {name} {value}" for name in settings if (value := getattr(self, name))
+            f", {_SETTINGS.get(name, name)} {value}" for name in settings if (value := getattr(self, name))
         )
 
     def dependence(self, sample: Sample) -> Dependence:

@@ -18,7 +18,7 @@ from modsel.formula.levels import LEVELS, Levels
 from modsel.formula.program import Program, compiled
 from modsel.formula.scope import Scope
 from modsel.formula.splines import BasisSpline, NaturalSpline
-from modsel.formula.transforms import Center, Cut, Impute, PatsyTransform, Poly, Scale, Transform, Winsorize
+from modsel.formula.transforms import Center, Cut, Impute, Labelled, PatsyTransform, Poly, Scale, Transform, Winsorize
 from modsel.portable import Portable
 from modsel.sample.columns import Values
 from modsel.sample.frames import missing_column_hint
@@ -128,7 +128,7 @@ class Factor(Portable):
                 function = state.transforms[slot]
             return function(*args, **keywords)
 
-        names = {**_KNOWN, **self.scope, **OPERATIONS, "_keep": keep, "_call": call}
+        names = {**_KNOWN, **self.scope, **OPERATIONS, "_labelled": Labelled, "_keep": keep, "_call": call}
         for name in self.program.inputs:
             column = self.columns[int(name[2:])]
             names[name] = _as_input(sample[column], name[:2], column in sample.declared, self.is_trusted)

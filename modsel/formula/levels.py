@@ -59,8 +59,10 @@ class Levels:
         counts = np.bincount(self.codes, minlength=len(self.labels))
         labels = [label for label, count in zip(self.labels, counts, strict=True) if count]
         if self.reference is not None:
-            labels.sort(key=lambda label: str(label) != str(self.reference))
-            if str(labels[0]) != str(self.reference):
+            is_position = isinstance(self.reference, int) and 1 <= self.reference <= len(labels)  # as in R
+            reference = str(labels[self.reference - 1] if is_position else self.reference)
+            labels.sort(key=lambda label: str(label) != reference)
+            if str(labels[0]) != reference:
                 raise ModselError(f"There is no level {self.reference!r}. {suggestion(self.reference, labels)}")
         return self if labels == self.labels else Levels(self.positions_in(labels), labels, self.contrast)
 
@@ -102,8 +104,8 @@ def _factor(x: Any, levels: Any = None, labels: Any = None, ordered: bool = Fals
     values = _categorical(x, patsy.Poly if ordered else None, levels)
     if labels is None:
         return values
-    if levels is None or len(set(labels)) != len(levels):
-        raise ModselError("labels= needs levels= beside it, with one distinct label for each level.")
+    if len(set(labels)) != len(values.labels):
+        raise ModselError(f"labels= needs one distinct label for each of the levels {listing(values.labels)}.")
     return replace(values, labels=np.asarray(labels, object).tolist())
 
 

@@ -156,6 +156,8 @@ class _Rewriter(ast.NodeTransformer):
         function, learns = _function(node), _has_column(node)
         if function == "cut" and any(map(_has_column, [*node.args[1:], *node.keywords])):
             node.keywords.append(ast.keyword("learned", ast.Constant(True)))
+        if function == "factor" and len(node.args) == 1 and any(keyword.arg == "labels" for keyword in node.keywords):
+            node.func = ast.Name("_labelled", ast.Load())
         if function == "impute" and node.args and _function(node.args[0]) in _PARTIAL:
             node.args[0] = _call("_undefined_only_with", node.args[0], *(_column(n) for n in _columns(node.args[0])))
         form = "_l" if function in _TAKE_LEVELS else "_c"

@@ -46,9 +46,11 @@ def _knots(x: Any, df: Any, knots: Any, boundary: list[Any], free: int, degree: 
 
 
 def _off_the_boundary(knots: np.ndarray, low: float, high: float) -> np.ndarray:
-    """Ties can put a quantile on the boundary. R moves it an eighth of the way to the next knot."""
+    """Ties can put a quantile on the boundary. R moves it an eighth of the way to the next knot, if any."""
     for end in (low, high) if len(knots) and (knots[0] == low or knots[-1] == high) else ():
-        if (tied := knots == end).any() and not tied.all():
+        if (tied := knots == end).all():
+            return knots[:0]
+        if tied.any():
             knots = np.where(tied, end + (knots[~tied][0 if end == low else -1] - end) / 8, knots)
     return knots
 

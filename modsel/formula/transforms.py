@@ -14,7 +14,7 @@ import pandas as pd
 
 from modsel.errors import ModselError, counted
 from modsel.formula.functions import numeric, whole
-from modsel.formula.levels import Levels
+from modsel.formula.levels import LEVELS, Levels
 
 
 class Transform:
@@ -175,6 +175,18 @@ class Cut(Transform):
         return (
             np.where(inside, codes + 1, np.nan) if self.as_numbers else Levels(np.where(inside, codes, -1), self.labels)
         )
+
+
+class Labelled(Transform):
+    """factor(x, labels=) without levels=. Labels only name levels, so the whole sample's serve every fold."""
+
+    learned = False
+
+    def __init__(self, x: Any, **options: Any) -> None:
+        self.options = options if "levels" in options else {"levels": Levels.of(x).present().labels, **options}
+
+    def __call__(self, x: Any) -> Levels:
+        return LEVELS["factor"](x, **self.options)
 
 
 class PatsyTransform:

@@ -242,6 +242,8 @@ FAMILIES = {kind.name: kind for kind in (Family, Binomial, Poisson, NegativeBino
 
 
 def family_named(name: Any, link: Any = None) -> Family:
+    if isinstance(name, str) and name.startswith("quasi"):
+        raise ModselError(f"The {name} family has no likelihood to compare. For overdispersed counts, use 'negbin'.")
     one_of("family", name, FAMILIES)
     family = FAMILIES[name]
     if link is not None:

@@ -47,16 +47,17 @@ def told_once(refits: Iterable[Refit], known: Sequence[str], folds: int) -> list
     counts: Counter[str] = Counter()
     unseen: dict[str, set[int]] = defaultdict(set)
     for one in refits:
-        # Which columns are aliased can differ from fold to fold, and is told once.
-        aliased = {problem for problem in one.problems if problem.startswith("aliased") and problem not in known}
-        counts.update([problem for problem in one.problems if problem not in aliased and problem not in known])
-        counts.update(["columns aliased and dropped"] * bool(aliased))
+        counts.update(problem for problem in one.problems if problem not in known)
         for label, rows in (one.unseen or {}).items():
             unseen[label].update(rows.tolist())
-    return [
-        *(
-            f"{label} had a level unseen in training for {counted(len(rows), 'row')}, scored at the average"
-            for label, rows in unseen.items()
-        ),
-        *(f"{problem} in {count:,} of {counted(folds, 'fold')}" for problem, count in counts.items()),
+    if len(aliased := [problem for problem in counts if problem.startswith("aliased")]) > 2:
+        counts["various columns aliased and dropped"] = sum(counts.pop(problem) for problem in aliased)
+
+    told = [
+        f"{label} had a level unseen in training for {counted(len(rows), 'row')}, scored at the average"
+        for label, rows in unseen.items()
     ]
+    for problem, count in counts.items():
+        unjudged = ", so the folds cannot judge that term" if count == folds and problem.startswith("aliased") else ""
+        told.append(f"{problem} in {count:,} of {counted(folds, 'fold')}{unjudged}")
+    return told

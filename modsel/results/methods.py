@@ -85,8 +85,8 @@ def _scoring(call: Call, standings: Standings, folds: Folds) -> Iterator[str]:
     if isinstance(call.selection.scheme, Validation):
         yield f"Models were scored on {folds.description}, which none was fitted to."
     else:
-        pooled = f"each {folds.repeat_name}" if folds.membership.repeats > 1 else "all folds"
-        yield f"Models were scored on shared folds ({folds.description}), with rows pooled within {pooled}."
+        pooled = f"within each {folds.repeat_name}" if folds.membership.repeats > 1 else "over the folds"
+        yield f"Models were scored on shared folds ({folds.description}), with rows pooled {pooled}."
         if learned := _learned(call):
             yield f"These were learned again from each fold's training rows: {_series(learned)}."
     if len(standings.names) > 1:
@@ -108,7 +108,11 @@ def _choosing(selection: Selection) -> str:
 def _testing(split: Split | None) -> str:
     if split is None:
         return "No test set was held out."
-    use = "have not been opened" if split.result is None else f"were opened once, for {split.result.best}"
+    use = (
+        "have not been opened"
+        if split.result is None
+        else f"were opened once, to score the model named {split.result.best}"
+    )
     return f"The data were split into {split.describe()}. The test rows {use}."
 
 

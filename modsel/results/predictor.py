@@ -12,7 +12,7 @@ from modsel.models.average import Average
 from modsel.models.base import Candidate, Fit
 from modsel.models.estimator import EstimatorFit
 from modsel.models.regression import Regression
-from modsel.models.statsmodels_result import statsmodels_result
+from modsel.results.statsmodels_result import statsmodels_result
 from modsel.sample.frames import as_frame, shift_notes
 from modsel.sample.rows import Sample, require_rows
 from modsel.scoring.predictions import Forecast

@@ -82,7 +82,11 @@ def candidate_notes(table: pd.DataFrame) -> list[str]:
     def who(names: list[str]) -> str:
         if len(names) == len(table) > 1:
             return "Every candidate"
-        return ", ".join(names[:4]) + (f" and {len(names) - 4:,} more" if len(names) > 4 else "")
+        return (
+            ("Candidates " if names[1:] else "Candidate ")
+            + ", ".join(names[:4])
+            + (f" and {len(names) - 4:,} more" if len(names) > 4 else "")
+        )
 
     notes = [f"{who(names)}: {note.rstrip('.')}." for note, names in holders.items()]
     return notes if len(notes) <= 12 else [*notes[:10], f"{len(notes) - 10:,} more notes are in .table['note']."]
@@ -92,11 +96,11 @@ def _legend(selection: Selection, table: pd.DataFrame, best: str) -> str:
     legend = f"* chosen ({phrases.reason(selection)})"
     if "tied" in table and (table["tied"] & (table.index != best)).any():
         simplest = table["k"][table["tied"]].dropna()
-        legend += " · = not clearly worse"
+        legend += "; = not clearly worse"
         if selection.by not in selection.metrics:
             legend += f" in {phrases.scored_on(selection)} {next(iter(selection.metrics.values())).title}"
         if len(simplest) and simplest.min() < table["k"][best]:
-            legend += f"; the simplest such is {simplest.idxmin()}"
+            legend += f", and the simplest such is {simplest.idxmin()}"
     return legend
 
 
@@ -114,7 +118,9 @@ def summary(
     if len(rows) < len(table):
         beneath.append(f"{len(table) - len(rows):,} more candidates are in .table and .report().")
     if len(table) > 1 or standings.searches:
-        beneath.append("These scores made the choice. Use nested() or a final test to estimate its error on new data.")
+        beneath.append(
+            "These scores made the choice, so they flatter it. Use nested() or a final test for an honest one."
+        )
     searched = sum(len(one.k) for one, _ in standings.searches)
     how = folds.description if folds else f"{counted(searched, 'subset')} searched" if searched else "no CV"
     title = " · ".join(

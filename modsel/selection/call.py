@@ -11,6 +11,8 @@ from modsel.errors import listing
 from modsel.folds.given import Validation
 from modsel.formula.response import on_one_scale
 from modsel.formula.syntax import Parser
+from modsel.models.families import family_named
+from modsel.models.regression import Regression
 from modsel.models.subsets import SubsetsSpec
 from modsel.sample.frames import as_frame, require, shift_notes
 from modsel.sample.rows import Sample, require_rows
@@ -40,7 +42,9 @@ def prepare(candidates: Any, data: Any, options: Options, outer: Any = None) -> 
     frame = as_frame(data if split is None else split.train)
     notes = shift_notes(frame)
     schemes = Schemes.of(options.cv, outer, split, len(frame))
-    if len(specs) == 1 and isinstance(only := next(iter(specs.values())), SubsetsSpec) and not is_expanded(only):
+    only = next(iter(specs.values())) if len(specs) == 1 else None
+    # Calibration and costs learn from out-of-fold predictions, so for them even a lone search is run in each fold.
+    if isinstance(only, SubsetsSpec) and not (is_expanded(only) or options.calibrate or options.costs):
         schemes = replace(schemes, inner=None)
         if outer is None and options.cv is not None and not (isinstance(options.cv, str) and options.cv == "auto"):
             notes.append("A search alone ranks by its criterion, so cv= was not used. Use nested() for its error.")
@@ -66,7 +70,19 @@ def prepare(candidates: Any, data: Any, options: Options, outer: Any = None) -> 
     selection = assemble(specs, formulas, response, own, sample, schemes.inner, asked, options)
     if not selection.has_criteria:
         notes.append("The criteria are empty: some candidates give densities and others probabilities.")
+    if options.family is None and _looks_like_rates(selection, sample):
+        notes.append("Counts with a log offset are fitted as gaussian here. Try family='poisson' or 'negbin'.")
     return Call(selection, sample, frame.index, reader, split, schemes, [*sample.drop_note(), *notes])
+
+
+def _looks_like_rates(selection: Selection, sample: Sample) -> bool:
+    formulas = (
+        one.formula
+        for one in selection.candidates.values()
+        if isinstance(one, Regression) and one.family.is_least_squares
+    )
+    logged = any("log(" in offset.label for formula in formulas for offset in formula.offsets)
+    return logged and not family_named("poisson").outside(selection.response.y(sample))[0].any()
 
 
 def _other_columns(frame: pd.DataFrame, schemes: Schemes, metrics: list[Any], weights: str | None) -> list[str]:

@@ -17,7 +17,7 @@ def check_decisions(kind: str, scheme: Scheme | None) -> None:
     if scheme is None:
         raise ModselError(
             "calibrate= and costs= learn from out-of-fold predictions, and nothing here is cross-validated. "
-            "Give cv=, and set a search beside another candidate."
+            "Give cv= a number of folds or a scheme."
         )
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from modsel.errors import ModselError, one_of, suggestion, whole_number
-from modsel.models.families import FAMILIES
+from modsel.models.families import family_named
 from modsel.scoring.catalogue import check_threshold
 from modsel.scoring.scores import SE_METHODS
 from modsel.selection.calibration import CALIBRATIONS
@@ -46,9 +46,11 @@ class Options:
     def __post_init__(self) -> None:
         one_of("rule", self.rule, RULES)
         one_of("se", self.se, SE_METHODS)
-        for name, options in (("family", FAMILIES), ("calibrate", CALIBRATIONS), ("progress", (True, False))):
+        for name, options in (("calibrate", CALIBRATIONS), ("progress", (True, False))):
             if getattr(self, name) is not None:
                 one_of(name, getattr(self, name), options)
+        if self.family is not None:
+            family_named(self.family)
         whole_number("seed", self.seed, 0)
         check_threshold(self.threshold)
         if not isinstance(self.n_jobs, Integral) or self.n_jobs == 0:

@@ -93,3 +93,22 @@ def test_offsets_are_carried_into_folds_and_predictions(data):
     assert_close(result.predict(new), predict(data, new))
     assert_close(result.evaluate(new).predictions, predict(data, new))
     assert_close(result.model().fittedvalues, predict(data, data))
+
+
+def test_labels_name_the_sorted_levels_whichever_rows_come(data):
+    data["am"] = np.arange(len(data)) % 2
+    result = fit("y ~ factor(am, labels=c('auto', 'manual'))", data)
+    assert result.coefficients.index[1].endswith("[T.manual]")
+    np.testing.assert_allclose(result.predict(data[data["am"] == 1]), data["y"][data["am"] == 1].mean())
+
+
+@pytest.mark.parametrize(("ref", "others"), [("2", "[T.0]"), ("'2'", "[T.0]"), ("1", "[T.1]")])
+def test_a_number_as_reference_is_a_position(ref, others, data):
+    data["n"] = np.arange(len(data)) % 3
+    names = fit(f"y ~ relevel(factor(n), ref={ref})", data).coefficients.index
+    assert [name[-5:] for name in names[1:]] == [others, "[T.1]" if "'" in ref else "[T.2]"]
+
+
+def test_knots_that_all_tie_on_the_boundary_add_nothing(data):
+    data["zn"] = data["x"].where(data["x"] > data["x"].quantile(0.8), 0)
+    np.testing.assert_allclose(*(fit(f"y ~ {term}", data).predict(data) for term in ("bs(zn, df=4)", "poly(zn, 3)")))

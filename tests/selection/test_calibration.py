@@ -36,7 +36,7 @@ def test_platt_scaling_is_a_logit_on_the_log_odds(weights):
     events = w @ DATA.b
     target = np.where(DATA.b, (events + 1) / (events + 2), 1 / (200 - events + 2))
     odds = np.tile(logit(out_of_fold(result)), 2)[:, None]
-    curve = LogisticRegression(C=1e12, tol=1e-10).fit(odds, np.repeat([1, 0], 200), np.r_[w * target, w * (1 - target)])
+    curve = LogisticRegression(tol=1e-10).fit(odds, np.repeat([1, 0], 200), 1e12 * np.r_[w * target, w * (1 - target)])
     expected = expit(curve.intercept_[0] + curve.coef_[0, 0] * logit(result.predict(NEW, calibrated=False)))
     np.testing.assert_allclose(result.predict(NEW), expected, atol=1e-5)
 

@@ -1,9 +1,11 @@
+import pickle
+
 import numpy as np
 import pytest
 import statsmodels.api as sm
 from pytest import approx
 
-from modsel import compare, glm
+from modsel import ModselError, compare, glm
 from tests.models.examples import R_DATA, R, design, simulated
 
 DATA = simulated()
@@ -53,3 +55,16 @@ def test_is_labelled_by_the_rows_used():
     model = compare(["y ~ x", "y ~ z"], data, cv=None).model("y ~ z")
     assert list(model.params.index) == ["Intercept", "z"]
     assert list(model.fittedvalues.index) == list(data.index.drop("row 2"))
+
+
+@pytest.mark.parametrize("candidate", ["y ~ ns(x, 3) + g", glm("count ~ poly(x, 2) + g + offset(z / 4)", "poisson")])
+def test_it_predicts_from_a_frame_of_data(candidate):
+    result, new = compare(candidate, simulated(100), cv=None), simulated(100)[:20].set_axis([7] * 20)
+    new["x"] = new["x"].mask(np.arange(20) == 3)
+    model = pickle.loads(pickle.dumps(result.model()))
+    assert model.predict(new).index.equals(new.index)
+    np.testing.assert_allclose(model.predict(new), result.predict(new))
+    np.testing.assert_allclose(model.get_prediction(new).predicted_mean, result.predict(new))
+    np.testing.assert_allclose(model.predict(), model.fittedvalues)
+    with pytest.raises(ModselError, match="'x'"):
+        model.predict(new.drop(columns="x"))

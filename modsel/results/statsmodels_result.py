@@ -5,15 +5,22 @@ and huge means. Everything that the result derives from them is statsmodels'.
 """
 
 import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from modsel.algebra.newton import Status
+from modsel.errors import ModselError
+from modsel.formula.design import Design
 from modsel.models.pooled import Solved
 from modsel.models.regression import Regression, unshifted
-from modsel.sample.rows import Sample
+from modsel.sample.frames import as_frame
+from modsel.sample.rows import Sample, require_rows
+from modsel.selection.reader import Reader
 
 _LINKS = {"identity": "Identity", "inverse": "InversePower", "1/mu^2": "InverseSquared", "cloglog": "CLogLog"}
 _FAMILIES = {"negbin": "NegativeBinomial", "inverse_gaussian": "InverseGaussian"}
@@ -23,16 +30,47 @@ def statsmodels_result(regression: Regression, sample: Sample, index: pd.Index) 
     with np.errstate(all="ignore"):
         solved = regression.solve(sample, with_rows=True)
         coefficients, covariance, dispersion = unshifted(solved)
-    member, intercept = solved.member, regression.formula.intercept
-    columns = [np.ones(len(sample))] * intercept + member.matrix.columns
-    names = [member.design.names[number] for number in solved.span.kept]
-    values = np.array([columns[number] for number in solved.span.kept], np.float64).reshape(len(names), len(sample))
-    x = pd.DataFrame(values.T, index, names)
+    member = solved.member
+    translator = _Translator(member.design, solved.span.kept, sample)
+    x = translator.columns(sample).set_axis(index)
     y = pd.Series(member.y, index, name=regression.response.factor.label, copy=True)
     build = _linear if regression.family.is_least_squares and member.offset is None else _generalised
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about links that can leave the family's range; the table has its own notes
-        return build(solved, y, x, coefficients, covariance, dispersion)
+        wrapper = build(solved, y, x, coefficients, covariance, dispersion)
+    results = wrapper._results
+    for name in ("predict", "get_prediction"):
+        setattr(results, name, partial(translator.call, getattr(type(results), name), results))
+    return wrapper
+
+
+@dataclass(frozen=True, eq=False)
+class _Translator:
+    """Lets a result predict from a frame of data, as one from statsmodels' own formulas does."""
+
+    design: Design
+    kept: np.ndarray
+    sample: Sample
+
+    @property
+    def names(self) -> list[str]:
+        return np.array(self.design.names, object)[self.kept].tolist()
+
+    def columns(self, sample: Sample) -> pd.DataFrame:
+        columns = [np.ones(len(sample))] * self.design.formula.intercept + self.design.matrix(sample).columns
+        values = np.array([columns[number] for number in self.kept], np.float64).reshape(len(self.kept), len(sample))
+        return pd.DataFrame(values.T, sample.rows, self.names)
+
+    def call(self, method: Callable[..., Any], results: Any, exog: Any = None, *args: Any, **options: Any) -> Any:
+        if (isinstance(exog, dict) or hasattr(exog, "columns")) and list(as_frame(exog)) != self.names:
+            frame = as_frame(exog)
+            sample = require_rows(Reader(self.design.formula.factors).read(frame, "The model", like=self.sample))
+            if unseen := self.design.unseen(sample):
+                raise ModselError(f"{next(iter(unseen))} has a level that the training rows lacked. Recode it.")
+            exog = self.columns(sample).reindex(range(len(frame))).set_axis(frame.index)
+            if (offset := self.design.matrix(sample).offset) is not None:
+                options.setdefault("offset", pd.Series(offset, sample.rows).reindex(range(len(frame))).to_numpy())
+        return method(results, exog, *args, **options)
 
 
 def _set_rank(model: Any, rank: int) -> None:
