@@ -201,12 +201,14 @@ def _gradients(
     gradients = np.zeros_like(coefficients)
     folds = slice(None) if len(active) == len(training) else active
     has_offset = problem.offset.any()
-    for rows in blocks(len(problem.y), len(active), 2**15, least=256):
+    if (coefficients == coefficients[0]).all() and (alpha == alpha[0]).all():  # as at the start: one score serves all
+        coefficients, alpha = coefficients[:1], alpha[:1]
+    for rows in blocks(len(problem.y), len(active), least=256):
         x = problem.x[rows]
         eta = coefficients @ x.T
         if has_offset:
             eta += problem.offset[rows]
         score = problem.likelihood.score(problem.y[rows], eta, alpha)
-        score *= training[folds, rows]
+        score = np.multiply(score, training[folds, rows], out=score if len(score) == len(active) else None)
         gradients += score @ (x * problem.weights[rows, None])
     return gradients

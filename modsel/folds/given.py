@@ -14,27 +14,18 @@ from modsel.folds.base import Dependence, Folds, Scheme, packed
 from modsel.sample.rows import Sample
 
 
-def _codes(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Small whole numbers, the usual ids, need only be counted."""
-    if labels.dtype.kind != "i" or labels.min() < 0 or labels.max() > len(labels):
-        return pd.factorize(labels, sort=True)
-    used = np.bincount(labels) > 0
-    return (used.cumsum() - 1)[labels], np.flatnonzero(used)
-
-
-def _numbered(labels: Iterable[np.ndarray], sample: Sample, source: str) -> Folds:
-    """Folds from one array of labels for each repeat."""
-    ids, count = [], 0
-    for repeat in labels:
-        codes, folds = _codes(repeat)
-        if missing := np.count_nonzero(codes < 0):
-            raise ModselError(f"The fold ids are missing for {counted(missing, 'row')}. Give every row a fold.")
-        if len(folds) < 2:
-            raise ModselError(f"The fold ids name only 1 fold among the {len(sample):,} rows used. Give at least 2.")
-        ids.append(codes + count)
-        count += len(folds)
-    description = f"{count // len(ids)}-fold CV" + (f" × {len(ids)}" if len(ids) > 1 else "") + f", {source}"
-    return Folds(Membership.of(np.array(ids), count), sample.rows, sample.size, description)
+def _numbered(labels: np.ndarray, sample: Sample, source: str) -> Folds:
+    """Folds from labels shaped (repeats, rows)."""
+    codes, distinct = pd.factorize(labels.ravel(), sort=True)
+    if missing := np.count_nonzero((codes.reshape(labels.shape) < 0).any(axis=0)):
+        raise ModselError(f"The fold ids are missing for {counted(missing, 'row')}. Give every row a fold.")
+    keys = codes.reshape(labels.shape) + len(distinct) * np.arange(len(labels))[:, None]
+    used = np.bincount(keys.ravel(), minlength=len(labels) * len(distinct)) > 0
+    if used.reshape(len(labels), -1).sum(axis=1).min() < 2:
+        raise ModselError(f"The fold ids name only 1 fold among the {len(sample):,} rows used. Give at least 2.")
+    count, repeats = int(used.sum()), len(labels)
+    description = f"{count // repeats}-fold CV" + (f" × {repeats}" if repeats > 1 else "") + f", {source}"
+    return Folds(Membership.of((used.cumsum() - 1)[keys], count), sample.rows, sample.size, description)
 
 
 @dataclass(frozen=True)
@@ -43,7 +34,7 @@ class FoldColumn(Scheme):
     column_fields = ("column",)
 
     def build(self, sample: Sample, seed: int, classes: np.ndarray | None) -> Folds:
-        return _numbered([sample.codes(self.column)], sample, f"folds from {self.column}")
+        return _numbered(sample.codes(self.column)[None], sample, f"folds from {self.column}")
 
 
 @dataclass(frozen=True, eq=False)

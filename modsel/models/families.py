@@ -58,7 +58,7 @@ class Family:
     def score(self, y: np.ndarray, eta: np.ndarray, alpha: Alpha) -> np.ndarray:
         mu = self._valid_mean(eta)
         if self.link == self.canonical:
-            return y - mu
+            return np.subtract(y, mu, out=None if mu is eta else mu)
         return (y - mu) * (LINKS[self.link].slope(eta, mu) / self.variance(mu, alpha))
 
     def information(self, eta: np.ndarray, alpha: Alpha) -> np.ndarray:

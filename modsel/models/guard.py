@@ -24,6 +24,7 @@ def guarded(problems: list[str]) -> Iterator[None]:
     with _lock:
         if not _heard:
             _filters.enter_context(warnings.catch_warnings())
+            warnings.resetwarnings()  # scikit-learn copies every filter for each tree of a forest
             warnings.simplefilter("always")
             warnings.showwarning = _hear
         outermost = thread not in _heard

@@ -14,6 +14,10 @@ T = TypeVar("T")
 
 _QUIET_SECONDS = 2
 
+# Until it has freed one large block, glibc hands every temporary array back to the system, which costs a small
+# comparison a quarter of its time. This block is never touched.
+np.empty(2**21)
+
 
 @lru_cache(1)
 def _libraries(modules: int) -> ThreadpoolController:

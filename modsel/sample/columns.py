@@ -12,15 +12,17 @@ from modsel.errors import ModselError, listing
 
 Values = Any  # an int64, float64 or bool array; a DatetimeArray or TimedeltaArray; a Categorical
 
+_COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _PADDED_MISSING = {"NA", "N/A", "NaN", "nan", "NULL", "null"}  # pd.read_csv misses these after ", "
 
 
 def read_column(column: pd.Series, name: str) -> Values:
-    """A copy of the values, so that later changes to the caller's frame cannot reach a result."""
+    """Values that later changes to the caller's frame cannot reach, for as long as `column` is held."""
     dtype = column.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "fib":
-        return column.to_numpy({"f": np.float64, "i": np.int64, "b": bool}[dtype.kind], copy=True)
+        plain = {"f": np.float64, "i": np.int64, "b": bool}[dtype.kind]
+        return np.ascontiguousarray(column.to_numpy(plain, copy=not _COPY_ON_WRITE))
     if isinstance(dtype, pd.CategoricalDtype):
         return _levels(column.cat.codes.to_numpy(), dtype.categories.tolist(), dtype)
     if isinstance(dtype, pd.PeriodDtype):
@@ -40,9 +42,11 @@ def _numbers(column: pd.Series, whole: bool) -> np.ndarray:
 
 def _read_objects(column: pd.Series, name: str) -> Values:
     try:
-        codes, distinct = pd.factorize(column)
+        codes, distinct = pd.factorize(column.array)
     except (TypeError, NotImplementedError):
         raise ModselError(f"Column {name!r} holds lists or the like. Give each cell one value.") from None
+    if isinstance(column.dtype, pd.StringDtype):
+        return _levels(codes, distinct.tolist(), None)
     distinct = pd.Series(distinct.tolist(), dtype=object)
     kind = pd.api.types.infer_dtype(distinct)
     if kind in _NUMBERS or (kind.startswith("mixed") and all(isinstance(value, Real | Decimal) for value in distinct)):

@@ -22,6 +22,7 @@ class Sample:
     weights: np.ndarray | None = None
     declared: frozenset[str] = frozenset()  # columns whose dtype says that they are levels
     dropped: Mapping[str, int] = field(default_factory=dict)  # rows lost, by reason
+    sources: object = None  # while these are held, pandas copies a column before it is changed
     parent: "Sample | None" = None  # the whole sample, where this is a part of it
     index: np.ndarray | None = None  # positions in the whole sample
     memos: dict[Hashable, Any] = field(default_factory=dict, init=False)
@@ -33,7 +34,7 @@ class Sample:
         return self.part(self.columns[name])
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "memos": {}}
+        return {**vars(self), "memos": {}, "sources": None}
 
     @property
     def whole(self) -> "Sample":
@@ -104,7 +105,7 @@ def settle(
             for name, values in columns.items()
         }
 
-    losses = {f"with {name} missing": pd.isna(columns[name]) for name in required} | dict(excluded or {})
+    losses = {f"with {name} missing": _missing(columns[name]) for name in required} | dict(excluded or {})
     if weights and kind_of(columns[weights]) in ("numbers", "booleans"):
         losses["with zero weight"] = columns[weights] == 0
     losses = {reason: lost for reason, lost in losses.items() if lost.any()}
@@ -117,8 +118,18 @@ def settle(
 
     dropped = {reason: int(lost.sum()) for reason, lost in losses.items()}
     return Sample(
-        columns, rows, len(frame), _weights(columns[weights], weights) if weights else None, declared, dropped
+        columns,
+        rows,
+        len(frame),
+        _weights(columns[weights], weights) if weights else None,
+        declared,
+        dropped,
+        None if losses else series,
     )
+
+
+def _missing(values: Values) -> np.ndarray:
+    return values != values if isinstance(values, np.ndarray) else values.isna()
 
 
 def _checked(values: Values, name: str, declared: bool, learning: bool) -> Values:

@@ -61,3 +61,11 @@ def test_evaluate_scores_the_complete_rows(data):
 def test_unusable_rows_are_refused(change, message, data):
     with pytest.raises(ModselError, match=message):
         fit("y ~ x", data.assign(**change), weights="w")
+
+
+def test_changing_the_frame_afterwards_cannot_reach_a_result(data):
+    result, before = fit("y ~ x", data), data.copy()
+    data.loc[:, "x"] = 0.0
+    data.iloc[:5, data.columns.get_loc("y")] = 1e6
+    data["y"] *= 2
+    np.testing.assert_array_equal(result.coefficients, fit("y ~ x", before).coefficients)
