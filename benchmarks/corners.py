@@ -181,7 +181,7 @@ def run(wanted):
             with warnings.catch_warnings(), single_threaded():
                 warnings.simplefilter("ignore")
                 theirs = corner.plain(frame, result)
-            rows.append((theirs / ours, [name, f"{n:,}", f"{ours:.3g}", f"{theirs:.3g}", f"{theirs / ours:.3g}"]))
+            rows.append((theirs / ours, [name, f"{n:,}", f"{ours:.3g}", f"{theirs:.3g}", f"{theirs / ours:,.1f}"]))
     if rows:
         show(
             "Corners, worst first",

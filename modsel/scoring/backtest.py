@@ -85,10 +85,10 @@ def overfitting(cv: Scores, metric: Metric, count: int) -> float:
     halves = list(combinations(range(count), count // 2))
     scores = np.zeros((len(halves), cv.out_of_fold.count))
     for which in cv.out_of_fold.chunks(scored):
-        for repeats, tile in cv.out_of_fold.tiles(which):
+        for some, repeats, tile in cv.out_of_fold.tiles(which):
             for number, half in enumerate(halves):
                 part = Membership.of(np.where(np.isin(block, half), ids[repeats], -1), cv.membership.count)
-                scores[number, which] += metric.sign * metric.scores(replace(tile, membership=part)).sum(axis=1)
+                scores[number, which[some]] += metric.sign * metric.scores(replace(tile, membership=part)).sum(axis=1)
     first, second = scores[:, scored], scores[::-1, scored]  # in this order, halves mirror their complements
     if not np.isfinite(first).all():
         raise ModselError(f"{metric.title} is undefined on some half of the {count} blocks. Use fewer blocks.")

@@ -7,10 +7,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from modsel.algebra.membership import BATCH, CACHE, Membership, blocks
+from modsel.algebra.membership import CACHE, Membership, blocks
 
 HARMLESS = 0.5  # stands where no fold predicts: a valid mean in every family, and it is given no weight
-_KEPT = 2 * BATCH  # the most predictions held at once
+_KEPT = 4_000_000  # the most predictions held at once
 
 Kind = Literal["continuous", "binary", "count"]
 
@@ -113,9 +113,16 @@ class OutOfFold:
             return (which[some] for some in blocks(len(which), self.membership.n, _KEPT, least=4))
         return (which[some] for some in blocks(len(which), self.membership.ids.size))
 
-    def tiles(self, which: Which) -> Iterator[tuple[slice, Predictions]]:
+    def pieces(self, count: int) -> Iterator[slice]:
+        """Of a chunk's candidates, such that each stays in the cache."""
+        return blocks(count, self.membership.n, 2 * CACHE)
+
+    def tiles(self, which: Which) -> Iterator[tuple[slice, slice, Predictions]]:
+        """Some of a chunk's candidates, some repeats, and their predictions."""
         for repeats in blocks(self.membership.repeats, len(which) * self.membership.n, 2 * CACHE):
-            yield repeats, self.tile(which, repeats)
+            whole = self.tile(which, repeats)
+            for some in self.pieces(len(which)):
+                yield some, repeats, replace(whole, forecast=whole.forecast[some])
 
     def tile(self, which: Which, repeats: slice | None = None) -> Predictions:
         repeats = repeats or slice(0, self.membership.repeats)
@@ -136,7 +143,7 @@ class OutOfFold:
         predicted = self.membership.ids >= 0
         total = np.zeros(self.membership.n)
         for candidate, weight in zip(which, weights, strict=True):
-            for repeats, tile in self.tiles(np.array([candidate])):
+            for _, repeats, tile in self.tiles(np.array([candidate])):
                 total += weight * (tile.means[0] * predicted[repeats]).sum(axis=0)
         rows = np.flatnonzero(predicted.any(axis=0))
         return rows, total[rows] / predicted.sum(axis=0)[rows]

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -41,9 +40,9 @@ class Scores:
         shape = self.out_of_fold.count, self.membership.repeats
         if new := {metric.name: np.empty(shape) for metric in metrics if metric.name not in self._by_repeat}:
             for which in self.out_of_fold.chunks():
-                for repeats, tile in self.out_of_fold.tiles(which):
+                for some, repeats, tile in self.out_of_fold.tiles(which):
                     for metric in (metric for metric in metrics if metric.name in new):
-                        new[metric.name][which, repeats] = metric.scores(tile)
+                        new[metric.name][which[some], repeats] = metric.scores(tile)
             self._by_repeat |= {name: np.where(np.isfinite(scores), scores, np.nan) for name, scores in new.items()}
         for metric in metrics:
             self._by_repeat[metric.name][self.void] = np.nan
@@ -68,41 +67,42 @@ class Scores:
             [np.sqrt(uncertainty.testing_variances(self._own(metric, one)[0], self._shares).sum()) for one in which]
         )
 
-    def _influences(self, metric: Metric, which: Which) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+    def _influences(self, metric: Metric, which: Which) -> Iterator[tuple[slice, slice, np.ndarray, np.ndarray]]:
         """By tile: each unit's influence when held out, and how that differs under the fit to all rows."""
 
         def of(predictions: Predictions) -> np.ndarray:
             return self.units.sums(metric.influence(predictions, self.units.codes))
 
-        constant = None  # the same in every repeat, unless the folds matter
-        if self.membership.is_complete and not metric.pairs:
-            constant = of(self.out_of_fold.in_sample(which, self.out_of_fold.truth.one_fold))
-        for repeats, tile in self.out_of_fold.tiles(which):
-            inside = of(self.out_of_fold.in_sample(which, tile.membership)) if constant is None else constant
+        folds_matter = metric.pairs or not self.membership.is_complete
+        insides: dict[int, np.ndarray] = {}
+        for some, repeats, tile in self.out_of_fold.tiles(which):
+            if folds_matter or some.start not in insides:
+                folds = tile.membership if folds_matter else self.out_of_fold.truth.one_fold
+                insides[some.start] = of(self.out_of_fold.in_sample(which[some], folds))
             held = of(tile)
-            shift = held - inside
-            shift[np.isnan(inside[:, 0, 0])] = 0
-            yield repeats, held, shift
+            shift = held - insides[some.start]
+            shift[np.isnan(shift[:, 0, 0])] = 0  # the fit to all rows has no score
+            yield some, repeats, held, shift
 
     def _own(self, metric: Metric, candidate: int) -> tuple[np.ndarray, np.ndarray]:
         """One candidate's mean influence, and its shifts in each repeat."""
-        total, shifts = 0.0, []
-        for _, held, shift in self._influences(metric, np.array([candidate])):
-            total = total + held[0].sum(axis=0)
-            shifts.append(shift[0])
-        return np.asarray(total) / self.membership.repeats, shifts[0] if len(shifts) == 1 else np.vstack(shifts)
+        total, shifts = np.zeros(len(self._shares)), np.empty((self.membership.repeats, len(self._shares)))
+        for _, repeats, held, shift in self._influences(metric, np.array([candidate])):
+            total += held[0].sum(axis=0)
+            shifts[repeats] = shift[0]
+        return total / self.membership.repeats, shifts
 
-    def _against(self, metric: Metric, which: Which, own: np.ndarray, own_shifts: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Each unit's mean influence on the difference from one candidate, and its mean squared shift."""
-        influence: Any = -self.membership.repeats * own
-        shifts: Any = 0
-        for repeats, held, shift in self._influences(metric, which):
-            shift -= own_shifts[repeats]
-            influence = influence + (held.sum(axis=1) if held.shape[1] > 1 else held[:, 0])
-            shifts += np.einsum("cru,cru->cu", shift, shift)
-        influence /= self.membership.repeats
-        shifts /= self.membership.repeats
-        return influence, shifts
+    def _against(self, metric: Metric, rivals: Which, own: np.ndarray, own_shifts: np.ndarray) -> Iterator[tuple]:
+        """Some rivals; each unit's mean influence on their differences from one candidate; its mean squared shift."""
+        count = self.membership.repeats
+        for which in self.out_of_fold.chunks(rivals):
+            influence, shifts = np.zeros((len(which), len(own))), np.zeros((len(which), len(own)))
+            for some, repeats, held, shift in self._influences(metric, which):
+                shift -= own_shifts[repeats]
+                influence[some] += _over_repeats(held)
+                shifts[some] += _over_repeats(np.square(shift, out=shift))
+            for some in self.out_of_fold.pieces(len(which)):
+                yield which[some], influence[some] / count - own, shifts[some] / count
 
     @cached_property
     def _shares(self) -> np.ndarray:
@@ -128,8 +128,7 @@ class Scores:
         own, own_shifts = self._own(metric, best)
         shares, scale, ratio = self._shares, np.sqrt(own @ own / len(own)), self._training_ratio
         level, rounding = 0.05 / (len(scored) - 1), 1e-9 * abs(scores[best])
-        for which in self.out_of_fold.chunks(scored[scored != best]):
-            influence, shifts = self._against(metric, which, own, own_shifts)
+        for which, influence, shifts in self._against(metric, scored[scored != best], own, own_shifts):
             variances = uncertainty.training_variances(shifts, scale, ratio)
             variances += uncertainty.testing_variances(influence, shares)
             usual, strict = uncertainty.margin(variances, [[0.025], [0.2 * level]])
@@ -164,6 +163,10 @@ class Scores:
         count = min(int(np.count_nonzero(self.units.sums(side * predicted))) for side in sides)
         variances = uncertainty.testing_variances(own, self._shares) + training
         return uncertainty.interval(score, variances, metric.bounds, max(count, 2))
+
+
+def _over_repeats(values: np.ndarray) -> np.ndarray:
+    return values.sum(axis=1) if values.shape[1] > 1 else values[:, 0]
 
 
 def check_se(method: str, membership: Membership, dependence: Dependence) -> None:
