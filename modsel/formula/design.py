@@ -115,6 +115,13 @@ class Design:
         offsets = [self.variables[factor].columns(sample, False)[0] for factor in self.formula.offsets]
         return Matrix(columns, reduce(np.add, offsets) if offsets else None)
 
+    def left_out_matrix(self, sample: Sample, rows: np.ndarray) -> Matrix:
+        """Some rows of the training sample, each coded as a fit to all the others would code it."""
+        part = sample.take(rows)
+        for factor in self.with_levels:
+            self.variables[factor].leave_out(part)
+        return self.matrix(part)
+
     def _columns(self, block: Block, sample: Sample) -> tuple[np.ndarray, ...]:
         sides = [self.variables[factor].columns(sample, full) for factor, full in block]
         if len(sides) == 1:

@@ -80,6 +80,7 @@ class Variable:
             totals = np.bincount(value.codes, sample.weights, len(value.labels))
             self.levels, self.present = value[np.arange(0)], np.flatnonzero(totals)
             self.shares = totals[self.present] / totals.sum()
+            self.counts = np.bincount(value.codes)[self.present]
             self.codings: dict[bool, tuple[np.ndarray, list[str]]] = {}
         self.count = len(self.present) if isinstance(value, Levels) else len(value)
         sample.memo(("value", self), lambda: value)
@@ -127,6 +128,15 @@ class Variable:
                 raise ModselError(f"{self.factor.label} gave numbers when fitted, but not the same here. Convert it.")
             return value
         return sample.memo(("columns", self, full), lambda: self._coded(self.positions(sample), full))
+
+    def leave_out(self, rows: Sample) -> None:
+        """Code some training `rows` as if each were held out alone, which makes a level of one row unseen."""
+        positions = self.positions(rows)
+        lone, share = self.counts[positions] == 1, self.shares[positions]
+        for full, (table, _) in self.codings.items():
+            own = table.take(positions, axis=1)
+            others = ((table @ self.shares)[:, None] - own * share) / (1 - share)
+            rows.memos["columns", self, full] = tuple(np.where(lone, others, own))
 
     def _coded(self, positions: np.ndarray, full: bool) -> tuple[np.ndarray, ...]:
         table = self._coding(full)[0]

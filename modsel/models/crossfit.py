@@ -12,6 +12,7 @@ from modsel.algebra.membership import Membership
 from modsel.errors import FitError, ModselError
 from modsel.models.base import Candidate, Evidence, Fit
 from modsel.models.batch import Batch, batches
+from modsel.models.pooled import LeastSquares
 from modsel.models.refit import Refit, refit, told_once
 from modsel.models.regression import Regression
 from modsel.models.work import Work
@@ -125,17 +126,23 @@ class CrossFit:
             numbers = np.array(batch.numbers)
             out[numbers[which]] = 0
             for members, rows, residuals in batch.leave_one_out(which):
-                if np.isnan(residuals.sum()):
-                    for place, row in np.argwhere(np.isnan(residuals)):
-                        residuals[place, row] = self._left_out(numbers[members[place]], rows.start + row)
+                for place in np.flatnonzero(np.isnan(residuals.sum(axis=1))):
+                    unsound = np.flatnonzero(np.isnan(residuals[place]))
+                    residuals[place, unsound] = self._left_out(numbers[members[place]], rows.start + unsound)
                 out[numbers[members]] += np.square(residuals, out=residuals) @ batch.pool.weights[rows]
         return out
 
-    def _left_out(self, number: int, row: int) -> float:
+    def _left_out(self, number: int, rows: np.ndarray) -> np.ndarray:
         batch, member = self.places[number]
-        rest = np.delete(np.arange(len(self.sample)), row)
-        forecast = refit({0: self.candidates[number]}, self.sample, rest, np.array([row]), True)[0].forecast
-        return batch.solved[member].member.y[row] - forecast.means[0] if isinstance(forecast, Forecast) else np.nan
+        solved = batch.solved[member]
+        assert isinstance(solved, LeastSquares)
+        residuals = solved.residuals_of_lone_rows(rows)
+        for place in np.flatnonzero(np.isnan(residuals)):
+            rest = np.delete(np.arange(len(self.sample)), rows[place])
+            forecast = refit({0: self.candidates[number]}, self.sample, rest, rows[[place]], True)[0].forecast
+            if isinstance(forecast, Forecast):
+                residuals[place] = solved.member.y[rows[place]] - forecast.means[0]
+        return residuals
 
     def fold_problems(self, number: int, known: Sequence[str] = ()) -> list[str]:
         """What went wrong in the candidate's folds."""

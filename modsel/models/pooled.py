@@ -164,6 +164,22 @@ class LeastSquares(Solved):
             if self.deviance == self.least:
                 evidence.problems.append("fits exactly")
 
+    def residuals_of_lone_rows(self, rows: np.ndarray) -> np.ndarray:
+        """Leave-one-out residuals of rows whose level has no other row; NaN for any other row.
+
+        Such a row is fitted exactly, so the fit to all rows also fits the rest best. Its prediction at the average
+        level is then the refit's, provided that it does not depend on the row's own response.
+        """
+        member = self.member
+        if self.span.rank < len(member.columns) or not member.design.with_levels:
+            return np.full(len(rows), np.nan)
+        matrix = member.design.left_out_matrix(member.sample, rows)
+        coded = np.column_stack([*[np.ones(len(rows))] * member.shifted, matrix.stacked(len(rows))])
+        averaged, own = (coded - self.shifts) @ self.slopes, self.pool.rows[rows] @ self.span.basis
+        leverage, dependence = ((own * side).sum(axis=1) * self.pool.weights[rows] for side in (own, averaged))
+        residuals = member.target[rows] - self.level - averaged @ self.coordinates
+        return np.where((leverage > 1 - 1e-9) & (np.abs(dependence) < 1e-9), residuals, np.nan)
+
     def covariance(self) -> tuple[np.ndarray, float]:
         total, freedom = self.weights.sum(), len(self.weights) - self.span.rank
         return np.eye(self.span.rank) / total, self.deviance * total / (freedom or np.nan)

@@ -3,6 +3,7 @@ import pytest
 from pytest import approx
 
 from modsel import CombinatorialPurged, KFold, LeaveOneOut, ModselError, WalkForward, compare, glm, subsets
+from modsel.models.regression import Regression
 from tests.models.examples import design, held_out, least_squares, simulated
 from tests.models.refitting import counting_fits
 
@@ -76,3 +77,27 @@ def test_predictions_too_many_to_keep_are_recomputed(response, cv, monkeypatch):
     np.testing.assert_allclose(lazy.predictions, kept.predictions, rtol=1e-10)
     np.testing.assert_allclose(lazy.by_fold, kept.by_fold, rtol=1e-10)
     np.testing.assert_allclose(lazy.table.select_dtypes("number"), kept.table.select_dtypes("number"), atol=1e-10)
+
+
+@pytest.mark.parametrize("weights", [None, "times"])
+@pytest.mark.parametrize(
+    ("terms", "refits"),
+    [
+        ("x + g", 0),
+        ("0 + g + x", 0),
+        ("C(g, Sum) + h + offset(z)", 0),
+        ("x:g", 0),
+        ("x * g", 3),
+        ("x + I(1 * (t == 5))", 1),
+    ],
+)
+def test_levels_of_one_row_are_left_out_as_a_refit_would(terms, refits, weights, monkeypatch):
+    data = simulated(80).assign(
+        g=lambda d: d["g"].mask(d["t"] < 3, "0" + d["t"].astype(str)),
+        h=lambda d: np.where(d["t"] == 9, "lone", np.where(d["t"] % 2, "odd", "even")),
+    )
+    expected = compare(f"y ~ {terms}", data, cv=LeaveOneOut(), weights=weights).table["cv_mse"].iloc[0]
+    fits, fit = [], Regression.fit
+    monkeypatch.setattr(Regression, "fit", lambda *arguments: fits.append(1) or fit(*arguments))
+    assert compare(f"y ~ {terms}", data, cv=None, weights=weights).table["loo_mse"].iloc[0] == pytest.approx(expected)
+    assert len(fits) == refits
