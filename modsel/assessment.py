@@ -95,7 +95,7 @@ class Assessment(Shipped):
         scores = self._scores(self._held_out, fitted)
         raw = None if self._held_out.raw is None else self._scores(self._held_out.uncalibrated(), fitted)
         metrics = selection.metrics
-        self.table = score_table(metrics.values(), scores, raw)
+        self.table, self._interval_notes = score_table(metrics.values(), scores, raw), scores.few_units_note()
         by_fold = {name: scores.by_fold(metric, np.zeros(1, int))[0] for name, metric in metrics.items()}
         by_fold = {"chosen": chosen, "n": membership.cells.sizes, **by_fold}
         self.by_fold = pd.DataFrame(by_fold, pd.RangeIndex(membership.count, name="fold"))
@@ -137,6 +137,7 @@ class Assessment(Shipped):
     def notes(self) -> list[str]:
         """Sentences about anything that a reader must know."""
         notes = self.comparison._general_notes(lambda: self._shipped) + self.folds.unpredicted_note()
+        notes += self._interval_notes
         if self._final == "vote" and 2 * (won := self.choices[self.best]) <= len(self.folds):
             notes.append(f"The vote has no majority: {self.best} won only {won} of {len(self.folds)} outer folds.")
         notes += [f"In the outer folds' chosen models: {problem}." for problem in self._problems]

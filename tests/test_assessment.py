@@ -147,3 +147,13 @@ def test_the_checkpoint_is_shown_beside_the_nested_and_flat_scores():
 def test_refusals(options, message):
     with pytest.raises(ModselError, match=message):
         nested(LINES, DATA, **options)
+
+
+def test_intervals_from_few_independent_units_say_so():
+    data = simulated().assign(year=lambda d: np.arange(len(d)) % 20, site=lambda d: np.arange(len(d)) % 4)
+    final = nested("y ~ x", holdout(data, time="year"), outer=3, cv=3).final_test()
+    assert "The intervals rest on only 2 independent runs of time, so they are wide." in final.notes
+    study = nested("y ~ x", data, outer=KFold(4, groups="site"), cv=3)
+    assert "The intervals rest on only 4 independent groups, so they are wide." in study.notes
+    assert "The intervals are empty, because these rows are a single group." in study.evaluate(data[::4]).notes
+    assert nested("y ~ x", data, cv=3).notes == []

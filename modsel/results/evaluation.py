@@ -62,10 +62,9 @@ class Evaluation(Printable):
                 Predictions(self._truth, forecast[None, None], self._truth.one_fold, self.threshold), dependence
             )
 
-        raw = self._forecast.uncalibrated()
-        self.table = score_table(
-            selection.metrics.values(), scores(self._forecast), None if raw is self._forecast else scores(raw)
-        )
+        own, raw = scores(self._forecast), self._forecast.uncalibrated()
+        self.table = score_table(selection.metrics.values(), own, None if raw is self._forecast else scores(raw))
+        self.notes += own.few_units_note()
         self.predictions = predictor.aligned(self._forecast.means, sample, frame)
         self.raw_predictions = predictor.aligned(raw.means, sample, frame)
 

@@ -13,6 +13,7 @@ from modsel.scoring import uncertainty
 from modsel.scoring.metrics import Metric
 from modsel.scoring.predictions import OutOfFold, Predictions, Which
 
+_FEW_UNITS = 5
 SE_METHODS = ("stable", "pointwise", "corrected_t")
 
 
@@ -33,6 +34,14 @@ class Scores:
     @cached_property
     def units(self) -> uncertainty.Units:
         return uncertainty.Units(self.membership, self.dependence.groups, self.dependence.time, self.dependence.reach)
+
+    def few_units_note(self) -> list[str]:
+        if self.units.codes is None or (count := len(self._shares)) >= _FEW_UNITS:
+            return []
+        one, many = ("run of time", "runs of time") if self.dependence.groups is None else ("group", "groups")
+        if count == 1:
+            return [f"The intervals are empty, because these rows are a single {one}."]
+        return [f"The intervals rest on only {count} independent {many}, so they are wide."]
 
     @np.errstate(all="ignore")
     def by_repeat(self, *metrics: Metric) -> list[np.ndarray]:
