@@ -13,6 +13,7 @@ from modsel.errors import ModselError, counted, one_of
 from modsel.models.base import Candidate
 from modsel.models.crossfit import CrossFit
 from modsel.models.work import Work, working
+from modsel.notes import Note
 from modsel.report.document import Report
 from modsel.report.table import Column, Table
 from modsel.results import charts, phrases
@@ -21,7 +22,6 @@ from modsel.results.methods import paragraph
 from modsel.results.predictor import Predictor
 from modsel.results.printable import Columns, picked
 from modsel.results.shipped import Shipped
-from modsel.results.summary import candidate_notes
 from modsel.scoring.predictions import Forecast, OutOfFold, Truth
 from modsel.scoring.scores import Scores
 from modsel.selection.call import Call, prepare
@@ -133,15 +133,13 @@ class Assessment(Shipped):
         index = pd.MultiIndex.from_arrays([repeats, self.folds.rows[rows]], names=["repeat", "row"])
         return pd.DataFrame({name: means[0][predicted] for name, means in columns.items()}, index)
 
-    @property
-    def notes(self) -> list[str]:
-        """Sentences about anything that a reader must know."""
+    def _notes(self) -> list[Note]:
         notes = self.comparison._general_notes(lambda: self._shipped) + self.folds.unpredicted_note()
         notes += self._interval_notes
         if self._final == "vote" and 2 * (won := self.choices[self.best]) <= len(self.folds):
-            notes.append(f"The vote has no majority: {self.best} won only {won} of {len(self.folds)} outer folds.")
-        notes += [f"In the outer folds' chosen models: {problem}." for problem in self._problems]
-        return notes + candidate_notes(self.comparison.table)
+            notes.append(Note(f"The vote has no majority: {self.best} won only {won} of {len(self.folds)} outer folds"))
+        notes += [replace(one, fact=f"In the outer folds' chosen models: {one.fact}") for one in self._problems]
+        return notes + self.comparison._candidate_notes()
 
     def evaluate(self, frame: Any) -> Evaluation:
         """The shipped model's scores on `frame`. Those on `split.validation` are kept as the `checkpoint`."""
@@ -174,7 +172,9 @@ class Assessment(Shipped):
             "model", won.index.tolist(), [Column("outer folds won", won.tolist(), 0)], marks, marks.index("*")
         )
         return Report(
-            self._title(), [shown(table, selection.metrics, columns, estimate="nested"), choices], notes + self.notes
+            self._title(),
+            [shown(table, selection.metrics, columns, estimate="nested"), choices],
+            [*notes, *self._notes()],
         )
 
     def _title(self) -> str:
@@ -206,7 +206,7 @@ class Assessment(Shipped):
             assessed.append("The final model is the one chosen most often in those folds.")
         if self.checkpoint is not None:
             assessed.append(f"The final model was checked on {counted(self.checkpoint.n, 'validation row')}.")
-        return paragraph(self._call, self.comparison._standings, self._shipped, self.notes, assessed)
+        return paragraph(self._call, self.comparison._standings, self._shipped, self._notes(), assessed)
 
     def _out_of_fold(self) -> tuple[Truth, dict[str, np.ndarray]]:
         truth, held_out = self._truth, self._held_out

@@ -12,6 +12,7 @@ from modsel.errors import ModselError, counted, one_of
 from modsel.folds.base import Folds
 from modsel.folds.given import Validation
 from modsel.models.work import Work, working
+from modsel.notes import Note
 from modsel.report.document import Report
 from modsel.report.table import Column, Table
 from modsel.results import charts, phrases
@@ -116,7 +117,7 @@ class Comparison(Shipped):
             choice = self._call.selection.choose(self._standings)
         return Predictor(self._call.selection, choice, self._standings.sample, self._call.index)
 
-    def _general_notes(self, predictor: Callable[[], Predictor]) -> list[str]:
+    def _general_notes(self, predictor: Callable[[], Predictor]) -> list[Note]:
         options, folds, notes = (
             self._call.selection.options,
             self._standings.folds,
@@ -127,22 +128,26 @@ class Comparison(Shipped):
         if options.calibrate == "isotonic" and folds is not None:
             rows = np.count_nonzero((folds.membership.ids >= 0).any(axis=0))
             if rows < FEW_FOR_ISOTONIC:
-                notes.append(f"Isotonic calibration on only {counted(rows, 'row')} may overfit. Try calibrate='platt'.")
+                notes.append(
+                    Note(f"Isotonic calibration on only {counted(rows, 'row')} may overfit", "try calibrate='platt'")
+                )
         return notes
 
-    @property
-    def notes(self) -> list[str]:
-        """Sentences about anything that a reader must know."""
+    def _notes(self) -> list[Note]:
         options, folds = self._call.selection.options, self._standings.folds
         notes = self._general_notes(lambda: self._predictor)
         if options.calibrate or options.costs:
             at = f" at a threshold of {options.fixed_threshold:.3g}" if options.costs else ""
             notes.append(
-                f"The table scores uncalibrated probabilities{at}. Use nested() or evaluate() to score the rest."
+                Note(f"The table scores uncalibrated probabilities{at}", "use nested() or evaluate() to score the rest")
             )
         if isinstance(self._call.selection.scheme, Validation):
             folds = None
-        return [*notes, *([] if folds is None else folds.unpredicted_note()), *candidate_notes(self.table)]
+        return [*notes, *([] if folds is None else folds.unpredicted_note()), *self._candidate_notes()]
+
+    def _candidate_notes(self) -> list[Note]:
+        self._standings.can_fit(range(len(self._standings.names)), Work())
+        return candidate_notes(self._standings)
 
     @property
     def folds(self) -> Folds | None:
@@ -217,7 +222,7 @@ class Comparison(Shipped):
         return importance(self._standings)
 
     def _summary(self, columns: Columns, most: int | None = None) -> Report:
-        return summary(self._standings, self.table, self.best, self.notes, columns, most)
+        return summary(self._standings, self.table, self.best, self._notes(), columns, most)
 
     def _on_screen(self) -> Report:
         return self._summary(None, _ROWS_ON_SCREEN)
@@ -233,7 +238,7 @@ class Comparison(Shipped):
 
     def methods(self) -> str:
         """A paragraph for a paper's methods section, as plain text."""
-        return paragraph(self._call, self._standings, self._predictor, self.notes)
+        return paragraph(self._call, self._standings, self._predictor, self._notes())
 
     def _out_of_fold(self) -> tuple[Truth, dict[str, np.ndarray]]:
         out_of_fold, weights = self._standings.cv.out_of_fold, self._weighed[1]

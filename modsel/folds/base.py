@@ -10,6 +10,7 @@ import pandas as pd
 
 from modsel.algebra.membership import Membership
 from modsel.errors import ModselError, counted
+from modsel.notes import Note
 from modsel.sample.frames import as_frame, require
 from modsel.sample.rows import Sample, require_rows, settle
 
@@ -45,9 +46,9 @@ class Folds:
     def __repr__(self) -> str:
         return f"<Folds: {self.description}; {counted(len(self), 'fold')} of {counted(len(self.rows), 'row')}>"
 
-    def unpredicted_note(self) -> list[str]:
+    def unpredicted_note(self) -> list[Note]:
         count = np.count_nonzero((self.membership.ids < 0).all(axis=0))
-        return [f"Every score leaves out the {counted(count, 'row')} that no fold predicts."] if count else []
+        return [Note(f"Every score leaves out the {counted(count, 'row')} that no fold predicts")] if count else []
 
 
 class Scheme(ABC):

@@ -12,13 +12,14 @@ from modsel.formula.response import Response
 from modsel.formula.scope import Scope, caller_names, capture
 from modsel.formula.syntax import Formula
 from modsel.models.families import Family
+from modsel.notes import Note
 from modsel.portable import Portable
 from modsel.sample.rows import Sample
 from modsel.scoring.predictions import Forecast
 
 
 class Fit(ABC):
-    problems: Sequence[str] = ()  # short phrases, the same in every fold that has the problem
+    problems: Sequence[Note] = ()  # the same in every fold that has the problem
     chosen: "tuple[str, Candidate] | None" = None  # what a search or a selection settled on
 
     @abstractmethod
@@ -63,7 +64,7 @@ class Evidence:
     r2: float = np.nan
     adj_r2: float = np.nan
     loo_mse: float = np.nan
-    problems: list[str] = field(default_factory=list)
+    problems: list[Note] = field(default_factory=list)
 
 
 @dataclass(frozen=True, eq=False)

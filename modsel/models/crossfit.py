@@ -16,6 +16,7 @@ from modsel.models.pooled import LeastSquares
 from modsel.models.refit import Refit, refit, told_once
 from modsel.models.regression import Regression
 from modsel.models.work import Work
+from modsel.notes import Note
 from modsel.sample.rows import Sample
 from modsel.scoring.predictions import HARMLESS, Forecast, ForecastBuilder, Which, are_few
 
@@ -111,7 +112,7 @@ class CrossFit:
         if fit.chosen is None:
             return replace(evidence, problems=list(fit.problems))
         return Evidence(
-            fit.chosen[1].complexity, problems=[f"searched again in each fold; on all rows, {fit.chosen[0]}"]
+            fit.chosen[1].complexity, problems=[Note(f"searched again in each fold; on all rows, {fit.chosen[0]}")]
         )
 
     @cached_property
@@ -144,10 +145,10 @@ class CrossFit:
                 residuals[place] = solved.member.y[rows[place]] - forecast.means[0]
         return residuals
 
-    def fold_problems(self, number: int, known: Sequence[str] = ()) -> list[str]:
+    def fold_problems(self, number: int, known: Sequence[Note] = ()) -> list[Note]:
         """What went wrong in the candidate's folds."""
         if number in self.failures:
-            return [f"failed: {self.failures[number]}"]
+            return [Note(f"failed: {self.failures[number]}")]
         folds = 0 if self.membership is None else self.membership.count
         return told_once(self.refits.get(number, {}).values(), known, folds)
 

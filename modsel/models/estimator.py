@@ -15,6 +15,7 @@ from modsel.formula.syntax import Formula
 from modsel.models.base import Candidate, Fit, Spec, scope_of
 from modsel.models.families import Family
 from modsel.models.guard import guarded
+from modsel.notes import Note
 from modsel.portable import Portable
 from modsel.sample.rows import Sample
 from modsel.scoring.predictions import Forecast
@@ -212,7 +213,7 @@ class EstimatorFit(Portable, Fit):
     estimator: Estimator
     design: Design
     model: Any
-    problems: list[str]
+    problems: list[Note]
     moments: Sequence[np.ndarray] = ()
 
     @property

@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from modsel.errors import FitError, ModselError
+from modsel.notes import Note
 
 # Warning filters belong to the process, so the threads that are inside a guard share one change to them.
 _lock, _filters = threading.Lock(), ExitStack()
@@ -18,7 +19,7 @@ def _hear(message: Any, category: type, *_: Any, **__: Any) -> None:
 
 
 @contextmanager
-def guarded(problems: list[str]) -> Iterator[None]:
+def guarded(problems: list[Note]) -> Iterator[None]:
     """Adds the kinds of warning raised to `problems`."""
     thread = threading.get_ident()
     with _lock:
@@ -42,4 +43,4 @@ def guarded(problems: list[str]) -> Iterator[None]:
                 del _heard[thread]
             if not _heard:
                 _filters.close()
-    problems += sorted(heard - set(problems))
+    problems += [Note(kind) for kind in sorted(heard) if Note(kind) not in problems]

@@ -17,6 +17,7 @@ from modsel.formula.syntax import Formula
 from modsel.models.base import Evidence
 from modsel.models.families import Family, gaussian_loglik
 from modsel.models.links import LINKS
+from modsel.notes import Note
 from modsel.sample.rows import Sample
 
 
@@ -108,14 +109,14 @@ class Solved:
     def shifts(self) -> np.ndarray:
         return self.pool.shift[self.kept] * self.member.shifted
 
-    def problems(self) -> list[str]:
+    def problems(self) -> list[Note]:
         design, found = self.member.design, []
         if self.span.rank < len(self.member.columns):
             dropped = np.delete(np.array(design.names, object), self.span.kept).tolist()
             more = f" and {len(dropped) - 3:,} more" if len(dropped) > 3 else ""
-            found.append(f"aliased and dropped: {', '.join(dropped[:3])}{more}")
+            found.append(Note(f"aliased and dropped: {', '.join(dropped[:3])}{more}", topic="aliasing"))
         lone = [factor.label for factor in design.with_levels if design.variables[factor].count == 1]
-        return found + [f"{label} has one level" for label in sorted(lone)]
+        return found + [Note(f"{label} has one level") for label in sorted(lone)]
 
     def evidence(self) -> Evidence:
         evidence = Evidence(self.span.rank + self.member.family.extra, problems=self.problems())
@@ -123,13 +124,13 @@ class Solved:
         rescaling, y = self.member.response.rescaling, self.member.y
         if self.member.family.kind == "continuous" and self.span.rank >= len(y):
             evidence.loglik = np.nan
-            evidence.problems.append("as many coefficients as rows, so no criteria")
+            evidence.problems.append(Note("as many coefficients as rows, so no criteria"))
         if rescaling is not None:
             evidence.loglik += rescaling.log_slope(y).sum()
             evidence.r2 = evidence.adj_r2 = np.nan
             if np.isinf(evidence.loglik):
                 evidence.loglik = np.nan
-                evidence.problems.append("the root of a zero response has no density, so no criteria")
+                evidence.problems.append(Note("the root of a zero response has no density, so no criteria"))
         return evidence
 
     def _add_likelihood(self, evidence: Evidence) -> None:
@@ -162,7 +163,7 @@ class LeastSquares(Solved):
         if n > rank:
             evidence.adj_r2 = 1 - (1 - evidence.r2) * (n - 1) / (n - rank)
             if self.deviance == self.least:
-                evidence.problems.append("fits exactly")
+                evidence.problems.append(Note("fits exactly"))
 
     def residuals_of_lone_rows(self, rows: np.ndarray) -> np.ndarray:
         """Leave-one-out residuals of rows whose level has no other row; NaN for any other row.
@@ -217,11 +218,11 @@ class Generalised(Solved):
             return False
         return bool(np.isin(y, (0, 1)).all() and ((2 * y - 1) * (self.pool.rows @ self.direction) > 0).all())
 
-    def problems(self) -> list[str]:
+    def problems(self) -> list[Note]:
         found = super().problems()
         if self.status is newton.Status.SEPARATED:
-            found.append("complete separation" if self.is_completely_separated else "quasi-separation")
-        return found + ["did not converge"] * (self.status is newton.Status.UNFINISHED)
+            found.append(Note("complete separation" if self.is_completely_separated else "quasi-separation"))
+        return found + [Note("did not converge")] * (self.status is newton.Status.UNFINISHED)
 
     def _pearson(self, means: np.ndarray) -> float:
         return float(self.weights @ ((self.member.y - means) ** 2 / self.member.family.variance(means, self.alpha)))
@@ -234,15 +235,17 @@ class Generalised(Solved):
         trials: Any = member.response.trials(member.sample) if member.response.has_trials else None
         evidence.loglik = family.loglik(member.y, means, self.weights, trials, self.deviance * total, self.alpha)
         if np.isnan(evidence.loglik) and family.kind != "continuous":
-            evidence.problems.append("fractional weights or counts, so no criteria")
+            evidence.problems.append(Note("fractional weights or counts, so no criteria"))
         elif family.name == "negbin" and not self.alpha:
-            evidence.problems.append("reduces to Poisson (theta is infinite)")
+            evidence.problems.append(Note("reduces to Poisson (theta is infinite)"))
         elif family.name == "poisson" and (freedom := total - self.span.rank) > 0:
             ratio, y = self._pearson(means) / freedom, member.y
             # Dean's score test holds its level on sparse counts, where Pearson's does not.
             score = self.weights @ ((y - means) ** 2 - y) / np.sqrt(2 * self.weights @ means**2)
             if ratio > 1.2 and score > 3.1:
-                evidence.problems.append(f"overdispersed, {ratio:.3g} times the Poisson variance: try negbin")
+                evidence.problems.append(
+                    Note(f"overdispersed, {ratio:.3g} times the Poisson variance", "try negbin", "overdispersion")
+                )
 
     def covariance(self) -> tuple[np.ndarray, float]:
         family, eta = self.member.family, self._eta()

@@ -2,13 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from modsel.errors import FitError, ModselError, counted
 from modsel.models.base import Candidate, Fit
 from modsel.models.regression import Regression
+from modsel.notes import Note
 from modsel.sample.rows import Sample
 from modsel.scoring.predictions import Forecast
 
@@ -16,7 +17,7 @@ from modsel.scoring.predictions import Forecast
 @dataclass(frozen=True)
 class Refit:
     forecast: Forecast | Fit | None  # the fit itself, where predictions are too many to keep
-    problems: Sequence[str] = ()
+    problems: Sequence[Note] = ()
     unseen: Mapping[str, np.ndarray] | None = None  # rows, by factor
     chosen: tuple[str, Candidate] | None = None
     failure: str | None = None
@@ -42,22 +43,22 @@ def refit(
     return done
 
 
-def told_once(refits: Iterable[Refit], known: Sequence[str], folds: int) -> list[str]:
+def told_once(refits: Iterable[Refit], known: Sequence[Note], folds: int) -> list[Note]:
     """The problems of one candidate's refits, apart from those already `known`."""
-    counts: Counter[str] = Counter()
+    counts: Counter[Note] = Counter()
     unseen: dict[str, set[int]] = defaultdict(set)
     for one in refits:
         counts.update(problem for problem in one.problems if problem not in known)
         for label, rows in (one.unseen or {}).items():
             unseen[label].update(rows.tolist())
-    if len(aliased := [problem for problem in counts if problem.startswith("aliased")]) > 2:
-        counts["various columns aliased and dropped"] = sum(counts.pop(problem) for problem in aliased)
+    if len(aliased := [problem for problem in counts if problem.topic == "aliasing"]) > 2:
+        counts[Note("various columns aliased and dropped")] = sum(counts.pop(problem) for problem in aliased)
 
     told = [
-        f"{label} had a level unseen in training for {counted(len(rows), 'row')}, scored at the average"
+        Note(f"{label} had a level unseen in training for {counted(len(rows), 'row')}, scored at the average")
         for label, rows in unseen.items()
     ]
     for problem, count in counts.items():
-        unjudged = ", so the folds cannot judge that term" if count == folds and problem.startswith("aliased") else ""
-        told.append(f"{problem} in {count:,} of {counted(folds, 'fold')}{unjudged}")
+        unjudged = ", so the folds cannot judge that term" if count == folds and problem.topic == "aliasing" else ""
+        told.append(replace(problem, fact=f"{problem.fact} in {count:,} of {counted(folds, 'fold')}{unjudged}"))
     return told

@@ -13,6 +13,7 @@ from modsel.formula.syntax import Formula
 from modsel.models.base import Candidate, Estimates, Fit, Spec, scope_of
 from modsel.models.families import Family, family_named
 from modsel.models.pooled import Member, Solved, pool_of_one
+from modsel.notes import Note
 from modsel.sample.rows import Sample
 from modsel.scoring.predictions import Forecast
 
@@ -98,7 +99,7 @@ class RegressionFit(Fit):
     level: float
     alpha: float = 0.0
     moments: Sequence[np.ndarray] = ()  # of the residuals, for smearing
-    problems: Sequence[str] = ()
+    problems: Sequence[Note] = ()
 
     @property
     def formulas(self) -> list[Formula]:

@@ -15,6 +15,7 @@ from modsel.models.base import Candidate, Estimates, Fit, Spec, scope_of
 from modsel.models.families import Family
 from modsel.models.regression import Regression, RegressionSpec
 from modsel.models.subset_fits import Subset, SubsetFitter, fitter_for
+from modsel.notes import Note
 from modsel.sample.rows import Sample
 from modsel.scoring.criteria import CRITERIA, criterion
 from modsel.scoring.predictions import Forecast
@@ -158,7 +159,7 @@ class SearchFit(Fit):
         return self.fit.formulas
 
     @property
-    def problems(self) -> Sequence[str]:  # type: ignore[override]
+    def problems(self) -> Sequence[Note]:  # type: ignore[override]
         return self.fit.problems
 
     def predict(self, sample: Sample) -> Forecast:

@@ -2,11 +2,12 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from modsel.errors import ModselError, whole_number
+from modsel.notes import Note
 from modsel.report import html, latex, markdown, text
 from modsel.report.cells import Grid, grid
 from modsel.report.lines import flatten
@@ -18,11 +19,14 @@ MOST_DIGITS = 15
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """Every string is plain text, which each format escapes. `digits` sets the decimals of all but whole numbers."""
+    """Every string is plain text, which each format escapes. `digits` sets the decimals of all but whole numbers.
+
+    The advice of a note is shown on the screen, and left out of exports.
+    """
 
     title: str
     tables: Sequence[Table]
-    notes: Sequence[str] = ()
+    notes: Sequence[Note | str] = ()
     digits: int | None = None
 
     def __post_init__(self) -> None:
@@ -32,10 +36,10 @@ class Report:
                 raise ModselError(f"digits={self.digits} is more than a float holds. Use at most {MOST_DIGITS}.")
 
     def __repr__(self) -> str:
-        return text.render(*self._content())
+        return text.render(*self._content(Note.for_screen))
 
     def _repr_html_(self) -> str:
-        return html.render(*self._content(), caption="")
+        return html.render(*self._content(Note.for_screen), caption="")
 
     def to_markdown(self, path: Destination = None, *, caption: str | None = None) -> str:
         """Markdown with pipe tables, also written to `path` if one is given."""
@@ -53,9 +57,13 @@ class Report:
             )
         return _write(latex.render(*self._content(), flatten(caption or ""), label), path)
 
-    def _content(self) -> tuple[str, list[Grid], list[str]]:
+    def _content(self, worded: Callable[[Note], str] = Note.for_paper) -> tuple[str, list[Grid], list[str]]:
         grids = [grid(table, self.digits) for table in self.tables]
-        return flatten(self.title), grids, [flatten(note) for note in self.notes]
+        return (
+            flatten(self.title),
+            grids,
+            [flatten(worded(note) if isinstance(note, Note) else note) for note in self.notes],
+        )
 
 
 def _write(content: str, path: Destination) -> str:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from modsel.errors import counted
 from modsel.folds.base import Dependence, Scheme
+from modsel.notes import Note
 from modsel.report.document import Report
 from modsel.report.table import Column, Table
 from modsel.results import charts, phrases
@@ -45,16 +46,18 @@ class Evaluation(Printable):
     """Scores with 95% intervals in `table`; the `predictions` behind them; and `predict`, the model that was scored."""
 
     def __init__(
-        self, predictor: Predictor, frame: Any, structure: Scheme | None, kind: str, notes: Iterable[str] = ()
+        self, predictor: Predictor, frame: Any, structure: Scheme | None, kind: str, notes: Iterable[Note] = ()
     ) -> None:
         selection, frame = predictor.selection, new_frame(frame, predictor.selection)
-        self._predictor, self._kind, self.best, self.notes = predictor, kind, predictor.choice.name, list(notes)
+        self._predictor, self._kind, self.best, self._cautions = predictor, kind, predictor.choice.name, list(notes)
         if structure is not None and not set(structure.columns) <= set(frame.columns):
-            self.notes.append(f"Without {', '.join(structure.columns)}, the intervals take the rows as independent.")
+            self._cautions.append(
+                Note(f"Without {', '.join(structure.columns)}, the intervals take the rows as independent")
+            )
             structure = None
         sample = predictor.scorable(frame, () if structure is None else structure.columns)
         self.n, self._truth, self._forecast = len(sample), selection.truth(sample), predictor.forecast(sample)
-        self.notes += self._cautions(sample)
+        self._cautions += self._about_rows(sample)
         dependence = Dependence() if structure is None else structure.dependence(sample)
 
         def scores(forecast: Forecast) -> Scores:
@@ -64,19 +67,22 @@ class Evaluation(Printable):
 
         own, raw = scores(self._forecast), self._forecast.uncalibrated()
         self.table = score_table(selection.metrics.values(), own, None if raw is self._forecast else scores(raw))
-        self.notes += own.few_units_note()
+        self._cautions += own.few_units_note()
         self.predictions = predictor.aligned(self._forecast.means, sample, frame)
         self.raw_predictions = predictor.aligned(raw.means, sample, frame)
 
-    def _cautions(self, sample: Sample) -> Iterator[str]:
+    def _notes(self) -> list[Note]:
+        return self._cautions
+
+    def _about_rows(self, sample: Sample) -> Iterator[Note]:
         selection, y = self._predictor.selection, self._truth.y
         if np.array_equal(y, selection.response.y(self._predictor.sample)):
-            yield "These seem to be the training rows, whose scores flatter the model."
+            yield Note("These seem to be the training rows, whose scores flatter the model")
         if selection.kind == "binary" and (not y.any() or (y == 1).all()):
-            yield "These rows hold a single class, so scores that need both are empty."
+            yield Note("These rows hold a single class, so scores that need both are empty")
         yield from sample.drop_note()
         for label, rows in self._forecast.unseen.items():
-            yield f"{label} has a level unseen in training in {counted(len(rows), 'row')}, scored at the average."
+            yield Note(f"{label} has a level unseen in training in {counted(len(rows), 'row')}, scored at the average")
 
     @property
     def scores(self) -> pd.Series:
@@ -108,10 +114,10 @@ class Evaluation(Printable):
             f"The model is {self._predictor.choice.description}, fitted to "
             f"{counted(len(self._predictor.sample), 'row')}."
         )
-        notes = [
+        notes: list[Note | str] = [
             f"{lead} The intervals are for its score on new rows like these.",
             *phrases.decisions(self._predictor),
-            *self.notes,
+            *self._notes(),
         ]
         return Report(title, [shown(self.table, selection.metrics, columns)], notes)
 
@@ -122,7 +128,7 @@ class Evaluation(Printable):
             f"{counted(len(self._predictor.sample), 'row')}, was scored on "
             f"{counted(self.n, 'row')} ({self._kind}), with 95% intervals for its score on new rows."
         )
-        return " ".join([scored, *phrases.decisions(self._predictor), *self.notes])
+        return " ".join([scored, *map(Note.for_paper, [*phrases.decisions(self._predictor), *self._notes()])])
 
     def plot(self, kind: str | None = None, ax: Any = None) -> Any:
         """Draw "reliability" or "roc" for a binary response, or "residuals". Returns the axes."""

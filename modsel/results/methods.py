@@ -11,6 +11,7 @@ from modsel.formula.design import Design
 from modsel.models.estimator import Estimator
 from modsel.models.regression import Regression
 from modsel.models.subsets import Search
+from modsel.notes import Note
 from modsel.results import phrases
 from modsel.results.predictor import Predictor
 from modsel.scoring.criteria import CRITERIA
@@ -117,10 +118,10 @@ def _testing(split: Split | None) -> str:
 
 
 def paragraph(
-    call: Call, standings: Standings, predictor: Predictor, notes: Sequence[str], assessed: Sequence[str] = ()
+    call: Call, standings: Standings, predictor: Predictor, notes: Sequence[Note], assessed: Sequence[str] = ()
 ) -> str:
     sentences = [*_models(call, standings), *(_scoring(call, standings, standings.folds) if standings.folds else ())]
     if len(standings.names) > 1:
         sentences += [_choosing(call.selection), f"The final model is {predictor.choice.description}."]
-    facts = map(phrases.without_advice, notes)
+    facts = map(Note.for_paper, notes)
     return " ".join([*sentences, *assessed, *facts, _testing(call.split), _versions(call)])

@@ -1,17 +1,11 @@
 """Wording that titles, legends and the methods paragraph share."""
 
-import re
-
 from modsel.folds.given import Validation
+from modsel.notes import Note
 from modsel.results.predictor import Predictor
 from modsel.selection.procedure import Selection
 from modsel.selection.rules import RULES
 from modsel.selection.standings import IN_SAMPLE
-
-
-def without_advice(note: str) -> str:
-    """What to try next is for the screen, not for a paper."""
-    return re.sub(r"[.:] (Try|try|Use) .*", ".", note)
 
 
 def response(selection: Selection) -> str:
@@ -41,19 +35,21 @@ def reason(selection: Selection) -> str:
     )
 
 
-def decisions(predictor: Predictor) -> list[str]:
-    options, sentences = predictor.selection.options, []
+def decisions(predictor: Predictor) -> list[Note]:
+    options, notes = predictor.selection.options, []
     source = "validation" if scored_on(predictor.selection) == "validation" else "out-of-fold"
     if options.calibrate is not None:
         method = {"isotonic": "isotonic regression", "platt": "Platt scaling"}[options.calibrate]
-        sentences.append(f"Probabilities are calibrated by {method}, learned from {source} predictions.")
+        notes.append(Note(f"Probabilities are calibrated by {method}, learned from {source} predictions"))
     if options.costs is not None:
         extreme = (
             " (every row is flagged)" if not predictor.threshold else " (no row is flagged)" * (predictor.threshold > 1)
         )
-        sentences.append(
-            f"The threshold, {predictor.threshold:.3g}{extreme}, minimises the {source} cost, at "
-            f"{options.costs['fn']:,.10g} for "
-            f"a missed event and {options.costs['fp']:,.10g} for a false alarm."
+        notes.append(
+            Note(
+                f"The threshold, {predictor.threshold:.3g}{extreme}, minimises the {source} cost, at "
+                f"{options.costs['fn']:,.10g} for "
+                f"a missed event and {options.costs['fp']:,.10g} for a false alarm"
+            )
         )
-    return sentences
+    return notes

@@ -6,13 +6,21 @@ from dataclasses import replace
 from typing import Any
 
 from modsel.errors import ModselError, one_of
+from modsel.notes import Note
 from modsel.report.document import Destination, Report
-from modsel.results.phrases import without_advice
 
 Columns = Sequence[str] | str | None
 
 
 class Printable(ABC):
+    @abstractmethod
+    def _notes(self) -> list[Note]: ...
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences about anything that a reader must know."""
+        return [note.for_screen() for note in self._notes()]
+
     @abstractmethod
     def _reports(self) -> Mapping[str, Callable[[Columns], Report]]:
         """By the name of the table, the default first."""
@@ -36,10 +44,6 @@ class Printable(ABC):
         report = reports[table or next(iter(reports))](columns)
         return replace(report, digits=digits, notes=report.notes if notes else ())
 
-    def _for_paper(self, options: dict[str, Any]) -> Report:
-        report = self.report(**options)
-        return replace(report, notes=[without_advice(note) for note in report.notes])
-
     def _on_screen(self) -> Report:
         return self.report()
 
@@ -51,17 +55,17 @@ class Printable(ABC):
 
     def to_markdown(self, path: Destination = None, *, caption: str | None = None, **options: Any) -> str:
         """Markdown, also written to `path` if given. Takes the options of `report`."""
-        return self._for_paper(options).to_markdown(path, caption=caption)
+        return self.report(**options).to_markdown(path, caption=caption)
 
     def to_html(self, path: Destination = None, *, caption: str | None = None, **options: Any) -> str:
         """HTML, also written to `path` if given. Takes the options of `report`."""
-        return self._for_paper(options).to_html(path, caption=caption)
+        return self.report(**options).to_html(path, caption=caption)
 
     def to_latex(
         self, path: Destination = None, *, caption: str | None = None, label: str | None = None, **options: Any
     ) -> str:
         """A LaTeX table that needs only booktabs, also written to `path` if given. Takes the options of `report`."""
-        return self._for_paper(options).to_latex(path, caption=caption, label=label)
+        return self.report(**options).to_latex(path, caption=caption, label=label)
 
 
 def picked(columns: Columns, available: Sequence[str], default: Sequence[str] | None = None) -> list[str]:

@@ -12,6 +12,7 @@ from modsel.errors import ModselError, counted
 from modsel.folds.given import Validation
 from modsel.models.average import Average
 from modsel.models.work import one_thread
+from modsel.notes import Note
 from modsel.report.document import Report
 from modsel.report.table import Column, Table
 from modsel.results import phrases
@@ -69,7 +70,7 @@ class Shipped(Printable):
                 raise ModselError(
                     "These rows set the calibration or threshold, so they cannot score it. Use final_test()."
                 )
-            notes.append("These rows made the choice, so their scores flatter it.")
+            notes.append(Note("These rows made the choice, so their scores flatter it"))
         return Evaluation(
             self._predictor, frame, self._call.schemes.structure, "checkpoint" if is_validation else "evaluation", notes
         )

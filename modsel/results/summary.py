@@ -1,11 +1,13 @@
 """A comparison as it is read: a few columns, marks, and the notes beneath."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from modsel.errors import counted
+from modsel.notes import Note, joined
 from modsel.report.document import Report
 from modsel.report.table import Column, Table
 from modsel.results import phrases
@@ -72,24 +74,19 @@ def _columns(standings: Standings, table: pd.DataFrame, names: list[str]) -> lis
     return columns
 
 
-def candidate_notes(table: pd.DataFrame) -> list[str]:
+def candidate_notes(standings: Standings) -> list[Note]:
     """Each problem once, with the candidates that have it."""
     holders = defaultdict(list)
-    for name, note in table["note"].items():
-        if note:
-            holders[note].append(str(name))
-
-    def who(names: list[str]) -> str:
-        if len(names) == len(table) > 1:
-            return "Every candidate"
-        return (
-            ("Candidates " if names[1:] else "Candidate ")
-            + ", ".join(names[:4])
-            + (f" and {len(names) - 4:,} more" if len(names) > 4 else "")
-        )
-
-    notes = [f"{who(names)}: {note.rstrip('.')}." for note, names in holders.items()]
-    return notes if len(notes) <= 12 else [*notes[:10], f"{len(notes) - 10:,} more notes are in .table['note']."]
+    for number in standings.order:
+        if problems := standings.problems(number):
+            holders[joined(problems)].append(standings.names[number])
+    notes = [
+        replace(note, concerns=names, concerns_all=len(names) == len(standings.names) > 1)
+        for note, names in holders.items()
+    ]
+    if len(notes) <= 12:
+        return notes
+    return [*notes[:10], Note(f"{len(notes) - 10:,} more notes are left out", "see .table['note']")]
 
 
 def _legend(selection: Selection, table: pd.DataFrame, best: str) -> str:
@@ -105,7 +102,7 @@ def _legend(selection: Selection, table: pd.DataFrame, best: str) -> str:
 
 
 def summary(
-    standings: Standings, table: pd.DataFrame, best: str, notes: list[str], columns: Columns, most: int | None
+    standings: Standings, table: pd.DataFrame, best: str, notes: list[Note], columns: Columns, most: int | None
 ) -> Report:
     """With at `most` so many rows, besides the chosen one."""
     selection, folds = standings.selection, standings.folds
@@ -114,12 +111,12 @@ def summary(
     tied = rows["tied"] if "tied" in rows else np.zeros(len(rows), bool)
     marks = ["*" if name == best else "=" if tie else "" for name, tie in zip(rows.index, tied, strict=True)]
 
-    beneath = [_legend(selection, table, best)] if len(table) > 1 else []
+    beneath: list[Note | str] = [_legend(selection, table, best)] if len(table) > 1 else []
     if len(rows) < len(table):
         beneath.append(f"{len(table) - len(rows):,} more candidates are in .table and .report().")
     if len(table) > 1 or standings.searches:
         beneath.append(
-            "These scores made the choice, so they flatter it. Use nested() or a final test for an honest one."
+            Note("These scores made the choice, so they flatter it", "use nested() or a final test for an honest one")
         )
     searched = sum(len(one.k) for one, _ in standings.searches)
     how = folds.description if folds else f"{counted(searched, 'subset')} searched" if searched else "no CV"

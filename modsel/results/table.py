@@ -33,7 +33,7 @@ def full_table(standings: Standings) -> pd.DataFrame:
     if standings.folds is not None:
         columns |= {f"cv_{name}": standings.cv.mean(metric) for name, metric in selection.metrics.items()}
         columns |= _differences(standings)
-    columns["note"] = np.array(["; ".join(standings.problems(number)) for number in range(len(order))], object)
+    columns["note"] = np.array([standings.phrases(number) for number in range(len(order))], object)
     index = pd.Index([standings.names[number] for number in order], name="model")
     return pd.DataFrame({name: values[order] for name, values in columns.items()}, index)
 

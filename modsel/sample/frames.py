@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from modsel.errors import ModselError, suggestion
+from modsel.notes import Note
 
 UNNAMED = re.compile(r"Unnamed: \d+$")  # what pd.read_csv calls a column with an empty header
 
@@ -49,7 +50,7 @@ def _from_polars(column: Any) -> Any:
     return values if values.ndim == 1 else list(values)
 
 
-def shift_notes(frame: pd.DataFrame) -> list[str]:
+def shift_notes(frame: pd.DataFrame) -> list[Note]:
     """A comma at the end of each line makes pd.read_csv put every column's values under its neighbour's name.
 
     The first column then becomes the index, and the last is empty. That is refused, unless the index could just as
@@ -60,15 +61,16 @@ def shift_notes(frame: pd.DataFrame) -> list[str]:
         return []
     if UNNAMED.match(frame.columns[-1]) or not frame.iloc[:, -1].isna().all() or index.dtype.kind == "M":
         return []
-    message = (
+    note = Note(
         f"The last column, {frame.columns[-1]!r}, is empty and the index may be data, as when each line of a CSV file "
-        "ends in a comma and the columns shift. Use index_col=False to read it, or drop that column."
+        "ends in a comma and the columns shift",
+        "use index_col=False to read it, or drop that column",
     )
     if index.dtype.kind != "i" or index.equals(pd.RangeIndex(1, len(frame) + 1)):
-        raise ModselError(message)
+        raise ModselError(note.for_screen())
     if np.mean(np.diff(index) > 0) < 0.7 and index.nunique() <= len(index) / 2:
-        raise ModselError(message)
-    return [message]
+        raise ModselError(note.for_screen())
+    return [note]
 
 
 def require(frame: pd.DataFrame, names: Iterable[str], user: str) -> None:

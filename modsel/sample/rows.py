@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from modsel.errors import ModselError, counted
+from modsel.notes import Note
 from modsel.sample.columns import Values, as_numbers, conform, kind_of, read_column, without_unused
 from modsel.sample.text import check_case
 
@@ -74,11 +75,11 @@ class Sample:
             )
         return as_numbers(values)
 
-    def drop_note(self) -> list[str]:
+    def drop_note(self) -> list[Note]:
         if not self.dropped:
             return []
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.dropped.items())
-        return [f"Dropped {self.size - len(self.whole):,} of {counted(self.size, 'row')}: {reasons}."]
+        return [Note(f"Dropped {self.size - len(self.whole):,} of {counted(self.size, 'row')}: {reasons}")]
 
 
 def settle(
@@ -158,7 +159,7 @@ def _weights(values: Values, name: str) -> np.ndarray:
 def require_rows(sample: Sample) -> Sample:
     if not len(sample):
         raise ModselError(
-            f"No complete rows are left. {' '.join(sample.drop_note())} Leave out the emptiest column, or impute() it."
+            f"No complete rows are left. {sample.drop_note()[0].fact}. Leave out the emptiest column, or impute() it."
             if sample.size
             else "The data has no rows. Check the filter or the file that it came from."
         )

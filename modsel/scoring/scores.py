@@ -9,6 +9,7 @@ import numpy as np
 from modsel.algebra.membership import Membership, blocks
 from modsel.errors import ModselError
 from modsel.folds.base import Dependence
+from modsel.notes import Note
 from modsel.scoring import uncertainty
 from modsel.scoring.metrics import Metric
 from modsel.scoring.predictions import OutOfFold, Predictions, Which
@@ -35,13 +36,13 @@ class Scores:
     def units(self) -> uncertainty.Units:
         return uncertainty.Units(self.membership, self.dependence.groups, self.dependence.time, self.dependence.reach)
 
-    def few_units_note(self) -> list[str]:
+    def few_units_note(self) -> list[Note]:
         if self.units.codes is None or (count := len(self._shares)) >= _FEW_UNITS:
             return []
         one, many = ("run of time", "runs of time") if self.dependence.groups is None else ("group", "groups")
         if count == 1:
-            return [f"The intervals are empty, because these rows are a single {one}."]
-        return [f"The intervals rest on only {count} independent {many}, so they are wide."]
+            return [Note(f"The intervals are empty, because these rows are a single {one}")]
+        return [Note(f"The intervals rest on only {count} independent {many}, so they are wide")]
 
     @np.errstate(all="ignore")
     def by_repeat(self, *metrics: Metric) -> list[np.ndarray]:

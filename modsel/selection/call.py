@@ -14,6 +14,7 @@ from modsel.formula.syntax import Parser
 from modsel.models.families import family_named
 from modsel.models.regression import Regression
 from modsel.models.subsets import SubsetsSpec
+from modsel.notes import Note
 from modsel.sample.frames import as_frame, require, shift_notes
 from modsel.sample.rows import Sample, require_rows
 from modsel.scoring.metrics import Metric
@@ -34,7 +35,7 @@ class Call:
     reader: Reader
     split: Split | None
     schemes: Schemes
-    notes: Sequence[str]
+    notes: Sequence[Note]
 
 
 def prepare(candidates: Any, data: Any, options: Options, outer: Any = None) -> Call:
@@ -47,7 +48,9 @@ def prepare(candidates: Any, data: Any, options: Options, outer: Any = None) -> 
     if isinstance(only, SubsetsSpec) and not (is_expanded(only) or options.calibrate or options.costs):
         schemes = replace(schemes, inner=None)
         if outer is None and options.cv is not None and not (isinstance(options.cv, str) and options.cv == "auto"):
-            notes.append("A search alone ranks by its criterion, so cv= was not used. Use nested() for its error.")
+            notes.append(
+                Note("A search alone ranks by its criterion, so cv= was not used", "use nested() for its error")
+            )
     if isinstance(schemes.inner, Validation) and split is not None:
         frame = as_frame(split.joined())
     notes += schemes.mismatches(split)
@@ -57,7 +60,7 @@ def prepare(candidates: Any, data: Any, options: Options, outer: Any = None) -> 
     others = _other_columns(frame, schemes, asked, options.weights)
     formulas = parse_all(specs, Parser(frame.columns.tolist(), others))
     if others and any(formula.has_dot for formula in formulas.values()):
-        notes.append(f"The formulas' dot leaves out {listing(others)}, used for weights, folds or metrics.")
+        notes.append(Note(f"The formulas' dot leaves out {listing(others)}, used for weights, folds or metrics"))
 
     responses = list(dict.fromkeys(formula.response for formula in formulas.values()))
     reader = Reader([*responses, *factors_of(formulas.values())], others, options.weights)
@@ -69,9 +72,9 @@ def prepare(candidates: Any, data: Any, options: Options, outer: Any = None) -> 
 
     selection = assemble(specs, formulas, response, own, sample, schemes.inner, asked, options)
     if not selection.has_criteria:
-        notes.append("The criteria are empty: some candidates give densities and others probabilities.")
+        notes.append(Note("The criteria are empty: some candidates give densities and others probabilities"))
     if options.family is None and _looks_like_rates(selection, sample):
-        notes.append("Counts with a log offset are fitted as gaussian here. Try family='poisson' or 'negbin'.")
+        notes.append(Note("Counts with a log offset are fitted as gaussian here", "try family='poisson' or 'negbin'"))
     return Call(selection, sample, frame.index, reader, split, schemes, [*sample.drop_note(), *notes])
 
 

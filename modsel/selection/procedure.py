@@ -12,6 +12,7 @@ from modsel.models.average import Average, heaviest
 from modsel.models.base import Candidate, Fit
 from modsel.models.families import Family
 from modsel.models.work import Work
+from modsel.notes import Note
 from modsel.sample.rows import Sample
 from modsel.scoring.metrics import Metric
 from modsel.scoring.predictions import Forecast, Kind, Truth
@@ -36,7 +37,7 @@ class Choice(Fit):
         return self.name, self.candidate
 
     @property
-    def problems(self) -> list[str]:  # type: ignore[override]
+    def problems(self) -> list[Note]:  # type: ignore[override]
         return list(self.fit.problems)
 
     @property

@@ -7,6 +7,7 @@ from modsel.errors import ModselError, listing
 from modsel.folds.arguments import as_scheme, is_count
 from modsel.folds.base import Scheme
 from modsel.folds.given import Validation
+from modsel.notes import Note
 from modsel.selection.split import Split
 
 
@@ -37,7 +38,7 @@ class Schemes:
     def all(self) -> list[Scheme]:
         return [one for one in (self.inner, self.outer, self.structure) if one is not None]
 
-    def mismatches(self, split: Split | None) -> list[str]:
+    def mismatches(self, split: Split | None) -> list[Note]:
         """Notes, where the user has spelled out a part that does not follow the design's structure."""
         if self.structure is None:
             return []
@@ -47,8 +48,10 @@ class Schemes:
         if split is not None:
             followed["The split"] = () if split.structure is None else split.structure.columns
         return [
-            f"{name} was not given {listing(ignored)}, so related rows may fall on both sides, and its "
-            "scores may flatter."
+            Note(
+                f"{name} was not given {listing(ignored)}, so related rows may fall on both sides, and its "
+                "scores may flatter"
+            )
             for name, own in followed.items()
             if (ignored := [column for column in named if column not in own])
         ]

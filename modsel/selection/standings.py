@@ -13,6 +13,7 @@ from modsel.models.base import Candidate
 from modsel.models.crossfit import CrossFit
 from modsel.models.subsets import Search, Searched
 from modsel.models.work import Work
+from modsel.notes import Note
 from modsel.sample.rows import Sample
 from modsel.scoring.criteria import CRITERIA, akaike_weights, criterion
 from modsel.scoring.metrics import Metric
@@ -151,34 +152,40 @@ class Standings:
         plain = {number: weight for number, weight in enumerate(self._weights[0].tolist()) if weight >= 0}
         return plain, [(s, np.nan_to_num(own)) for (s, _), own in zip(self.searches, self._weights[1:], strict=True)]
 
-    def search_notes(self) -> list[str]:
+    def search_notes(self) -> list[Note]:
         return [
-            f"{count:,} of {counted(len(searched.k), 'subset')} have no {CRITERIA[searched.by]} and are left out, "
-            "through complete separation, non-convergence or too few rows."
+            Note(
+                f"{count:,} of {counted(len(searched.k), 'subset')} have no {CRITERIA[searched.by]} and are left out, "
+                "through complete separation, non-convergence or too few rows"
+            )
             for searched, _ in self.searches
             if (count := np.count_nonzero(np.isnan(searched.values)))
         ]
 
-    def problems(self, number: int) -> list[str]:
+    def problems(self, number: int) -> list[Note]:
         known = self.fitted.evidence[number].problems
         problems = [*known, *self.crossed.fold_problems(number, known)]
         if np.isnan(self.losses[number]) and number not in self.crossed.failures:
-            problems.append(f"unranked: {self._why_unranked(number)}")
+            problems.append(self._why_unranked(number))
         return problems
 
-    def _why_unranked(self, number: int) -> str:
+    def phrases(self, number: int) -> str:
+        return "; ".join(problem.phrase() for problem in self.problems(number))
+
+    def _why_unranked(self, number: int) -> Note:
         by = self.selection.by
         if by == "aicc" and np.isfinite(self.loglik[number]):
-            return f"AICc needs more than {self.complexity[number] + 1:g} rows, and there are {len(self.sample)}"
+            needed = self.complexity[number] + 1
+            return Note(f"unranked: AICc needs more than {needed:g} rows, and there are {len(self.sample)}")
         if self.selection.kind == "count" and by in ("log_loss", "poisson_deviance"):
-            return "it predicts a negative count, which has no probability: try by='rmse'"
+            return Note("unranked: it predicts a negative count, which has no probability", "try by='rmse'")
         if by == "auc":
-            return "AUC needs both classes within a fold"
-        return f"it has no {IN_SAMPLE[by]}" if by in IN_SAMPLE else f"its {self.metric.title} is undefined in some fold"
+            return Note("unranked: AUC needs both classes within a fold")
+        if by in IN_SAMPLE:
+            return Note(f"unranked: it has no {IN_SAMPLE[by]}")
+        return Note(f"unranked: its {self.metric.title} is undefined in some fold")
 
     def reasons(self) -> str:
-        shown = " ".join(
-            f"{name}: {'; '.join(self.problems(number)).rstrip('.')}." for number, name in enumerate(self.names[:3])
-        )
+        shown = " ".join(f"{name}: {self.phrases(number).rstrip('.')}." for number, name in enumerate(self.names[:3]))
         more = f" So too for {counted(len(self.names) - 3, 'other')}." if len(self.names) > 3 else ""
         return f"{shown}{more}"
