@@ -7,13 +7,17 @@ root mean square change in the linear predictor, and the tolerances below hold w
 `maximise` is the plain fit. It halves any step that raises the deviance. Under separation the deviance levels off
 while the steps keep their length, which is how separation is recognised.
 
+Under the identity and square root links, a count's likelihood can be highest where some zeros get a mean of exactly
+zero. Newton's method stalls against that edge. Giving each zero a small count e adds e log(mu) to the likelihood,
+which is an interior-point method's barrier, so the edge is reached by fits with ever smaller e.
+
 `refine` starts each fold at the fit to all rows, with that fit's H less the held-out rows' part. Keeping H fixed
 changes the path but not its end, where the fold's own g is zero, and leaves only two matrix products an iteration
 for all folds at once. A fold whose gain g'H^-1 g grows takes half its step back; a slow one gets a fresh H; one that
 still does not converge is left for the caller to refit.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Protocol
 
@@ -27,6 +31,7 @@ Alpha = float | np.ndarray  # a negative binomial's 1 / theta, and 0 in other fa
 _TOLERANCE = 1e-9
 _FLAT = 1e-12
 _HALVINGS = [0.5**times for times in range(40)]
+_BARRIERS = (1e-1, 1e-3, 1e-5, 1e-7, 1e-9, 1e-11)  # e, as a share of the mean count
 _SLOW = 0.25  # a step this long, against the one before, calls for a fresh H
 
 
@@ -37,6 +42,10 @@ class Likelihood(Protocol):
 
     @property
     def can_separate(self) -> bool: ...
+
+    @property
+    def has_edge(self) -> bool:
+        """Whether a mean of zero has a finite linear predictor and a finite likelihood."""
 
     def score(self, y: np.ndarray, eta: np.ndarray, alpha: Alpha) -> np.ndarray: ...
 
@@ -72,6 +81,7 @@ class Status(Enum):
     CONVERGED = 0
     SEPARATED = 1
     UNFINISHED = 2
+    ON_EDGE = 3
 
 
 @dataclass(frozen=True)
@@ -95,7 +105,28 @@ def first_guess(problem: Problem, eta: np.ndarray, level: float) -> np.ndarray |
     return next((guess for guess in guesses if np.isfinite(problem.deviance(problem.eta(guess), 0.0))), None)
 
 
-def maximise(problem: Problem, coefficients: np.ndarray, alpha: float = 0.0) -> Solution:
+def maximise(problem: Problem, start: np.ndarray, alpha: float = 0.0) -> Solution:
+    if not len(start):  # an offset alone
+        return Solution(start, problem.deviance(problem.offset, alpha), Status.CONVERGED, alpha, 0)
+    solution = _newton(problem, start, alpha)
+    if not problem.likelihood.has_edge or problem.y.all():
+        return solution
+    if solution.status is Status.CONVERGED and not _is_on_edge(problem, solution):
+        return solution
+    for share in _BARRIERS:
+        y = np.where(problem.y == 0, share * (problem.weights @ problem.y), problem.y)
+        solution = _newton(replace(problem, y=y), start, alpha)
+        start = solution.coefficients
+    status = Status.ON_EDGE if _is_on_edge(problem, solution) else solution.status
+    return replace(solution, deviance=problem.deviance(problem.eta(start), alpha), status=status)
+
+
+def _is_on_edge(problem: Problem, solution: Solution) -> bool:
+    means = problem.likelihood.mean(problem.eta(solution.coefficients))
+    return bool(means[problem.y == 0].min() < 1e-5 * (problem.weights @ problem.y))
+
+
+def _newton(problem: Problem, coefficients: np.ndarray, alpha: float) -> Solution:
     eta = problem.eta(coefficients)
     deviance, drift, gain = problem.deviance(eta, alpha), np.inf, np.inf
     for iteration in range(1, 201):
@@ -159,13 +190,19 @@ def fold_inverses(
 
 
 def refine(
-    problem: Problem, start: np.ndarray, alpha: np.ndarray, inverses: np.ndarray, training: np.ndarray, live: np.ndarray
+    problem: Problem,
+    start: np.ndarray,
+    alpha: np.ndarray,
+    inverses: np.ndarray,
+    training: np.ndarray,
+    live: np.ndarray,
+    tolerance: float = _TOLERANCE,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The coefficients of each `live` fold, and whether they converged. Slow folds' `inverses` are replaced."""
     coefficients, count = start.copy(), len(start)
     steps, gains, lengths = np.zeros_like(start), np.full(count, np.inf), np.zeros(count)
     refreshed, converged = np.zeros(count, int), np.zeros(count, bool)
-    tolerance = _TOLERANCE * problem.unit(problem.eta(start[0]))
+    tolerance *= problem.unit(problem.eta(start[0]))
     active = np.flatnonzero(live)
     for _ in range(60):
         if not len(active):

@@ -62,11 +62,13 @@ class AverageFit(Fit):
         return [formula for fit in self.fits for formula in fit.formulas]
 
     def predict(self, sample: Sample) -> Forecast:
-        means, alpha = np.zeros(len(sample)), 0.0
+        means, alpha, any_impossible = np.zeros(len(sample)), 0.0, False
         unseen: dict[str, np.ndarray] = {}
         for fit, weight in zip(self.fits, self.weights, strict=True):
             forecast = fit.predict(sample)
             means += weight * forecast.means
             alpha += weight * (forecast.alpha or 0)
             unseen.update(forecast.unseen)
-        return Forecast(means, alpha or None, unseen=unseen)
+            any_impossible |= forecast.impossible > 0
+        impossible = np.count_nonzero(means < 0) if any_impossible else 0
+        return Forecast(means, alpha or None, unseen=unseen, impossible=int(impossible))

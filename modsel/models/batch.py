@@ -8,11 +8,11 @@ from functools import cached_property
 
 import numpy as np
 
-from modsel.algebra import least_squares, newton
+from modsel.algebra import least_squares
 from modsel.algebra.membership import BATCH, Membership, blocks
-from modsel.algebra.overdispersion import refine_with_alpha
 from modsel.algebra.pool import Pool
 from modsel.errors import ModselError
+from modsel.models.maxima import can_start_folds, in_folds
 from modsel.models.pooled import Columns, Generalised, LeastSquares, Member, Solved
 from modsel.models.regression import Regression
 from modsel.sample.rows import Sample
@@ -118,24 +118,15 @@ class Batch:
     def _cross_generalised(self, member: int, membership: Membership, sound: np.ndarray) -> None:
         solved = self.solved[member]
         assert isinstance(solved, Generalised)
-        several_maxima = solved.member.family.link == "inverse" and solved.member.y.min() < 0 < solved.member.y.max()
-        if solved.status is not newton.Status.CONVERGED or several_maxima:
+        family, problem, alphas = solved.member.family, solved.problem(), np.zeros(membership.count)
+        if solved.is_completely_separated or not can_start_folds(problem, family, solved.maximum):
             return
-        problem, has_alpha = solved.problem(), solved.member.family.name == "negbin"
-        alphas = np.full(membership.count, solved.alpha)
         # A mask takes a byte for each row of each fold, and alpha's search takes several floats.
-        width = max(membership.n // (1 if has_alpha else 16), solved.span.rank**2, BATCH // 256)
+        width = max(membership.n // (1 if family.has_alpha else 16), solved.span.rank**2, BATCH // 256)
         for folds in blocks(membership.count, width, BATCH):
-            inverses, stable = newton.fold_inverses(problem, solved.solution, membership, folds)
-            start, refine = (
-                np.tile(solved.coordinates, (len(stable), 1)),
-                refine_with_alpha if has_alpha else newton.refine,
-            )
-            coordinates, sound[folds] = refine(
-                problem, start, alphas[folds], inverses, membership.training(folds), stable
-            )
+            coordinates, alphas[folds], sound[folds] = in_folds(problem, family, solved.maximum, membership, folds)
             self.coefficients[folds, :, member] = np.where(sound[folds, None], coordinates, 0) @ solved.span.basis.T
-        if has_alpha:
+        if family.has_alpha:
             self.alphas[member] = alphas
 
     def _fold_moments(self, member: int, membership: Membership) -> list[np.ndarray]:

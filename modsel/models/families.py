@@ -29,6 +29,8 @@ class Family:
     canonical = "identity"
     extra = 1  # parameters beside the coefficients
     positive = False  # whether means must be
+    concave: ClassVar[tuple[str, ...]] = ("identity",)  # links under which the coefficients have just one maximum
+    has_alpha = False
 
     def __str__(self) -> str:
         return self.name if self.link == self.links[0] else f"{self.name} ({self.link})"
@@ -44,6 +46,14 @@ class Family:
     @property
     def can_separate(self) -> bool:
         return self.kind != "continuous" and not self.has_units
+
+    @property
+    def has_edge(self) -> bool:
+        return self.kind == "count" and self.has_units
+
+    @property
+    def is_concave(self) -> bool:
+        return self.link in self.concave
 
     def mean(self, eta: np.ndarray) -> np.ndarray:
         return LINKS[self.link].inverse(eta)
@@ -70,7 +80,7 @@ class Family:
         """It only steers the solver, so a finite difference will do."""
         if self.link == self.canonical:
             return self.information(eta, alpha)
-        step = 1e-6 * (np.abs(eta) + 1e-3 * np.abs(eta).mean() if self.has_units else 1)
+        step = 1e-6 * (np.abs(eta) if self.has_units else 1)
         return (self.score(y, eta - step, alpha) - self.score(y, eta + step, alpha)) / (2 * step)
 
     def deviance(self, y: np.ndarray, eta: np.ndarray, alpha: Alpha) -> np.ndarray:
@@ -79,9 +89,12 @@ class Family:
     def _deviance(self, y: np.ndarray, mu: np.ndarray, alpha: Alpha) -> np.ndarray:
         return (y - mu) ** 2
 
-    def start(self, y: np.ndarray, level: float) -> np.ndarray:
-        """Means near the data, and inside the link's range."""
-        return np.maximum((y + level) / 2, level / 10) if level > 0 else np.full_like(y, level)
+    def starts(self, y: np.ndarray, level: float) -> list[np.ndarray]:
+        """Means near the data, and inside the link's range: several sets, unless the likelihood is concave."""
+        if level <= 0:
+            return [np.full_like(y, level)]
+        halfway = np.maximum((y + level) / 2, level / 10)
+        return [halfway] if self.is_concave else [halfway, np.where(y > 0, y, level / 10), np.full_like(y, level)]
 
     def loglik(self, y: np.ndarray, mu: Any, weights: np.ndarray, trials: Any, deviance: float, alpha: float) -> float:
         return gaussian_loglik(deviance, weights)
@@ -108,6 +121,7 @@ def gaussian_loglik(deviance: Any, weights: np.ndarray) -> Any:
 class Gamma(Family):
     name, canonical, positive = "gamma", "", True
     links: ClassVar[tuple[str, ...]] = ("inverse", "log", "identity")
+    concave: ClassVar[tuple[str, ...]] = ("inverse", "log")
 
     def variance(self, mu: np.ndarray, alpha: Alpha) -> np.ndarray:
         return mu**2
@@ -130,6 +144,7 @@ class Gamma(Family):
 
 class InverseGaussian(Gamma):
     name, links = "inverse_gaussian", ("1/mu^2", "inverse", "log", "identity")
+    concave = ("1/mu^2", "inverse")
 
     def variance(self, mu: np.ndarray, alpha: Alpha) -> np.ndarray:
         return mu**2 * mu
@@ -145,7 +160,7 @@ class Binomial(Family):
     """Worked from eta, because a mean rounds to 0 or 1 just where a mislabelled outlier matters most."""
 
     name, links, canonical, extra = "binomial", ("logit", "probit", "cloglog"), "logit", 0
-    kind = "binary"
+    kind, concave = "binary", links
 
     def variance(self, mu: np.ndarray, alpha: Alpha) -> np.ndarray:
         return mu * (1 - mu)
@@ -183,8 +198,8 @@ class Binomial(Family):
             return 2 * (np.maximum(eta, 0) - y * eta + np.log1p(np.exp(-np.abs(eta))) + _saturated(y))
         return 2 * (_saturated(y) - self._mixed(self._log_chance, y, eta))
 
-    def start(self, y: np.ndarray, level: float) -> np.ndarray:
-        return (y + 0.5) / 2
+    def starts(self, y: np.ndarray, level: float) -> list[np.ndarray]:
+        return [(y + 0.5) / 2]
 
     def loglik(self, y: np.ndarray, mu: Any, weights: np.ndarray, trials: Any, deviance: float, alpha: float) -> float:
         """Without `trials`, the weights are the trials. With them, `weights` is trials times frequency."""
@@ -212,6 +227,7 @@ def _has_shares(y: np.ndarray) -> bool:
 class Poisson(Family):
     name, links, canonical, extra, positive = "poisson", ("log", "identity", "sqrt"), "log", 0, True
     kind = "count"
+    concave: ClassVar[tuple[str, ...]] = links
 
     def variance(self, mu: np.ndarray, alpha: Alpha) -> np.ndarray:
         return np.maximum(mu * (1 + alpha * mu), 1e-300)
@@ -219,8 +235,8 @@ class Poisson(Family):
     def _deviance(self, y: np.ndarray, mu: np.ndarray, alpha: Alpha) -> np.ndarray:
         return count_deviance(y, mu, alpha)
 
-    def start(self, y: np.ndarray, level: float) -> np.ndarray:
-        return y + 0.1
+    def starts(self, y: np.ndarray, level: float) -> list[np.ndarray]:
+        return [y + 0.1] if self.is_concave else [y + 0.1, np.full_like(y, level)]
 
     def loglik(self, y: np.ndarray, mu: Any, weights: np.ndarray, trials: Any, deviance: float, alpha: float) -> float:
         return float(weights @ log_count(y, mu, alpha)) if _whole(weights) else np.nan
@@ -231,6 +247,7 @@ class Poisson(Family):
 
 class NegativeBinomial(Poisson):
     name, canonical, extra = "negbin", "", 1
+    concave, has_alpha = ("log",), True
 
 
 def _whole(values: np.ndarray, tolerance: float = 1e-9) -> bool:

@@ -8,15 +8,13 @@ import numpy as np
 
 from modsel.algebra import newton
 from modsel.algebra.membership import gram
-from modsel.algebra.overdispersion import maximise_with_alpha
 from modsel.algebra.pool import Pool
-from modsel.errors import FitError
 from modsel.formula.design import Design
 from modsel.formula.response import Response
 from modsel.formula.syntax import Formula
 from modsel.models.base import Evidence
 from modsel.models.families import Family, gaussian_loglik
-from modsel.models.links import LINKS
+from modsel.models.maxima import highest
 from modsel.notes import Note
 from modsel.sample.rows import Sample
 
@@ -189,13 +187,8 @@ class LeastSquares(Solved):
 class Generalised(Solved):
     def __init__(self, member: Member, pool: Pool) -> None:
         super().__init__(member, pool)
-        family, problem = member.family, self.problem()
-        mean = pool.weights @ member.y
-        link = LINKS[family.link].forward
-        start = newton.first_guess(problem, link(family.start(member.y, mean)), link(mean))
-        if start is None:
-            raise FitError(f"no coefficients keep its means in range under the {family.link} link; try another link")
-        self.solution = (maximise_with_alpha if family.name == "negbin" else newton.maximise)(problem, start)
+        self.maximum = highest(self.problem(), member.family)
+        self.solution = self.maximum.solution
         self.coordinates, self.deviance = self.solution.coefficients, self.solution.deviance
         self.status, self.alpha, self.iterations = self.solution.status, self.solution.alpha, self.solution.iterations
         self.is_completely_separated = self._separates_completely()
@@ -222,6 +215,8 @@ class Generalised(Solved):
         found = super().problems()
         if self.status is newton.Status.SEPARATED:
             found.append(Note("complete separation" if self.is_completely_separated else "quasi-separation"))
+        if self.status is newton.Status.ON_EDGE:
+            found.append(Note("some fitted means are zero, on the edge of the link's range", "try the log link"))
         return found + [Note("did not converge")] * (self.status is newton.Status.UNFINISHED)
 
     def _pearson(self, means: np.ndarray) -> float:
@@ -236,7 +231,7 @@ class Generalised(Solved):
         evidence.loglik = family.loglik(member.y, means, self.weights, trials, self.deviance * total, self.alpha)
         if np.isnan(evidence.loglik) and family.kind != "continuous":
             evidence.problems.append(Note("fractional weights or counts, so no criteria"))
-        elif family.name == "negbin" and not self.alpha:
+        elif family.has_alpha and not self.alpha:
             evidence.problems.append(Note("reduces to Poisson (theta is infinite)"))
         elif family.name == "poisson" and (freedom := total - self.span.rank) > 0:
             ratio, y = self._pearson(means) / freedom, member.y

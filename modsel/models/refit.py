@@ -13,6 +13,8 @@ from modsel.notes import Note
 from modsel.sample.rows import Sample
 from modsel.scoring.predictions import Forecast
 
+_IMPOSSIBLE = Note("predicted an impossible, negative mean", "try the log link")
+
 
 @dataclass(frozen=True)
 class Refit:
@@ -39,7 +41,8 @@ def refit(
             continue
         unseen = {label: test[rows] for label, rows in forecast.unseen.items()}
         kept = forecast if keep or not isinstance(candidate, Regression) else fit
-        done[number] = Refit(kept, fit.problems, unseen, fit.chosen)
+        problems = [*fit.problems, _IMPOSSIBLE] if forecast.impossible else fit.problems
+        done[number] = Refit(kept, problems, unseen, fit.chosen)
     return done
 
 

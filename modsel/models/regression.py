@@ -118,4 +118,5 @@ class RegressionFit(Fit):
     def predict(self, sample: Sample) -> Forecast:
         family, rescaling, eta = self.regression.family, self.regression.response.rescaling, self.eta(sample)
         means = family.mean(eta) if rescaling is None else rescaling.mean(eta, self.moments)
-        return Forecast(means, self.alpha or None, unseen=self.design.unseen(sample))
+        impossible = np.count_nonzero(means < 0) if family.positive else 0
+        return Forecast(means, self.alpha or None, unseen=self.design.unseen(sample), impossible=int(impossible))

@@ -81,6 +81,8 @@ class Evaluation(Printable):
         if selection.kind == "binary" and (not y.any() or (y == 1).all()):
             yield Note("These rows hold a single class, so scores that need both are empty")
         yield from sample.drop_note()
+        if count := self._forecast.impossible:
+            yield Note(f"The model gives an impossible, negative mean in {counted(count, 'row')}", "try the log link")
         for label, rows in self._forecast.unseen.items():
             yield Note(f"{label} has a level unseen in training in {counted(len(rows), 'row')}, scored at the average")
 

@@ -54,6 +54,12 @@ class Predictor:
         forecast = self.forecast(sample) if len(sample) else Forecast(np.empty(0))
         if forecast.unseen and unseen == "error":
             raise self._unseen(sample, *next(iter(forecast.unseen.items())))
+        if forecast.impossible:
+            raise ModselError(
+                f"The model gives an impossible, negative mean in {counted(forecast.impossible, 'row')}, first at "
+                f"position {sample.rows[np.argmax(forecast.means < 0)]}, where its link leaves the family's range. "
+                "Leave those rows out, or use the log link."
+            )
         return self.aligned((forecast if calibrated else forecast.uncalibrated()).means, sample, frame)
 
     def aligned(self, means: np.ndarray, sample: Sample, frame: pd.DataFrame) -> pd.Series:

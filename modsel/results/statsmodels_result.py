@@ -30,6 +30,8 @@ def statsmodels_result(regression: Regression, sample: Sample, index: pd.Index) 
     with np.errstate(all="ignore"):
         solved = regression.solve(sample, with_rows=True)
         coefficients, covariance, dispersion = unshifted(solved)
+    if not solved.span.rank:
+        raise ModselError("The model has no coefficients, and statsmodels needs one. Use predict().")
     member = solved.member
     translator = _Translator(member.design, solved.span.kept, sample)
     x = translator.columns(sample).set_axis(index)

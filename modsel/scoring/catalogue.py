@@ -1,6 +1,6 @@
 """The built-in metrics, and which of them a response gets."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from numbers import Real
@@ -16,20 +16,23 @@ from modsel.scoring.metrics import BuiltIn, Metric
 from modsel.scoring.predictions import Forecast, Kind, Predictions, Truth
 
 
+def _of_errors(loss: Callable[[np.ndarray], np.ndarray], p: Predictions) -> np.ndarray:
+    """A share of trials is that many events and the rest non-events, each with an error of its own."""
+    if not p.truth.has_shares:
+        return loss(p.errors)
+    return p.y * loss(1 - p.means) + (1 - p.y) * loss(-p.means)
+
+
 def _squared(p: Predictions) -> np.ndarray:
-    return p.errors**2
+    return _of_errors(np.square, p)
 
 
 def _absolute(p: Predictions) -> np.ndarray:
-    return np.abs(p.errors)
+    return _of_errors(np.abs, p)
 
 
 def _log_loss(p: Predictions) -> np.ndarray:
     return -(log_bernoulli(p.y, p.means) if p.truth.kind == "binary" else log_count(p.y, p.means, p.forecast.alpha))
-
-
-def _brier(p: Predictions) -> np.ndarray:
-    return p.errors**2 + p.y * (1 - p.y)  # the second part is the spread among a row's trials
 
 
 def _poisson_deviance(p: Predictions) -> np.ndarray:
@@ -53,7 +56,7 @@ def _cost(miss: float, false_alarm: float, p: Predictions) -> np.ndarray:
 
 
 def _pinball(level: float, p: Predictions) -> np.ndarray:
-    return p.errors * (level - (p.errors < 0))
+    return _of_errors(lambda errors: errors * (level - (errors < 0)), p)
 
 
 _RATE: dict[str, Any] = {"greater_is_better": True, "kinds": ("binary",), "bounds": "share"}
@@ -65,7 +68,7 @@ METRICS: dict[str, Metric] = {
         BuiltIn("mae", _absolute, label="MAE"),
         BuiltIn("log_loss", _log_loss, label="log loss", kinds=("binary", "count")),
         BuiltIn("poisson_deviance", _poisson_deviance, label="deviance", kinds=("count", "continuous")),
-        BuiltIn("brier", _brier, label="Brier", kinds=("binary",)),
+        BuiltIn("brier", _squared, label="Brier", kinds=("binary",)),
         Auc("auc", _flagged, label="AUC", pairs=True, **_RATE),
         BuiltIn("accuracy", _correct, decides=True, **_RATE),
         BuiltIn("sensitivity", _flagged, among=1, decides=True, **_RATE),

@@ -29,6 +29,10 @@ class Truth:
         return np.full(len(self.y), 1 / len(self.y)) if self.weights is None else self.weights / self.weights.sum()
 
     @cached_property
+    def has_shares(self) -> bool:
+        return self.kind == "binary" and bool(self.y @ (1 - self.y))
+
+    @cached_property
     def one_fold(self) -> Membership:
         return Membership.of(np.zeros((1, len(self.y)), np.int8), 1)
 
@@ -42,6 +46,7 @@ class Forecast:
     threshold: Any = None  # a learned one
     raw: np.ndarray | None = None  # before calibration
     unseen: Mapping[str, np.ndarray] = field(default_factory=dict)  # by factor, rows whose level training lacked
+    impossible: int = 0  # how many means are below zero, in a family whose means cannot be
 
     def __getitem__(self, index: Any) -> "Forecast":
         parts: Any = (self.means, self.alpha, self.threshold, self.raw)

@@ -75,13 +75,6 @@ def test_a_continuous_response_cannot_separate():
     assert "separation" not in row("size ~ z", "inverse_gaussian", data, "log")["note"]
 
 
-def test_a_maximum_on_the_boundary_does_not_converge_and_has_no_criteria():
-    data = pd.DataFrame({"x": np.arange(30.0), "count": np.maximum(np.arange(30) - 8, 0)})
-    own = row("count ~ x", "poisson", data, "identity")
-    assert "did not converge" in own["note"]
-    assert np.isnan(own["aic"])
-
-
 def test_overdispersion_is_noted_under_poisson_only_where_it_exists():
     assert "overdispersed" in row("count ~ x", "poisson", DATA)["note"]
     assert row("count ~ x", "negbin", DATA)["note"] == ""

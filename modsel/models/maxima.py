@@ -1,0 +1,113 @@
+"""The highest maximum of a GLM's likelihood, where Newton's method finds only the nearest.
+
+A concave likelihood has one maximum, and needs one start. Any other is climbed from several. The folds of the fast path
+all start from the fit to all rows, which their held-out responses helped to make. So a fold is kept only where that
+start cannot have chosen its maximum: all starts agree on all rows, no few rows can bend the likelihood, and the fold
+has stayed close.
+
+The second is judged by how far the observed curvature c can stray from the expected information i, which is always
+positive. With I = X'WIX, a row changes the curvature along its own direction by the share w (c - i) x'I^-1 x, and the
+root sum of their squares is the standard error of the whole. Second maxima start to appear where that passes 0.5.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from modsel.algebra import newton, overdispersion
+from modsel.algebra.membership import Membership, blocks, gram
+from modsel.algebra.newton import Problem, Solution, Status
+from modsel.errors import FitError
+from modsel.models.families import Family
+from modsel.models.links import LINKS
+from modsel.scoring.densities import log_count
+
+_FAR = 0.25  # a fold that changes some row's mean by about this share has not stayed close
+_MOST_BENDING = 0.25
+_SAME = 1e-4  # two maxima are one if their linear predictors are this close, in its own units
+
+
+@dataclass(frozen=True)
+class Maximum:
+    solution: Solution
+    is_alone: bool  # whether every start led to it
+    ends: list[Solution]  # for a negative binomial, the fits that its two climbs started from
+
+
+def highest(problem: Problem, family: Family) -> Maximum:
+    starts = _starts(problem, family)
+    if not family.has_alpha:
+        found = [newton.maximise(problem, start) for start in starts]
+        return _best(problem, found, [solution.deviance for solution in found], [])
+    ends = [newton.maximise(problem, start, alpha) for start in starts for alpha in overdispersion.ENDS]
+    found = [overdispersion.climb(problem, end) for end in ends]
+    # Deviances under different alphas cannot be compared.
+    means = [family.mean(problem.eta(solution.coefficients)) for solution in found]
+    losses = [-problem.weights @ log_count(problem.y, mu, one.alpha) for mu, one in zip(means, found, strict=True)]
+    return _best(problem, found, losses, ends[: len(overdispersion.ENDS)])
+
+
+def _starts(problem: Problem, family: Family) -> list[np.ndarray]:
+    link, level = LINKS[family.link].forward, problem.weights @ problem.y
+    guesses = (newton.first_guess(problem, link(means), link(level)) for means in family.starts(problem.y, level))
+    starts = [guess for guess in guesses if guess is not None]
+    if not starts:
+        raise FitError(f"no coefficients keep its means in range under the {family.link} link; try another link")
+    return starts
+
+
+def _best(problem: Problem, found: list[Solution], losses: list[float], ends: list[Solution]) -> Maximum:
+    if len(found) == 1:
+        return Maximum(found[0], True, ends)
+    finished = np.array([solution.status is not Status.UNFINISHED for solution in found])
+    # An unfinished climb wins only if it is truly higher, and not by rounding.
+    ranks = np.nan_to_num(losses, nan=np.inf) + 1e-9 * np.abs(losses) * ~finished
+    best = found[int(np.nanargmin(np.append(ranks, np.inf)))]
+    unit = problem.unit(problem.eta(best.coefficients))
+    agree = [
+        np.linalg.norm(other.coefficients - best.coefficients) <= _SAME * unit
+        and abs(other.alpha - best.alpha) <= _SAME * (best.alpha + 1 / problem.y.max())
+        for other in found
+    ]
+    return Maximum(best, all(agree), ends)
+
+
+def can_start_folds(problem: Problem, family: Family, maximum: Maximum) -> bool:
+    solution = maximum.solution
+    if solution.status is not Status.CONVERGED or not maximum.is_alone or not len(solution.coefficients):
+        return False
+    if family.is_concave:
+        return True
+    x, eta = problem.x, problem.eta(solution.coefficients)
+    expected = problem.weights * family.information(eta, solution.alpha)
+    observed = problem.weights * family.curvature(problem.y, eta, solution.alpha)
+    reach = np.einsum("rp,rp->r", x @ np.linalg.pinv(gram(x, expected), hermitian=True), x)
+    return bool(np.linalg.norm((observed - expected) * reach) < _MOST_BENDING)
+
+
+def in_folds(
+    problem: Problem, family: Family, maximum: Maximum, membership: Membership, folds: slice
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each fold's coefficients and alpha, and whether they are surely those of its own fit."""
+    whole = maximum.solution
+    if family.has_alpha:
+        coefficients, alpha, sound = overdispersion.refine_with_alpha(problem, whole, maximum.ends, membership, folds)
+    else:
+        inverses, stable = newton.fold_inverses(problem, whole, membership, folds)
+        start, alpha = np.tile(whole.coefficients, (len(stable), 1)), np.zeros(len(stable))
+        coefficients, sound = newton.refine(problem, start, alpha, inverses, membership.training(folds), stable)
+    if not family.is_concave or family.has_units:
+        # A change of 1 takes a held-out mean out of its range, which the refit reports.
+        sound &= _largest_change(problem, whole.coefficients, coefficients) < (1 if family.is_concave else _FAR)
+    return coefficients, alpha, sound
+
+
+def _largest_change(problem: Problem, start: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+    """For each fold, in any row's linear predictor: as a share of it, where it has units."""
+    largest = np.zeros(len(coefficients))
+    for rows in blocks(len(problem.y), len(coefficients), least=256):
+        x = problem.x[rows]
+        if problem.likelihood.has_units:
+            x = x / (x @ start + problem.offset[rows])[:, None]
+        largest = np.maximum(largest, np.abs((coefficients - start) @ x.T).max(axis=1))
+    return largest
