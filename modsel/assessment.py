@@ -64,13 +64,13 @@ class Assessment(Shipped):
         self._call, self._final, self.n = call, final, len(sample)
         self.folds = call.schemes.outer.folds(sample, selection.options.seed, selection.classes(sample))
         self.checkpoint: Evaluation | None = None
-        membership = self.folds.membership
+        membership, pieces = self.folds.membership, self.folds.to_fit(sample)
 
         each = work.part(1 / (membership.count + 1))
         if any(candidate.is_costly for candidate in selection.candidates.values()):  # more, and more even, tasks inside
-            crossed = CrossFit([replace(selection, work=each)], sample, membership, Work())
+            crossed = CrossFit([replace(selection, work=each)], pieces, membership, Work())
         else:
-            crossed = CrossFit([selection], sample, membership, each.part(membership.count))
+            crossed = CrossFit([selection], pieces, membership, each.part(membership.count))
         if crossed.failures:
             raise ModselError(
                 f"The inner selection (cv=) failed {crossed.failures[0].replace('in fold', 'in outer fold', 1)}"
@@ -83,11 +83,11 @@ class Assessment(Shipped):
         self.choices = pd.Series(dict(counts.most_common()), name="folds").rename_axis("model")
         standings = self.comparison._standings
         choice = selection.choose(standings, self._elected(chosen) if final == "vote" else None)
-        self._shipped, self.best = Predictor(selection, choice, sample, call.index), choice.name
+        self._shipped, self.best = Predictor(selection, choice, sample, call.index, call.schemes.structure), choice.name
 
-        self._truth = selection.truth(sample)
+        self._truth = selection.truth(self.folds.to_score(sample))
         self._held_out = crossed.held_out(np.zeros(1, int), slice(0, membership.repeats))
-        self._score([name for name, _ in chosen], choice.predict(sample))
+        self._score([name for name, _ in chosen], choice.predict(pieces))
 
     def _score(self, chosen: list[str], fitted: Forecast) -> None:
         selection, membership = self._call.selection, self.folds.membership
@@ -97,7 +97,10 @@ class Assessment(Shipped):
         metrics = selection.metrics
         self.table, self._interval_notes = score_table(metrics.values(), scores, raw), scores.few_units_note()
         by_fold = {name: scores.by_fold(metric, np.zeros(1, int))[0] for name, metric in metrics.items()}
-        by_fold = {"chosen": chosen, "n": membership.cells.sizes, **by_fold}
+        sizes = membership.cells.sums(np.broadcast_to(self._truth.observations, (1, *membership.ids.shape)))[0].astype(
+            int
+        )
+        by_fold = {"chosen": chosen, "n": sizes, **by_fold}
         self.by_fold = pd.DataFrame(by_fold, pd.RangeIndex(membership.count, name="fold"))
         by_repeat = {name: scores.by_repeat(metric)[0][0] for name, metric in metrics.items()}
         self.by_repeat = pd.DataFrame(by_repeat, pd.RangeIndex(membership.repeats, name=self.folds.repeat_name))
@@ -127,14 +130,17 @@ class Assessment(Shipped):
     @property
     def predictions(self) -> pd.DataFrame:
         """Outer out-of-fold means, with `raw` ones under calibration, indexed by repeat and by position in the data."""
-        predicted, held_out = self.folds.membership.ids >= 0, self._held_out
-        repeats, rows = np.nonzero(predicted)
+        held_out = self._held_out
         columns = {"prediction": held_out.means} | ({} if held_out.raw is None else {"raw": held_out.raw})
-        index = pd.MultiIndex.from_arrays([repeats, self.folds.rows[rows]], names=["repeat", "row"])
-        return pd.DataFrame({name: means[0][predicted] for name, means in columns.items()}, index)
+        index, means = self.folds.by_row(np.concatenate(list(columns.values())))
+        return pd.DataFrame(means.T, index, list(columns))
+
+    def _overdispersion(self) -> list[Note]:
+        standings = self.comparison._standings
+        return standings.overdispersion(standings.names.index(self.best)) if self.best in standings.names else []
 
     def _notes(self) -> list[Note]:
-        notes = self.comparison._general_notes(lambda: self._shipped) + self.folds.unpredicted_note()
+        notes = self.comparison._general_notes(lambda: self._shipped) + self.folds.notes(self._call.sample)
         notes += self._interval_notes
         if self._final == "vote" and 2 * (won := self.choices[self.best]) <= len(self.folds):
             notes.append(Note(f"The vote has no majority: {self.best} won only {won} of {len(self.folds)} outer folds"))
@@ -180,7 +186,7 @@ class Assessment(Shipped):
     def _title(self) -> str:
         selection = self._call.selection
         return (
-            f"{phrases.response(selection)} · {phrases.families(selection)} · {counted(self.n, 'row')} · "
+            f"{phrases.response(selection)} · {phrases.families(selection)} · {phrases.rows(self._call.sample)} · "
             f"nested in {self.folds.description}"
         )
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -44,6 +44,7 @@ def compare(
     family: str | None = None,
     event: Any = None,
     weights: str | None = None,
+    weights_type: str | None = None,
     metrics: Any = (),
     threshold: float = 0.5,
     costs: Mapping[str, float] | None = None,
@@ -65,6 +66,8 @@ def compare(
     family      Of plain formulas. Binomial is inferred from a two-class response; counts are never inferred.
     event       The class whose probability is modelled: by default 1, True or the second level.
     weights     A column's name. They weight both the fits and the scores.
+    weights_type
+                "precision", "frequency" or "sampling". Needed only for whole numbers on classes or counts.
     metrics     Further metrics, by name or as `Metric`.
     threshold   For classing a row as the event. `costs={"fn": 8, "fp": 1}` learns it instead.
     calibrate   "isotonic" or "platt", learned from the chosen candidate's out-of-fold predictions.
@@ -115,18 +118,23 @@ class Comparison(Shipped):
     def _predictor(self) -> Predictor:
         with working(1, False):
             choice = self._call.selection.choose(self._standings)
-        return Predictor(self._call.selection, choice, self._standings.sample, self._call.index)
+        return Predictor(
+            self._call.selection, choice, self._standings.sample, self._call.index, self._call.schemes.structure
+        )
+
+    def _overdispersion(self) -> list[Note]:
+        return self._standings.overdispersion(self._weighed[0])
 
     def _general_notes(self, predictor: Callable[[], Predictor]) -> list[Note]:
         options, folds, notes = (
             self._call.selection.options,
             self._standings.folds,
-            [*self._call.notes, *self._standings.search_notes()],
+            [*self._call.notes, *self._standings.notes()],
         )
         if options.calibrate or options.costs:
             notes += phrases.decisions(predictor())
         if options.calibrate == "isotonic" and folds is not None:
-            rows = np.count_nonzero((folds.membership.ids >= 0).any(axis=0))
+            rows = int((folds.membership.ids >= 0).any(axis=0) @ self._standings.cv.out_of_fold.truth.observations)
             if rows < FEW_FOR_ISOTONIC:
                 notes.append(
                     Note(f"Isotonic calibration on only {counted(rows, 'row')} may overfit", "try calibrate='platt'")
@@ -143,7 +151,7 @@ class Comparison(Shipped):
             )
         if isinstance(self._call.selection.scheme, Validation):
             folds = None
-        return [*notes, *([] if folds is None else folds.unpredicted_note()), *self._candidate_notes()]
+        return [*notes, *([] if folds is None else folds.notes(self._standings.sample)), *self._candidate_notes()]
 
     def _candidate_notes(self) -> list[Note]:
         self._standings.can_fit(range(len(self._standings.names)), Work())
@@ -167,12 +175,8 @@ class Comparison(Shipped):
     def predictions(self) -> pd.DataFrame:
         """Out-of-fold means, a column for each candidate, indexed by repeat and by position in the data."""
         folds, numbers = self._crossed(), np.arange(len(self._standings.names))
-        predicted = folds.membership.ids >= 0
-        repeats, rows = np.nonzero(predicted)
-        index = pd.MultiIndex(
-            [range(len(predicted)), folds.rows], [repeats, rows], names=["repeat", "row"], verify_integrity=False
-        )
-        return self._frame(self._standings.cv.out_of_fold.tile(numbers).means[:, predicted], index)
+        index, means = folds.by_row(self._standings.cv.out_of_fold.tile(numbers).means)
+        return self._frame(means, index)
 
     def scores(self, metric: str | None = None, per: str = "repeat") -> pd.DataFrame:
         """Each candidate's score `per` "repeat" or "fold", in any of the table's metrics."""
@@ -208,13 +212,17 @@ class Comparison(Shipped):
         return overfitting(self._standings.cv, self._standings.metric, blocks)
 
     def model(self, name: str | None = None) -> Any:
-        """A candidate fitted to all rows, the chosen one by default: a statsmodels result, or the estimator."""
-        standings, name = self._standings, self.best if name is None else name
+        """A candidate fitted to all rows, the chosen one by default: a statsmodels result, or the estimator.
+
+        An average is not one model, so under rule="average" the name is needed.
+        """
+        if name is None:
+            return self._predictor.model()
+        standings, call = self._standings, self._call
         one_of("candidate", name, standings.names)
         number = standings.names.index(name)
-        return library_model(
-            standings.candidates[number], lambda: standings.fitted.fit(number), standings.sample, self._call.index
-        )
+        fitted = partial(standings.fitted.fit, number)
+        return library_model(standings.candidates[number], fitted, standings.sample, call.index, call.schemes.structure)
 
     @cached_property
     def importance(self) -> pd.Series:
@@ -230,8 +238,10 @@ class Comparison(Shipped):
     def _importance_report(self, columns: Columns) -> Report:
         cells = [Column(name, self.importance.tolist(), 3) for name in picked(columns, ["importance"])]
         note = f"Importance is the summed {CRITERIA[self._standings.weighing]} weight of the models that hold the term."
-        title = f"{phrases.response(self._call.selection)} · importance of terms · {counted(self.n, 'row')}"
-        return Report(title, [Table("term", self.importance.index.tolist(), cells)], [note])
+        title = (
+            f"{phrases.response(self._call.selection)} · importance of terms · {phrases.rows(self._standings.sample)}"
+        )
+        return Report(title, [Table("term", self.importance.index.tolist(), cells)], [note, *self._overdispersion()])
 
     def _reports(self) -> Mapping[str, Callable[[Columns], Report]]:
         return {"candidates": self._summary, **super()._reports(), "importance": self._importance_report}

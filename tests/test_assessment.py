@@ -42,7 +42,7 @@ def test_nested_equals_a_double_loop_of_plain_fits():
         (subsets("y ~ x + z + east + level"), {}),
         ([subsets("y ~ x + z"), estimator(Ridge(), "y ~ x", {"alpha": [1, 9]})], {}),
         (LOGITS, {"calibrate": "isotonic", "costs": COSTS}),
-        (LOGITS, {"calibrate": "platt", "costs": COSTS, "weights": "w"}),
+        (LOGITS, {"calibrate": "platt", "costs": COSTS, "weights": "w", "weights_type": "sampling"}),
     ],
 )
 def test_each_outer_fold_is_compare_on_its_training_rows(candidates, options):

@@ -98,7 +98,9 @@ def test_the_callers_frame_and_the_global_generators_are_untouched():
     candidates = ["answer ~ impute(patchy) + level", estimator(RandomForestClassifier(2), "answer ~ x")]
     split = holdout(frame, validation=0.2, groups="g", strata="b")
     for run in (compare, nested):
-        run(candidates, frame, cv=2, weights="w", calibrate="platt", costs=COSTS).evaluate(frame[:50]).classify(frame)
+        run(candidates, frame, cv=2, weights="w", weights_type="frequency", calibrate="platt", costs=COSTS).evaluate(
+            frame[:50]
+        ).classify(frame)
     compare(candidates, split, cv=2).final_test()
     split.train.loc[:, "x"] = 0.0
     pd.testing.assert_frame_equal(frame, original)

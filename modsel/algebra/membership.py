@@ -89,7 +89,12 @@ class Membership:
 
     @property
     def leaves_one_out(self) -> bool:
-        return self.kept is None and self.count == self.ids.size and bool((self.cells.sizes == 1).all())
+        return self.count == self.ids.size and self.holds_single_rows
+
+    @property
+    def holds_single_rows(self) -> bool:
+        """Whether each fold holds out one row, and trains on all the rest."""
+        return self.kept is None and bool((self.cells.sizes == 1).all())
 
     @cached_property
     def is_complete(self) -> bool:

@@ -136,3 +136,36 @@ def subset_fits(
                 along = response @ span.basis
                 left = ((response - span.basis @ along) ** 2).sum()
                 yield np.array([subset]), own[span.kept][None], span.inverse[None], along[None], np.array([left])
+
+
+def neighbour_sums(
+    pool: Pool, columns: np.ndarray, response: np.ndarray, used: np.ndarray, within: np.ndarray, shifted: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """The residual sums and ranks of subsets that add some columns to those `within`, or drop some, from that one fit.
+
+    Added columns count by what is left of them. Dropped ones give back the response's part along their rows of the
+    inverse triangle, which are orthogonal to every other column. A sum is NaN where aliasing makes this unsound.
+    """
+    span = pool.span(columns[within], shifted)
+    along = response @ span.basis
+    residual, vectors = response - span.basis @ along, pool.vectors(columns, shifted)
+    left, floor = vectors - span.basis @ (span.basis.T @ vectors), 1e4 * pool.floor(columns)
+    kept = np.flatnonzero(within)[span.kept]
+    # Dropping a column that an aliased one leans on would let that one in.
+    leaning = np.abs(span.inverse @ span.basis.T @ np.delete(vectors[:, within], span.kept, axis=1))
+    needed = (
+        leaning * pool.spread[columns[kept], None] > 1e-7 * np.delete(pool.spread[columns[within]], span.kept)
+    ).any(axis=1)
+    sums, ranks = np.full(len(used), np.nan), np.full(len(used), span.rank)
+    for number, own in enumerate(used):
+        if (added := own & ~within).any():
+            basis, triangle = np.linalg.qr(left[:, added])
+            if span.rank + added.sum() < len(response) and (np.abs(triangle.diagonal()) > floor[added]).all():
+                sums[number] = np.sum((residual - basis @ (residual @ basis)) ** 2)
+                ranks[number] += added.sum()
+        elif not needed[dropped := ~own[kept]].any():
+            rows = span.inverse[dropped]
+            basis = np.linalg.qr(rows.T)[0] if len(rows) > 1 else rows.T / np.linalg.norm(rows)
+            sums[number] = residual @ residual + np.sum((along @ basis) ** 2)
+            ranks[number] -= dropped.sum()
+    return sums, ranks

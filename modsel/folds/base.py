@@ -10,6 +10,7 @@ import pandas as pd
 
 from modsel.algebra.membership import Membership
 from modsel.errors import ModselError, counted
+from modsel.folds.pieces import Pieces
 from modsel.notes import Note
 from modsel.sample.frames import as_frame, require
 from modsel.sample.rows import Sample, require_rows, settle
@@ -23,32 +24,80 @@ class Dependence:
     time: np.ndarray | None = None
     reach: int = 0  # how many later periods a label usually overlaps
 
+    def units(self, rows: slice | np.ndarray = slice(None)) -> np.ndarray | None:
+        """For some rows, their independent units as 0, 1, ...: groups, or runs of time. None if each is its own."""
+        if self.groups is not None:
+            return np.unique(self.groups[rows], return_inverse=True)[1]
+        if self.time is None:
+            return None
+        periods, codes = np.unique(self.time[rows], return_inverse=True)
+        runs = min(np.sqrt(len(periods)), len(periods) / (4 * self.reach + 1))  # long against the overlap of labels
+        return codes * min(max(2, int(runs)), len(periods)) // len(periods)
+
+    @property
+    def unit_name(self) -> tuple[str, str]:
+        """Singular and plural."""
+        if self.groups is not None:
+            return "group", "groups"
+        return ("row", "rows") if self.time is None else ("run of time", "runs of time")
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Folds:
     """The folds of a result. Iterate for (train, test) positions in the data, or pass as `cv=` to reuse them."""
 
     membership: Membership
-    rows: np.ndarray  # positions in the caller's frame
+    rows: np.ndarray  # positions in the caller's frame, which repeat where there are `pieces`
     size: int  # that frame's length
     description: str
     dependence: Dependence = Dependence()
     repeat_name: str = "repeat"
     scheme: "Scheme | None" = None
+    pieces: Pieces | None = None  # what the membership deals, where it divides rows
 
     def __len__(self) -> int:
         return self.membership.count
 
     def __iter__(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for fold in range(len(self)):
-            yield self.rows[self.membership.train(fold)], self.rows[np.sort(self.membership.test(fold))]
+            train, test = self.rows[self.membership.train(fold)], self.rows[self.membership.test(fold)]
+            yield train if self.pieces is None else np.unique(train), np.unique(test)
 
     def __repr__(self) -> str:
-        return f"<Folds: {self.description}; {counted(len(self), 'fold')} of {counted(len(self.rows), 'row')}>"
+        rows = counted(len(np.unique(self.rows)), "row")
+        return f"<Folds: {self.description}; {counted(len(self), 'fold')} of {rows}>"
 
-    def unpredicted_note(self) -> list[Note]:
-        count = np.count_nonzero((self.membership.ids < 0).all(axis=0))
-        return [Note(f"Every score leaves out the {counted(count, 'row')} that no fold predicts")] if count else []
+    def to_fit(self, sample: Sample) -> Sample:
+        """The rows of the membership, from the sample that the folds were made for."""
+        return sample if self.pieces is None else self.pieces.to_fit(sample)
+
+    def to_score(self, sample: Sample) -> Sample:
+        return sample if self.pieces is None else self.pieces.to_score(sample)
+
+    def by_row(self, means: np.ndarray) -> tuple[pd.MultiIndex, np.ndarray]:
+        """Predictions shaped (any, repeats, rows of the membership), as (any, each repeat's predicted rows)."""
+        predicted, rows = self.membership.ids >= 0, self.rows
+        if self.pieces is not None:  # a row's prediction is the weighted mean of its pieces'
+            order = np.argsort(rows, kind="stable")
+            rows, starts = np.unique(rows[order], return_index=True)
+            weights = (predicted * self.pieces.stands_for)[:, order]
+            totals = np.add.reduceat(weights, starts, axis=-1)
+            means, predicted = np.add.reduceat(means[..., order] * weights, starts, axis=-1) / totals, totals > 0
+        index = pd.MultiIndex(
+            [range(len(predicted)), rows], np.nonzero(predicted), names=["repeat", "row"], verify_integrity=False
+        )
+        return index, means[:, predicted]
+
+    def notes(self, sample: Sample) -> list[Note]:
+        if self.pieces is not None:
+            return []
+        notes = []
+        if count := np.count_nonzero((self.membership.ids < 0).all(axis=0)):
+            notes.append(Note(f"Every score leaves out the {counted(count, 'row')} that no fold predicts"))
+        if sample.n > len(sample) and self.dependence.groups is None and self.dependence.time is None:
+            fact = "The given folds keep each row whole, so they hold out cells of the table and not observations"
+            notes.append(Note(fact, "pass a number of folds to divide the counts"))
+        return notes
 
 
 class Scheme(ABC):
@@ -113,6 +162,10 @@ class Scheme(ABC):
                     f"{type(self).__name__}'s {field}= takes a column's name, not {type(value).__name__}. "
                     "Put the values in the frame, and name that column."
                 )
+
+
+def dependence_of(structure: Scheme | None, sample: Sample) -> Dependence:
+    return Dependence() if structure is None else structure.dependence(sample)
 
 
 def packed(masks: Iterator[np.ndarray], scheme: str, remedy: str) -> np.ndarray:

@@ -10,7 +10,8 @@ import pandas as pd
 
 from modsel.algebra.membership import Membership
 from modsel.errors import ModselError, counted, listing
-from modsel.folds.base import Dependence, Folds, Scheme, packed
+from modsel.folds.base import Dependence, Folds, Scheme, dependence_of, packed
+from modsel.folds.pieces import Pieces
 from modsel.sample.rows import Sample
 
 
@@ -67,7 +68,7 @@ class Reused(Scheme):
         return None if self.source.scheme is None else self.source.scheme.resized(count)
 
     def dependence(self, sample: Sample) -> Dependence:
-        return Dependence() if self.source.scheme is None else self.source.scheme.dependence(sample)
+        return dependence_of(self.source.scheme, sample)
 
     def uncovered(self, size: int) -> np.ndarray:
         if size != self.source.size:
@@ -78,7 +79,11 @@ class Reused(Scheme):
         return ~np.isin(np.arange(size), self.source.rows)
 
     def build(self, sample: Sample, seed: int, classes: np.ndarray | None) -> Folds:
-        membership, index = self.source.membership, np.searchsorted(self.source.rows, sample.rows)
+        if self.source.pieces is None:
+            pieces, index = None, np.searchsorted(self.source.rows, sample.rows)
+        else:
+            pieces, index = self._pieces(self.source.pieces, sample)
+        membership = self.source.membership
         dependence = self.dependence(sample)
         for now, then in (
             (dependence.groups, self.source.dependence.groups),
@@ -93,7 +98,7 @@ class Reused(Scheme):
                     f"Those folds were made for other values of {listing(self.columns)}, or another order "
                     "of rows. Pass the scheme instead."
                 )
-        if len(index) < membership.n:
+        if not np.array_equal(index, np.arange(membership.n)):
             ids = membership.ids[:, index]
             ids = ids[(ids >= 0).any(axis=1)]
             left = np.unique(ids[ids >= 0])
@@ -102,7 +107,17 @@ class Reused(Scheme):
             masks = (membership.training(slice(fold, fold + 1))[0, index] for fold in left)
             kept = None if membership.kept is None else packed(masks, "those given", "Pass a scheme instead.")
             membership = Membership.of(np.where(ids < 0, -1, np.searchsorted(left, ids)), len(left), kept)
-        return replace(self.source, membership=membership, rows=sample.rows, dependence=dependence)
+        return replace(
+            self.source, membership=membership, rows=self.source.rows[index], dependence=dependence, pieces=pieces
+        )
+
+    def _pieces(self, source: Pieces, sample: Sample) -> tuple[Pieces, np.ndarray]:
+        """Those whose rows are left, and their places among the source's."""
+        index = np.flatnonzero(np.isin(self.source.rows, sample.rows))
+        rows = np.searchsorted(sample.rows, self.source.rows[index])
+        if sample.counts is None or not np.array_equal(np.bincount(rows, source.counts[index]), sample.counts):
+            raise ModselError("Those folds divide the counts of other frequency weights. Pass the scheme instead.")
+        return Pieces(rows, source.counts[index], source.stands_for[index]), index
 
 
 @dataclass(frozen=True, eq=False)
@@ -199,7 +214,7 @@ class Validation(Scheme):
         return () if self.structure is None else self.structure.columns
 
     def dependence(self, sample: Sample) -> Dependence:
-        return Dependence() if self.structure is None else self.structure.dependence(sample)
+        return dependence_of(self.structure, sample)
 
     def build(self, sample: Sample, seed: int, classes: np.ndarray | None) -> Folds:
         held = sample.rows >= self.start

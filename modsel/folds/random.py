@@ -8,6 +8,8 @@ import numpy as np
 from modsel.algebra.membership import Membership
 from modsel.errors import ModselError, counted, whole_number
 from modsel.folds.base import Dependence, Folds, Scheme
+from modsel.folds.dealing import deal, deal_groups
+from modsel.folds.pieces import Pieces, dealt_pieces, single_counts
 from modsel.sample.rows import Sample
 
 DEFAULT_FOLDS = DEFAULT_REPEATS = 10
@@ -58,7 +60,7 @@ class KFold(_Grouped):
     def build(self, sample: Sample, seed: int, classes: np.ndarray | None) -> Folds:
         dependence = self.dependence(sample)
         groups = dependence.groups
-        units = len(sample) if groups is None else int(groups.max()) + 1
+        units = sample.n if groups is None else int(groups.max()) + 1
         k = self.fold_count(units)
         if k > units:
             have = counted(units, "row") if groups is None else f"{counted(units, 'group')} in {self.groups!r}"
@@ -66,14 +68,21 @@ class KFold(_Grouped):
         strata = classes if self.strata == "auto" else None if self.strata is None else sample.codes(self.strata)
 
         generator = np.random.default_rng(seed)
-        ids = np.empty((self.repeats, len(sample)), np.min_scalar_type(-k * self.repeats))
-        for repeat in range(self.repeats):
-            ids[repeat] = deal(len(sample), k, generator, groups, strata) + repeat * k
+        pieces = None
+        if groups is not None:
+            ids = deal_groups(groups, k, self.repeats, generator, strata, sample.counts)[:, groups]
+        elif sample.counts is not None and sample.n > len(sample):
+            pieces, ids = dealt_pieces(sample.counts, k, self.repeats, generator, strata)
+        else:
+            ids = np.empty((self.repeats, len(sample)), np.min_scalar_type(-k))
+            for own in ids:
+                own[:] = deal(len(sample), k, generator, strata)
+        ids = ids + np.arange(0, k * self.repeats, k, dtype=np.min_scalar_type(-k * self.repeats))[:, None]
         description = f"{k}-fold CV" + (f" × {self.repeats}" if self.repeats > 1 else "")
         description += f" by {self.groups}" if self.groups else ""
         description += "" if strata is None else ", stratified" + f" on {self.strata}" * (self.strata != "auto")
         membership = Membership.of(ids, k * self.repeats)
-        return Folds(membership, sample.rows, sample.size, f"{description}, seed {seed}", dependence)
+        return _folds(membership, sample, f"{description}, seed {seed}", dependence, pieces)
 
 
 class _DefaultKFold(KFold):
@@ -87,24 +96,11 @@ def random_scheme(count: int | None, groups: str | None = None) -> KFold:
     return _DefaultKFold(DEFAULT_FOLDS, DEFAULT_REPEATS, groups) if count is None else KFold(count, groups=groups)
 
 
-def deal(
-    n: int, k: int, generator: np.random.Generator, groups: np.ndarray | None = None, strata: np.ndarray | None = None
-) -> np.ndarray:
-    """A fold for each row. Units are lined up with their likes, in random order, and dealt out like cards."""
-    if groups is None:
-        order = generator.permutation(n)
-        if strata is not None:
-            order = order[np.argsort(strata[order].astype(np.min_scalar_type(strata.max())), kind="stable")]
-        ids = np.empty(n, np.intp)
-        ids[order] = np.tile(np.arange(k), n // k + 1)[:n]
-        return ids
-    sizes = np.bincount(groups)
-    mix = np.zeros(len(sizes)) if strata is None else np.bincount(groups, strata) / sizes
-    ids = np.empty(len(sizes), np.intp)
-    # Sizes may fix the line's order, so each round of k is dealt afresh.
-    rounds = generator.permuted(np.tile(np.arange(k), (len(sizes) // k + 1, 1)), axis=1)
-    ids[np.lexsort((generator.random(len(sizes)), -sizes, -mix))] = rounds.ravel()[: len(sizes)]
-    return ids[groups]
+def _folds(
+    membership: Membership, sample: Sample, description: str, dependence: Dependence, pieces: Pieces | None
+) -> Folds:
+    rows = sample.rows if pieces is None else sample.rows[pieces.index]
+    return Folds(membership, rows, sample.size, description, dependence, pieces=pieces)
 
 
 @dataclass(frozen=True)
@@ -122,5 +118,8 @@ class LeaveOneOut(_Grouped):
         if not ids.any():
             unit = "row" if self.groups is None else f"group in {self.groups!r}"
             raise ModselError(f"There is only 1 {unit}, so leaving it out leaves nothing. At least 2 are needed.")
+        pieces = None
+        if self.groups is None and sample.counts is not None and sample.n > len(sample):
+            pieces, ids = single_counts(sample.counts)
         description = "leave-one-out CV" if self.groups is None else f"leave-one-group-out CV by {self.groups}"
-        return Folds(Membership.of(ids[None], int(ids.max()) + 1), sample.rows, sample.size, description, dependence)
+        return _folds(Membership.of(ids[None], int(ids.max()) + 1), sample, description, dependence, pieces)

@@ -11,7 +11,7 @@ import pandas as pd
 from modsel.algebra.membership import Membership
 from modsel.errors import ModselError, counted, whole_number
 from modsel.folds.base import Dependence, Folds, Scheme, packed
-from modsel.folds.random import deal
+from modsel.folds.dealing import deal_groups
 from modsel.sample.rows import Sample
 
 
@@ -59,7 +59,9 @@ class SpatialBlocks(Scheme):
                 f"{self.k} folds cannot be made from {counted(count, 'block')} of size {self.size:g}. "
                 "Use a smaller size or fewer folds."
             )
-        ids = deal(len(sample), self.k, np.random.default_rng(seed), dependence.groups)
+        ids = deal_groups(dependence.groups, self.k, 1, np.random.default_rng(seed), counts=sample.counts)[
+            0, dependence.groups
+        ]
         kept = None
         if self.buffer:
             kept = packed(self._beyond_buffer(sample, ids), "SpatialBlocks", "Use a smaller buffer or larger blocks.")

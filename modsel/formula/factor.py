@@ -3,7 +3,6 @@
 import builtins
 import inspect
 import re
-import warnings
 from collections.abc import Callable, Collection, Hashable
 from functools import cached_property
 from typing import Any
@@ -20,6 +19,7 @@ from modsel.formula.scope import Scope
 from modsel.formula.splines import BasisSpline, NaturalSpline
 from modsel.formula.transforms import Center, Cut, Impute, Labelled, PatsyTransform, Poly, Scale, Transform, Winsorize
 from modsel.portable import Portable
+from modsel.process import listening
 from modsel.sample.columns import Values
 from modsel.sample.frames import missing_column_hint
 from modsel.sample.rows import Sample
@@ -133,8 +133,7 @@ class Factor(Portable):
             column = self.columns[int(name[2:])]
             names[name] = _as_input(sample[column], name[:2], column in sample.declared, self.is_trusted)
         try:
-            with np.errstate(all="ignore"), warnings.catch_warnings():
-                warnings.simplefilter("ignore")
+            with np.errstate(all="ignore"), listening():
                 return _as_value(eval(self.program.code, names), len(sample))
         except ModselError as error:
             raise ModselError(f"{self.label} cannot be computed. {error}") from None

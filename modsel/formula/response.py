@@ -109,6 +109,11 @@ class Response:
         return self.trials(sample) * (1 if sample.weights is None else sample.weights)
 
 
+def smearing(rescaling: Rescaling, residuals: np.ndarray, sample: Sample) -> list[np.ndarray]:
+    """The moments of one fit's residuals, over the observations that its rows stand for."""
+    return [np.average(moment, weights=sample.copies) for moment in rescaling.moments(residuals)]
+
+
 def on_one_scale(factors: Sequence[Factor], sample: Sample) -> tuple[Response, dict[Factor, Response]]:
     """The table's response, and each candidate's own."""
     own = {factor: _plain(factor, sample) for factor in factors}

@@ -5,13 +5,13 @@ Columns become `_c0`, `_c1` and so on, so no name from the data is ever read as 
 
 import ast
 import re
-import warnings
 from collections.abc import Collection, Sequence
 from types import ModuleType
 from typing import NamedTuple
 
 from modsel.errors import ModselError
 from modsel.formula.scope import Scope
+from modsel.process import listening
 
 _LETTER = r"[^\x00-\x40\x5b-\x5e\x60\x7b-\x7f\s]"  # anything but ASCII signs, digits and spaces
 _TOKEN = re.compile(
@@ -130,8 +130,7 @@ def _checked(pieces: list[tuple[str, Token]], text: str) -> str:
     if source.startswith("_c") and source[2:].isdigit():
         return source
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with listening():
             ast.parse(source, mode="eval")
     except (SyntaxError, ValueError) as error:
         offset, place = (getattr(error, "offset", None) or len(source)) - 1, pieces[-1][1]

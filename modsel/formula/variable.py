@@ -19,7 +19,7 @@ def learned_value(factor: Factor, sample: Sample) -> tuple[Value, State]:
     def check_and_learn() -> tuple[Value, State]:
         vet_text(factor, sample)
         refuse_outside_vectors(factor, sample)
-        value, state = factor.learn(sample)
+        value, state = _learn(factor, sample)
         refuse_leaks(factor, sample, value, state)
         _require_defined(factor, sample, value)
         try:
@@ -31,10 +31,19 @@ def learned_value(factor: Factor, sample: Sample) -> tuple[Value, State]:
         value, state = learned_value(factor, sample.whole)
         if not state.lessons:
             return _part(value, sample), state
-        value, state = factor.learn(sample, state)
+        value, state = _learn(factor, sample, state)
         return _require_defined(factor, sample, value), state
 
     return sample.memo(("learned", factor), check_and_learn if sample.parent is None else relearn)
+
+
+def _learn(factor: Factor, sample: Sample, like: State | None = None) -> tuple[Value, State]:
+    """Knots, means and the like are those of the observations, which under frequency weights are not the rows."""
+    value, state = factor.learn(sample, like)
+    if not state.lessons or sample.n == len(sample):
+        return value, state
+    state = factor.learn(sample.memo("repeated", sample.repeated), state)[1]
+    return factor.evaluate(sample, state), state
 
 
 def applied_value(factor: Factor, sample: Sample, state: State) -> Value:
@@ -80,7 +89,7 @@ class Variable:
             totals = np.bincount(value.codes, sample.weights, len(value.labels))
             self.levels, self.present = value[np.arange(0)], np.flatnonzero(totals)
             self.shares = totals[self.present] / totals.sum()
-            self.counts = np.bincount(value.codes)[self.present]
+            self.counts = np.bincount(value.codes, sample.counts)[self.present]
             self.codings: dict[bool, tuple[np.ndarray, list[str]]] = {}
         self.count = len(self.present) if isinstance(value, Levels) else len(value)
         sample.memo(("value", self), lambda: value)
@@ -96,9 +105,10 @@ class Variable:
     def suffixes(self, full: bool) -> list[str]:
         if self.levels is None:
             return [f"[{number}]" for number in range(self.count)] if self.count > 1 else [""] * self.count
-        return self._coding(full)[1]
+        return self.coding(full)[1]
 
-    def _coding(self, full: bool) -> tuple[np.ndarray, list[str]]:
+    def coding(self, full: bool) -> tuple[np.ndarray, list[str]]:
+        """A table shaped (columns, levels), and each column's suffix."""
         assert self.levels is not None
         if full not in self.codings:
             try:
@@ -139,7 +149,7 @@ class Variable:
             rows.memos["columns", self, full] = tuple(np.where(lone, others, own))
 
     def _coded(self, positions: np.ndarray, full: bool) -> tuple[np.ndarray, ...]:
-        table = self._coding(full)[0]
+        table = self.coding(full)[0]
         if (positions < 0).any():
             table = np.column_stack([table, table @ self.shares])  # an unseen level is the average of the others
         return tuple(table.take(positions, axis=1))

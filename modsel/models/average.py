@@ -6,7 +6,8 @@ coefficient counts as estimating zero, with Burnham and Anderson's revised uncon
     sum(w (variance + (coefficient - average)^2)).
 """
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,23 +34,34 @@ class Average(Candidate):
     def fit(self, sample: Sample) -> Fit:
         return AverageFit([member.fit(sample) for member in self.members], self.weights / self.weights.sum())
 
-    def estimates(self, sample: Sample) -> Estimates:
-        each = [member.estimates(sample) for member in self.members]
+    def estimates(self, sample: Sample, units: np.ndarray | None) -> Estimates:
+        each = [member.estimates(sample, units) for member in self.members]
         if len(scales := dict.fromkeys(one.scale for one in each)) > 1:
             raise ModselError(f"Coefficients on {listing(scales)} cannot be averaged. Read each from .model(name).")
-        parts: dict[frozenset[str], tuple[str, ...]] = {}
-        for own in sorted(
-            (own for one in each for own in one.parts), key=lambda own: (own != ("Intercept",), len(own))
-        ):
-            parts.setdefault(frozenset(own), own)
-        position = {key: number for number, key in enumerate(parts)}
-        values, variances = np.zeros((2, len(each), len(parts)))
+        names = _names(each)
+        position = {identity: number for number, identity in enumerate(names)}
+        values, variances = np.zeros((2, len(each), len(names)))
         for number, one in enumerate(each):
-            columns = [position[frozenset(own)] for own in one.parts]
-            values[number, columns], variances[number, columns] = np.nan_to_num([one.values, one.variances])
+            kept = np.flatnonzero(~np.isnan(one.values))
+            columns = [position[one.identities[column]] for column in kept]
+            values[number, columns], variances[number, columns] = one.values[kept], one.variances[kept]
         weights = self.weights / self.weights.sum()
         mean = weights @ values
-        return Estimates(list(parts.values()), mean, weights @ (variances + (values - mean) ** 2), each[0].scale)
+        unconditional = weights @ (variances + (values - mean) ** 2)
+        return Estimates(list(names.values()), list(names), mean, unconditional, each[0].scale)
+
+
+def _names(each: Sequence[Estimates]) -> dict[Hashable, tuple[str, ...]]:
+    """Every coefficient under its first spelling, by order of interaction. Unlike ones of one name are numbered."""
+    spellings = [pair for one in each for pair in zip(one.identities, one.parts, strict=True)]
+    spellings.sort(key=lambda pair: (pair[1] != ("Intercept",), len(pair[1])))
+    names: dict[Hashable, tuple[str, ...]] = {}
+    uses: Counter[tuple[str, ...]] = Counter()
+    for identity, parts in spellings:
+        if identity not in names:
+            uses[parts] += 1
+            names[identity] = parts if uses[parts] == 1 else (*parts[:-1], f"{parts[-1]} #{uses[parts]}")
+    return names
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """What a user writes (a Spec), what it becomes once the data is known (Candidates), and what those give (a Fit)."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -33,9 +33,10 @@ class Fit(ABC):
 
 @dataclass(frozen=True)
 class Estimates:
-    """Coefficients, NaN where aliased. A name is kept in parts, so that a:b and b:a are one coefficient."""
+    """Coefficients, NaN where aliased."""
 
-    parts: list[tuple[str, ...]]
+    parts: list[tuple[str, ...]]  # of each name: one for each factor
+    identities: list[Hashable]  # equal for the same column, however it was spelled
     values: np.ndarray
     variances: np.ndarray
     scale: str  # coefficients on different scales cannot be averaged
@@ -51,7 +52,8 @@ class Candidate(ABC):
     def check(self, sample: Sample) -> None:  # noqa: B027
         """Refuse a mistake in the call, before anything is fitted."""
 
-    def estimates(self, sample: Sample) -> Estimates:
+    def estimates(self, sample: Sample, units: np.ndarray | None) -> Estimates:
+        """`units` numbers each row's independent unit, if rows are not independent."""
         raise ModselError("The chosen candidate has no coefficients. Use .model() for the fitted estimator.")
 
 

@@ -12,6 +12,7 @@ from modsel.algebra import least_squares
 from modsel.algebra.membership import BATCH, Membership, blocks
 from modsel.algebra.pool import Pool
 from modsel.errors import ModselError
+from modsel.formula.response import smearing
 from modsel.models.maxima import can_start_folds, in_folds
 from modsel.models.pooled import Columns, Generalised, LeastSquares, Member, Solved
 from modsel.models.regression import Regression
@@ -72,12 +73,18 @@ class Batch:
             etas[:, rows] = self.directions @ self.pool.rows[rows].T
         return etas
 
-    def leave_one_out(self, which: Which) -> Iterator[tuple[Which, slice, np.ndarray]]:
-        """Some least-squares members, some rows, and the residuals as each is left out: NaN where that is unsound."""
+    def leave_one_out(
+        self, which: Which, counts: np.ndarray | None = None
+    ) -> Iterator[tuple[Which, slice, np.ndarray]]:
+        """Some least-squares members, some rows, and the residuals as each is left out: NaN where that is unsound.
+
+        With `counts`, just one of a row's observations is left out.
+        """
+        weights = self.pool.weights if counts is None else self.pool.weights / counts
         for some in blocks(len(which), self.pool.rows.shape[1], 512):
             solved, etas = [self.solved[member] for member in which[some]], self._eta(which[some])
             bases, levels = [one.span.basis for one in solved], np.array([[one.level] for one in solved])
-            for rows, leverage in least_squares.leverages(self.pool.rows, self.pool.weights, bases):
+            for rows, leverage in least_squares.leverages(self.pool.rows, weights, bases):
                 rest = np.subtract(1, leverage, out=leverage)
                 rest[rest < least_squares.LEAST_KEPT] = np.nan
                 residuals = np.array([one.member.target[rows] for one in solved]) - levels
@@ -133,12 +140,14 @@ class Batch:
         solved, parts = self.solved[member], []
         rescaling, target = solved.member.response.rescaling, solved.member.target - solved.level
         assert rescaling is not None
+        copies = solved.member.sample.copies
         for folds in blocks(membership.count, membership.n, BATCH, least=4):
             training = membership.training(folds)
             residuals = target - self.coefficients[folds, :, member] @ self.pool.rows.T
             residuals *= training  # a wild held-out row must not overflow
-            sums = [np.einsum("fn,fn->f", moment, training) for moment in rescaling.moments(residuals)]
-            parts.append(sums / np.count_nonzero(training, axis=1))
+            weights = training if copies is None else training * copies
+            sums = [np.einsum("fn,fn->f", moment, weights) for moment in rescaling.moments(residuals)]
+            parts.append(sums / weights.sum(axis=1))
         return list(np.hstack(parts))
 
     def _means(self, member: int, eta: np.ndarray, moments: list[np.ndarray]) -> np.ndarray:
@@ -165,5 +174,7 @@ class Batch:
     def in_sample(self, which: Which) -> Iterator[Forecast]:
         for member, eta in zip(which, self._eta(which), strict=True):
             solved, rescaling = self.solved[member], self.solved[member].member.response.rescaling
-            moments = [] if rescaling is None else rescaling.moments(solved.member.target - solved.level - eta)
-            yield Forecast(self._means(member, eta, [moment.mean() for moment in moments]), solved.alpha or None)
+            moments = []
+            if rescaling is not None:
+                moments = smearing(rescaling, solved.member.target - solved.level - eta, solved.member.sample)
+            yield Forecast(self._means(member, eta, moments), solved.alpha or None)

@@ -118,7 +118,7 @@ class CrossFit:
     @cached_property
     def loo_mse(self) -> np.ndarray:
         """By leverage, for plain least squares, with rows of leverage 1 refitted."""
-        out, n = np.full(len(self.candidates), np.nan), len(self.sample)
+        out, n = np.full(len(self.candidates), np.nan), self.sample.n
         for batch in dict.fromkeys(batch for batch, _ in self.places.values()):
             first = batch.solved[0].member
             if not first.family.is_least_squares or first.response.rescaling is not None:
@@ -126,7 +126,7 @@ class CrossFit:
             which = np.flatnonzero([solved.span.rank < n for solved in batch.solved])
             numbers = np.array(batch.numbers)
             out[numbers[which]] = 0
-            for members, rows, residuals in batch.leave_one_out(which):
+            for members, rows, residuals in batch.leave_one_out(which, self.sample.counts):
                 for place in np.flatnonzero(np.isnan(residuals.sum(axis=1))):
                     unsound = np.flatnonzero(np.isnan(residuals[place]))
                     residuals[place, unsound] = self._left_out(numbers[members[place]], rows.start + unsound)

@@ -10,7 +10,7 @@ import numpy as np
 
 from modsel.errors import FitError, ModselError, counted, suggestion
 from modsel.formula.design import Design
-from modsel.formula.response import Response
+from modsel.formula.response import Response, smearing
 from modsel.formula.syntax import Formula
 from modsel.models.base import Candidate, Fit, Spec, scope_of
 from modsel.models.families import Family
@@ -205,7 +205,7 @@ class Estimator(Portable, Candidate):
         if self.response.rescaling is None:
             return fit
         residuals = y - fit.raw(sample)
-        return replace(fit, moments=[moment.mean() for moment in self.response.rescaling.moments(residuals)])
+        return replace(fit, moments=smearing(self.response.rescaling, residuals, sample))
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,8 +14,12 @@ from scipy.special import erfcx, gammaln, log_ndtr, xlogy
 from modsel.algebra.newton import Alpha
 from modsel.errors import ModselError, counted, listing, one_of
 from modsel.models.links import LINKS
-from modsel.scoring.densities import count_deviance, log_count
+from modsel.models.weights import Weights, are_whole
+from modsel.sample.rows import Sample
+from modsel.scoring.densities import count_deviance, is_rate, log_count
 from modsel.scoring.predictions import Kind
+
+_ROUNDED = 1e-3  # how far from whole a count may be, where it was saved as a share or a rate
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,7 @@ class Family:
     positive = False  # whether means must be
     concave: ClassVar[tuple[str, ...]] = ("identity",)  # links under which the coefficients have just one maximum
     has_alpha = False
+    if_overdispersed = ""  # what to do then
 
     def __str__(self) -> str:
         return self.name if self.link == self.links[0] else f"{self.name} ({self.link})"
@@ -96,15 +101,20 @@ class Family:
         halfway = np.maximum((y + level) / 2, level / 10)
         return [halfway] if self.is_concave else [halfway, np.where(y > 0, y, level / 10), np.full_like(y, level)]
 
-    def loglik(self, y: np.ndarray, mu: Any, weights: np.ndarray, trials: Any, deviance: float, alpha: float) -> float:
+    def loglik(self, y: np.ndarray, mu: Any, weights: Weights, deviance: float, alpha: float) -> float:
+        """NaN where the responses and weights make no whole counts."""
         return gaussian_loglik(deviance, weights)
 
-    def outside(self, y: np.ndarray) -> tuple[np.ndarray, str]:
+    def excess_variance(self, y: np.ndarray, mu: np.ndarray, precisions: np.ndarray) -> tuple[Any, Any]:
+        """Each row's score for variance beyond the family's, and that score's own variance. Zeros if it has none."""
+        return np.zeros_like(y), np.zeros_like(y)
+
+    def outside(self, y: np.ndarray, precisions: np.ndarray | None = None) -> tuple[np.ndarray, str]:
         """The responses that the family cannot give, and what it needs."""
         return np.zeros(len(y), bool), ""
 
-    def check(self, y: np.ndarray, label: str) -> None:
-        bad, needed = self.outside(y)
+    def check(self, y: np.ndarray, label: str, sample: Sample) -> None:
+        bad, needed = self.outside(y, sample.weights if sample.copies is None else None)
         if bad.any():
             raise ModselError(
                 f"The {self.name} family needs {needed}, but the response {label} is {listing(np.unique(y[bad]), 3)} "
@@ -112,10 +122,8 @@ class Family:
             )
 
 
-def gaussian_loglik(deviance: Any, weights: np.ndarray) -> Any:
-    n = len(weights)
-    logs = 0 if weights[0] == weights[-1] == 1 and (weights == 1).all() else np.log(weights).sum()
-    return (logs - n * (np.log(2 * np.pi) + 1 + np.log(deviance / n))) / 2
+def gaussian_loglik(deviance: Any, weights: Weights) -> Any:
+    return (weights.log_precision - weights.n * (np.log(2 * np.pi) + 1 + np.log(deviance / weights.n))) / 2
 
 
 class Gamma(Family):
@@ -132,13 +140,13 @@ class Gamma(Family):
             np.abs(gap) < 1e-5, gap**2 * (1 - 2 * gap / 3), 2 * (gap - np.log(y / mu))
         )  # or it would cancel
 
-    def loglik(self, y: np.ndarray, mu: Any, weights: np.ndarray, trials: Any, deviance: float, alpha: float) -> float:
-        shape = weights * len(y) / max(deviance, 1e-28 * weights.sum())
+    def loglik(self, y: np.ndarray, mu: Any, weights: Weights, deviance: float, alpha: float) -> float:
+        shape = weights.precisions * weights.n / max(deviance, 1e-28 * weights.each.sum())
         stirling = np.log(shape / (2 * np.pi)) / 2 - 1 / (12 * shape)
         constants = np.where(shape > 1e4, stirling, shape * (np.log(shape) - 1) - gammaln(shape))
-        return float(np.sum(constants - np.log(y)) - len(y) / 2)
+        return float(weights.copies @ (constants - np.log(y)) - weights.n / 2)
 
-    def outside(self, y: np.ndarray) -> tuple[np.ndarray, str]:
+    def outside(self, y: np.ndarray, precisions: np.ndarray | None = None) -> tuple[np.ndarray, str]:
         return y <= 0, "values above zero"
 
 
@@ -152,15 +160,15 @@ class InverseGaussian(Gamma):
     def _deviance(self, y: np.ndarray, mu: np.ndarray, alpha: Alpha) -> np.ndarray:
         return (y / mu - 1) ** 2 / y
 
-    def loglik(self, y: np.ndarray, mu: Any, weights: np.ndarray, trials: Any, deviance: float, alpha: float) -> float:
-        return gaussian_loglik(deviance, weights) - 1.5 * np.log(y).sum()
+    def loglik(self, y: np.ndarray, mu: Any, weights: Weights, deviance: float, alpha: float) -> float:
+        return gaussian_loglik(deviance, weights) - 1.5 * (weights.copies @ np.log(y))
 
 
 class Binomial(Family):
     """Worked from eta, because a mean rounds to 0 or 1 just where a mislabelled outlier matters most."""
 
     name, links, canonical, extra = "binomial", ("logit", "probit", "cloglog"), "logit", 0
-    kind, concave = "binary", links
+    kind, concave, if_overdispersed = "binary", links, "rank by cross-validation, not by a criterion"
 
     def variance(self, mu: np.ndarray, alpha: Alpha) -> np.ndarray:
         return mu * (1 - mu)
@@ -201,18 +209,22 @@ class Binomial(Family):
     def starts(self, y: np.ndarray, level: float) -> list[np.ndarray]:
         return [(y + 0.5) / 2]
 
-    def loglik(self, y: np.ndarray, mu: Any, weights: np.ndarray, trials: Any, deviance: float, alpha: float) -> float:
-        """Without `trials`, the weights are the trials. With them, `weights` is trials times frequency."""
-        trials = weights if trials is None else trials
-        events = y * trials
-        if not (_whole(trials) and _whole(weights / trials) and _whole(events, 1e-3)):
+    def loglik(self, y: np.ndarray, mu: Any, weights: Weights, deviance: float, alpha: float) -> float:
+        trials = weights.precisions
+        if not (are_whole(trials) and are_whole(y * trials, _ROUNDED)):
             return np.nan
         mixed = (y > 0) & (y < 1)
-        events, total = events[mixed].round(), trials[mixed]
+        events, total = (y * trials)[mixed].round(), trials[mixed]
         choices = gammaln(total + 1) - gammaln(events + 1) - gammaln(total - events + 1)
-        return float(np.sum(weights * _saturated(y)) - deviance / 2 + (weights[mixed] / total) @ choices)
+        return float(np.sum(weights.each * _saturated(y)) - deviance / 2 + weights.copies[mixed] @ choices)
 
-    def outside(self, y: np.ndarray) -> tuple[np.ndarray, str]:
+    def excess_variance(self, y: np.ndarray, mu: np.ndarray, precisions: np.ndarray) -> tuple[Any, Any]:
+        """The score for a correlation between the trials of a row."""
+        residuals, variance = precisions * (y - mu), np.maximum(mu * (1 - mu), 1e-12)
+        scores = (residuals**2 - residuals * (1 - 2 * mu)) / variance - precisions
+        return scores * (precisions > 1), 2 * precisions * np.maximum(precisions - 1, 0)
+
+    def outside(self, y: np.ndarray, precisions: np.ndarray | None = None) -> tuple[np.ndarray, str]:
         return (y < 0) | (y > 1), "two classes, shares from 0 to 1, or cbind(successes, failures)"
 
 
@@ -226,7 +238,7 @@ def _has_shares(y: np.ndarray) -> bool:
 
 class Poisson(Family):
     name, links, canonical, extra, positive = "poisson", ("log", "identity", "sqrt"), "log", 0, True
-    kind = "count"
+    kind, if_overdispersed = "count", "try negbin"
     concave: ClassVar[tuple[str, ...]] = links
 
     def variance(self, mu: np.ndarray, alpha: Alpha) -> np.ndarray:
@@ -238,21 +250,32 @@ class Poisson(Family):
     def starts(self, y: np.ndarray, level: float) -> list[np.ndarray]:
         return [y + 0.1] if self.is_concave else [y + 0.1, np.full_like(y, level)]
 
-    def loglik(self, y: np.ndarray, mu: Any, weights: np.ndarray, trials: Any, deviance: float, alpha: float) -> float:
-        return float(weights @ log_count(y, mu, alpha)) if _whole(weights) else np.nan
+    def loglik(self, y: np.ndarray, mu: Any, weights: Weights, deviance: float, alpha: float) -> float:
+        exposure = weights.precisions
+        return float(weights.copies @ log_count((y * exposure).round(), mu * exposure, alpha))
 
-    def outside(self, y: np.ndarray) -> tuple[np.ndarray, str]:
-        return (y < 0) | (np.abs(y - y.round()) > 1e-7), "whole counts of zero or more (for a rate, use offset())"
+    def excess_variance(self, y: np.ndarray, mu: np.ndarray, precisions: np.ndarray) -> tuple[Any, Any]:
+        """Dean's score, which holds its level on sparse counts, where Pearson's statistic does not."""
+        return (precisions * (y - mu)) ** 2 - precisions * y, 2 * (precisions * mu) ** 2
+
+    def outside(self, y: np.ndarray, precisions: np.ndarray | None = None) -> tuple[np.ndarray, str]:
+        if precisions is None or not is_rate(y):
+            needed = "whole counts of zero or more (for a rate, model its count with offset(log(exposure)))"
+            return (y < 0) | (np.abs(y - y.round()) > 1e-7), needed
+        counts = y * precisions
+        needed = "a rate whose product with its weight, the exposure, is a whole count (or the count and an offset)"
+        return (y < 0) | (np.abs(counts - counts.round()) > _ROUNDED * np.minimum(counts, 1)), needed
 
 
 class NegativeBinomial(Poisson):
     name, canonical, extra = "negbin", "", 1
     concave, has_alpha = ("log",), True
 
+    def excess_variance(self, y: np.ndarray, mu: np.ndarray, precisions: np.ndarray) -> tuple[Any, Any]:
+        return Family.excess_variance(self, y, mu, precisions)
 
-def _whole(values: np.ndarray, tolerance: float = 1e-9) -> bool:
-    gaps = np.abs(values - values.round())
-    return not gaps.any() or bool((gaps <= tolerance * np.minimum(1, 1e3 * values)).all())
+    def outside(self, y: np.ndarray, precisions: np.ndarray | None = None) -> tuple[np.ndarray, str]:
+        return super().outside(y)  # its variance is not in proportion to the exposure
 
 
 FAMILIES = {kind.name: kind for kind in (Family, Binomial, Poisson, NegativeBinomial, Gamma, InverseGaussian)}

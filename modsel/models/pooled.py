@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from modsel.formula.syntax import Formula
 from modsel.models.base import Evidence
 from modsel.models.families import Family, gaussian_loglik
 from modsel.models.maxima import highest
+from modsel.models.weights import Weights, are_whole
 from modsel.notes import Note
 from modsel.sample.rows import Sample
 
@@ -52,6 +52,10 @@ class Member:
         self.y, self.offset, self.shifted = response.y(sample), self.matrix.offset, formula.intercept
         self.weights = response.weights(sample)
         self.target = self.y - self.offset if self.offset is not None and family.is_least_squares else self.y
+
+    @property
+    def likelihood_weights(self) -> Weights:
+        return Weights.of(self.response, self.family.kind, self.sample)
 
     def enter(self, columns: Columns) -> None:
         self.columns = np.array([0] * self.shifted + [columns.number(c) for c in self.matrix.columns], np.intp)
@@ -107,6 +111,21 @@ class Solved:
     def shifts(self) -> np.ndarray:
         return self.pool.shift[self.kept] * self.member.shifted
 
+    def coefficients(self) -> np.ndarray:
+        """Of the kept columns as they are."""
+        coefficients = self.mapping @ self.coordinates
+        coefficients[:1] += self.level
+        return coefficients
+
+    def eta(self) -> np.ndarray:
+        """The linear predictor. The pool must have its rows."""
+        return self.pool.rows @ self.direction + self.level + (0 if self.member.offset is None else self.member.offset)
+
+    @property
+    def freedom(self) -> float:
+        """The residual degrees of freedom: NaN if there are none."""
+        return self.member.sample.n - self.span.rank or np.nan
+
     def problems(self) -> list[Note]:
         design, found = self.member.design, []
         if self.span.rank < len(self.member.columns):
@@ -120,11 +139,11 @@ class Solved:
         evidence = Evidence(self.span.rank + self.member.family.extra, problems=self.problems())
         self._add_likelihood(evidence)
         rescaling, y = self.member.response.rescaling, self.member.y
-        if self.member.family.kind == "continuous" and self.span.rank >= len(y):
+        if self.member.family.kind == "continuous" and self.span.rank >= self.member.sample.n:
             evidence.loglik = np.nan
             evidence.problems.append(Note("as many coefficients as rows, so no criteria"))
         if rescaling is not None:
-            evidence.loglik += rescaling.log_slope(y).sum()
+            evidence.loglik += self.member.likelihood_weights.copies @ rescaling.log_slope(y)
             evidence.r2 = evidence.adj_r2 = np.nan
             if np.isinf(evidence.loglik):
                 evidence.loglik = np.nan
@@ -134,8 +153,11 @@ class Solved:
     def _add_likelihood(self, evidence: Evidence) -> None:
         raise NotImplementedError
 
-    def covariance(self) -> tuple[np.ndarray, float]:
-        """Of the coordinates, for a dispersion of 1; and the dispersion."""
+    def unscaled_covariance(self) -> np.ndarray:
+        """The model's own, of the coefficients, for a dispersion of 1."""
+        raise NotImplementedError
+
+    def dispersion(self) -> float:
         raise NotImplementedError
 
 
@@ -152,8 +174,8 @@ class LeastSquares(Solved):
         self.deviance = max(self.residual @ self.residual, self.least)
 
     def _add_likelihood(self, evidence: Evidence) -> None:
-        y, shares, n, rank = self.member.y, self.pool.weights, len(self.weights), self.span.rank
-        evidence.loglik = gaussian_loglik(self.deviance * self.weights.sum(), self.weights)
+        y, shares, n, rank = self.member.y, self.pool.weights, self.member.sample.n, self.span.rank
+        evidence.loglik = gaussian_loglik(self.deviance * self.weights.sum(), self.member.likelihood_weights)
         total = self.member.sample.memo(
             ("variance", self.member.response.factor), lambda: shares @ (y - shares @ y) ** 2
         )
@@ -179,9 +201,11 @@ class LeastSquares(Solved):
         residuals = member.target[rows] - self.level - averaged @ self.coordinates
         return np.where((leverage > 1 - 1e-9) & (np.abs(dependence) < 1e-9), residuals, np.nan)
 
-    def covariance(self) -> tuple[np.ndarray, float]:
-        total, freedom = self.weights.sum(), len(self.weights) - self.span.rank
-        return np.eye(self.span.rank) / total, self.deviance * total / (freedom or np.nan)
+    def unscaled_covariance(self) -> np.ndarray:
+        return self.mapping @ self.mapping.T / self.weights.sum()
+
+    def dispersion(self) -> float:
+        return self.deviance * self.weights.sum() / self.freedom
 
 
 class Generalised(Solved):
@@ -200,9 +224,6 @@ class Generalised(Solved):
         offset = np.broadcast_to(0.0, len(member.y)) if member.offset is None else member.offset
         x = (self.span.basis.T @ self.pool.rows.T).T  # by columns, in which a few of them multiply fastest
         return newton.Problem(x, member.y, self.pool.weights, offset, member.family)
-
-    def _eta(self) -> np.ndarray:
-        return self.pool.rows @ self.direction + (0 if self.member.offset is None else self.member.offset)
 
     def _separates_completely(self) -> bool:
         """Every row is strictly on its own side, so stretching the coefficients improves the fit without end."""
@@ -225,26 +246,37 @@ class Generalised(Solved):
     def _add_likelihood(self, evidence: Evidence) -> None:
         if self.status is newton.Status.UNFINISHED or self.is_completely_separated:
             return
-        member, family, total = self.member, self.member.family, self.weights.sum()
-        means = family.mean(self._eta())
-        trials: Any = member.response.trials(member.sample) if member.response.has_trials else None
-        evidence.loglik = family.loglik(member.y, means, self.weights, trials, self.deviance * total, self.alpha)
+        family, weights, means = self.member.family, self.member.likelihood_weights, self.member.family.mean(self.eta())
+        # Precisions that stand for no trials or exposure give a discrete response no distribution.
+        if family.kind == "continuous" or self.member.sample.copies is not None or are_whole(weights.copies):
+            evidence.loglik = family.loglik(
+                self.member.y, means, weights, self.deviance * self.weights.sum(), self.alpha
+            )
         if np.isnan(evidence.loglik) and family.kind != "continuous":
             evidence.problems.append(Note("fractional weights or counts, so no criteria"))
         elif family.has_alpha and not self.alpha:
             evidence.problems.append(Note("reduces to Poisson (theta is infinite)"))
-        elif family.name == "poisson" and (freedom := total - self.span.rank) > 0:
-            ratio, y = self._pearson(means) / freedom, member.y
-            # Dean's score test holds its level on sparse counts, where Pearson's does not.
-            score = self.weights @ ((y - means) ** 2 - y) / np.sqrt(2 * self.weights @ means**2)
-            if ratio > 1.2 and score > 3.1:
-                evidence.problems.append(
-                    Note(f"overdispersed, {ratio:.3g} times the Poisson variance", "try negbin", "overdispersion")
-                )
+        elif family.kind != "continuous":
+            evidence.problems += self._overdispersion(means, weights)
 
-    def covariance(self) -> tuple[np.ndarray, float]:
-        family, eta = self.member.family, self._eta()
-        information = gram(self.problem().x, self.weights * family.information(eta, self.alpha))
-        freedom = len(eta) - self.span.rank or np.nan
-        dispersion = self._pearson(family.mean(eta)) / freedom if family.kind == "continuous" else 1.0
-        return np.linalg.pinv(information, 1e-300, hermitian=True), dispersion
+    def _overdispersion(self, means: np.ndarray, weights: Weights) -> list[Note]:
+        """Only where it is both large and clear."""
+        family, freedom = self.member.family, weights.n - self.span.rank
+        if freedom <= 0 or not (ratio := self._pearson(means) / freedom) > 1.2:
+            return []
+        scores, variances = family.excess_variance(self.member.y, means, weights.precisions)
+        squares = weights.copies**2 if self.member.sample.weights_type == "sampling" else weights.copies
+        if not weights.copies @ scores > 3.1 * np.sqrt(squares @ variances):
+            return []
+        name = "Poisson" if family.kind == "count" else family.name
+        return [
+            Note(f"overdispersed, {ratio:.3g} times the {name} variance", family.if_overdispersed, "overdispersion")
+        ]
+
+    def unscaled_covariance(self) -> np.ndarray:
+        information = gram(self.problem().x, self.weights * self.member.family.information(self.eta(), self.alpha))
+        return self.mapping @ np.linalg.pinv(information, 1e-300, hermitian=True) @ self.mapping.T
+
+    def dispersion(self) -> float:
+        family = self.member.family
+        return self._pearson(family.mean(self.eta())) / self.freedom if family.kind == "continuous" else 1.0

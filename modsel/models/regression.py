@@ -8,9 +8,11 @@ import numpy as np
 from modsel.algebra.membership import blocks
 from modsel.errors import ModselError
 from modsel.formula.design import Design
-from modsel.formula.response import Response
+from modsel.formula.identity import Identities
+from modsel.formula.response import Response, smearing
 from modsel.formula.syntax import Formula
 from modsel.models.base import Candidate, Estimates, Fit, Spec, scope_of
+from modsel.models.covariance import covariance, is_robust
 from modsel.models.families import Family, family_named
 from modsel.models.pooled import Member, Solved, pool_of_one
 from modsel.notes import Note
@@ -64,29 +66,20 @@ class Regression(Candidate):
         if self.response.rescaling is None:
             return fit
         residuals = solved.member.y - fit.eta(sample)
-        return replace(fit, moments=[moment.mean() for moment in self.response.rescaling.moments(residuals)])
+        return replace(fit, moments=smearing(self.response.rescaling, residuals, sample))
 
     @np.errstate(all="ignore")
-    def estimates(self, sample: Sample) -> Estimates:
-        solved = self.solve(sample)
-        coefficients, covariance, dispersion = unshifted(solved)
+    def estimates(self, sample: Sample, units: np.ndarray | None) -> Estimates:
+        solved = self.solve(sample, with_rows=is_robust(sample.weights_type, units))
+        design, kept = solved.member.design, solved.span.kept
         values, variances = np.full((2, len(solved.member.columns)), np.nan)
-        values[solved.span.kept], variances[solved.span.kept] = coefficients, dispersion * covariance.diagonal()
-        return Estimates(solved.member.design.parts, values, variances, self.scale)
+        values[kept], variances[kept] = solved.coefficients(), covariance(solved, units).matrix.diagonal()
+        return Estimates(design.parts, Identities.of(sample).of_columns(design), values, variances, self.scale)
 
     @property
     def scale(self) -> str:
         response = self.response.factor.label if self.response.rescaling else "the response"
         return f"the {self.family.link} link of {response}"
-
-
-def unshifted(solved: Solved) -> tuple[np.ndarray, np.ndarray, float]:
-    """Coefficients of the kept columns as they are, their covariance for a dispersion of 1, and the dispersion."""
-    mapping = solved.mapping
-    coefficients = mapping @ solved.coordinates
-    coefficients[:1] += solved.level
-    covariance, dispersion = solved.covariance()
-    return coefficients, mapping @ covariance @ mapping.T, dispersion
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,15 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from modsel.algebra.membership import blocks
-from modsel.algebra.subsets import Lattice, residual_sums, subset_fits
+from modsel.algebra.subsets import Lattice, neighbour_sums, residual_sums, subset_fits
 from modsel.formula.design import Design, layout
+from modsel.formula.identity import Identities
 from modsel.models.average import Average, heaviest
 from modsel.models.base import Candidate, Estimates, Fit
 from modsel.models.batch import batches
+from modsel.models.covariance import is_robust
 from modsel.models.families import gaussian_loglik
 from modsel.models.pooled import LeastSquares, pool_of_one
 from modsel.models.regression import Regression, RegressionFit
 from modsel.sample.rows import Sample
+
+MOST_ROBUST = 2**12
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +35,7 @@ class SubsetFitter:
     """Each subset is a regression of its own. Subsets are columns of a boolean array shaped (terms, subsets)."""
 
     limit = 2**15, "where each is fitted on its own"
+    most_to_drop = 100  # terms, for a stepwise search to start from all of them too
 
     def __init__(self, whole: Regression, sample: Sample) -> None:
         self.whole, self.sample = whole, sample
@@ -47,6 +52,10 @@ class SubsetFitter:
                     k[number], loglik[number] = evidence.k, evidence.loglik
         return k, loglik
 
+    def fit_near(self, subsets: np.ndarray, neighbour: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """As `fit`, for subsets that are at most one term away from a `neighbour`."""
+        return self.fit(subsets)
+
     def fit_every(self, lattice: Lattice) -> tuple[np.ndarray, ...]:
         subsets = lattice.every(self.limit[0])
         assert subsets is not None
@@ -61,6 +70,7 @@ class LeastSquaresFitter(SubsetFitter):
     """A subset is some of the whole design's columns, and all are fitted from the one triangle."""
 
     limit = 2**22, "for least squares"
+    most_to_drop = 500
 
     def __init__(self, whole: Regression, sample: Sample) -> None:
         super().__init__(whole, sample)
@@ -77,9 +87,9 @@ class LeastSquaresFitter(SubsetFitter):
         return subset_fits(self.pool, self.member.columns, self.solved.target, self.used(subsets), self.member.shifted)
 
     def _evidence(self, ranks: np.ndarray, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        weights = self.solved.weights
-        loglik = gaussian_loglik(np.maximum(sums, self.solved.least) * weights.sum(), weights)
-        loglik[ranks >= len(weights)] = np.nan
+        deviances = np.maximum(sums, self.solved.least) * self.solved.weights.sum()
+        loglik = gaussian_loglik(deviances, self.member.likelihood_weights)
+        loglik[ranks >= self.sample.n] = np.nan
         return ranks + 1.0, loglik
 
     def fit(self, subsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -87,6 +97,16 @@ class LeastSquaresFitter(SubsetFitter):
         for some, kept, _, _, left in self._fits(subsets):
             ranks[some], sums[some] = kept.shape[1], left
         return self._evidence(ranks, sums)
+
+    def fit_near(self, subsets: np.ndarray, neighbour: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        used, within = self.used(subsets), self.used(neighbour[:, None])[0]
+        sums, ranks = neighbour_sums(
+            self.pool, self.member.columns, self.solved.target, used, within, self.member.shifted
+        )
+        k, loglik = self._evidence(ranks, sums)
+        if (unsound := np.isnan(sums)).any():
+            k[unsound], loglik[unsound] = self.fit(subsets[:, unsound])
+        return k, loglik
 
     def fit_every(self, lattice: Lattice) -> tuple[np.ndarray, ...]:
         first = int(self.member.shifted)
@@ -107,7 +127,7 @@ class LeastSquaresFitter(SubsetFitter):
             slopes[place] = (mapping @ coordinates[..., None])[..., 0]
             mapping[:, :1] -= self.shifts[kept][:, None] @ mapping
             values[place] = (mapping @ coordinates[..., None])[..., 0]
-            variances[place] = (mapping**2).sum(axis=2) * (sums / (len(self.sample) - kept.shape[1]))[:, None]
+            variances[place] = (mapping**2).sum(axis=2) * (sums / (self.sample.n - kept.shape[1]))[:, None]
             yield some, slopes, values, variances
 
     def average(self, subsets: np.ndarray, weights: np.ndarray) -> Candidate:
@@ -144,16 +164,38 @@ class AveragedSubsets(Candidate):
         kept = np.arange(len(slopes))
         return RegressionFit(self.whole, fitter.member.design, kept, fitter.shifts, slopes, fitter.solved.level)
 
-    def estimates(self, sample: Sample) -> Estimates:
+    def estimates(self, sample: Sample, units: np.ndarray | None) -> Estimates:
         fitter = LeastSquaresFitter(self.whole, sample)
         # Moments are taken about the heaviest subset, or large coefficients would cancel.
         heaviest_fits = fitter.coefficients(self.subsets[:, [self.weights.argmax()]])
         reference = np.vstack([values for _, _, values, _ in heaviest_fits])[0]
-        first, second = np.zeros((2, len(reference)))
+        first, second, within = np.zeros((3, len(reference)))
         for some, _, values, variances in fitter.coefficients(self.subsets):
             first += self.weights[some] @ (values - reference)
-            second += self.weights[some] @ (variances + (values - reference) ** 2)
+            second += self.weights[some] @ (values - reference) ** 2
+            within += self.weights[some] @ variances
+        if is_robust(sample.weights_type, units):
+            within = self._robust_variances(fitter, units)
         reference[:1] += fitter.solved.level
         used = np.flatnonzero(fitter.used(np.atleast_2d(self.subsets.any(axis=1)).T)[0])
-        parts = [fitter.member.design.parts[column] for column in used]
-        return Estimates(parts, (reference + first)[used], (second - first**2)[used], self.whole.scale)
+        parts, identities = fitter.member.design.parts, Identities.of(sample).of_columns(fitter.member.design)
+        return Estimates(
+            [parts[column] for column in used],
+            [identities[column] for column in used],
+            (reference + first)[used],
+            (within + second - first**2)[used],
+            self.whole.scale,
+        )
+
+    def _robust_variances(self, fitter: LeastSquaresFitter, units: np.ndarray | None) -> np.ndarray:
+        """Their weighted mean. Each needs a pass over the rows, so very many subsets are sampled by their weights."""
+        weights = self.weights
+        if len(weights) > MOST_ROBUST:
+            weights = np.diff(np.round(MOST_ROBUST * weights.cumsum()), prepend=0) / MOST_ROBUST
+        total = np.zeros(len(fitter.shifts))
+        for one in np.flatnonzero(weights):
+            own = Subset.of(self.whole, self.subsets[:, one]).estimates(fitter.sample, units)
+            total[fitter.used(self.subsets[:, [one]])[0]] += weights[one] * np.where(
+                np.isnan(own.values), 0, own.variances
+            )
+        return total

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,14 @@ from modsel.errors import FitError, ModselError, one_of, suggestion, whole_numbe
 from modsel.formula.response import Response
 from modsel.formula.syntax import Formula, term_name
 from modsel.models.base import Candidate, Estimates, Fit, Spec, scope_of
+from modsel.models.design_effect import criteria_for
 from modsel.models.families import Family
 from modsel.models.regression import Regression, RegressionSpec
+from modsel.models.stepwise import Stepwise
 from modsel.models.subset_fits import Subset, SubsetFitter, fitter_for
 from modsel.notes import Note
 from modsel.sample.rows import Sample
-from modsel.scoring.criteria import CRITERIA, criterion
+from modsel.scoring.criteria import CRITERIA, IN_SAMPLE, Criteria
 from modsel.scoring.predictions import Forecast
 
 MOST_SHOWN = 2**14
@@ -118,35 +120,30 @@ class Search(Candidate):
     def all_candidates(self) -> list[Regression]:
         return [Subset.of(self.whole, terms) for terms in self.every(MOST_SHOWN, "for top=None").T]
 
-    def run(self, sample: Sample, by: str) -> "Searched":
+    def run(self, sample: Sample, by: str, criteria: Criteria) -> "Searched":
         fitter = fitter_for(self.whole, self.lattice, sample)(self.whole, sample)
         if self.spec.method == "stepwise":
-            return Searched(fitter, by, *self._stepwise(fitter, by))
-        return Searched(fitter, by, *fitter.fit_every(self.lattice))
+            found = Stepwise(fitter, self.lattice, partial(loss, by, criteria)).search()
+        else:
+            found = fitter.fit_every(self.lattice)
+        return Searched(fitter, by, criteria, *found)
 
-    def _stepwise(self, fitter: SubsetFitter, by: str) -> tuple[np.ndarray, ...]:
-        """From the kept terms, take the best single addition or removal until none helps."""
-        current, value, found = self.lattice.forced, np.inf, []
-        seen: set[bytes] = set()
-        while True:
-            around = np.column_stack([current, current[:, None] ^ np.eye(len(current), dtype=bool)])
-            around = around[:, self.lattice.allows(around) & [one.tobytes() not in seen for one in around.T]]
-            if not around.shape[1]:
-                break
-            seen.update(one.tobytes() for one in around.T)
-            found.append((around, *fitter.fit(around)))
-            values = np.nan_to_num(criterion(by, found[-1][2], found[-1][1], len(fitter.sample)), nan=np.inf)
-            if not values.min() < value:
-                break
-            current, value = around[:, values.argmin()], values.min()
-        return tuple(np.concatenate(part, axis=-1) for part in zip(*found, strict=True))
+    def _winner(self, sample: Sample) -> Subset:
+        return self.run(sample, self.spec.criterion, criteria_for([self.whole], sample)).shortlist(1)[0]
 
     def fit(self, sample: Sample) -> Fit:
-        winner = self.run(sample, self.spec.criterion).shortlist(1)[0]
+        winner = self._winner(sample)
         return SearchFit(winner.fit(sample), (str(winner.formula), winner))
 
-    def estimates(self, sample: Sample) -> Estimates:
-        return self.run(sample, self.spec.criterion).shortlist(1)[0].estimates(sample)
+    def estimates(self, sample: Sample, units: np.ndarray | None) -> Estimates:
+        return self._winner(sample).estimates(sample, units)
+
+
+def loss(by: str, criteria: Criteria, loglik: np.ndarray, k: np.ndarray) -> np.ndarray:
+    """What a search minimises. Adjusted R² falls as the residual sum over its degrees of freedom rises."""
+    if by == "adj_r2":
+        return -2 * loglik - criteria.n * np.log(criteria.n - (k - 1))
+    return criteria(by, loglik, k)
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,19 +169,23 @@ class Searched:
 
     fitter: SubsetFitter
     by: str
+    criteria: Criteria
     subsets: np.ndarray  # (terms, subsets)
     k: np.ndarray
     loglik: np.ndarray
 
     @cached_property
     def values(self) -> np.ndarray:
-        return criterion(self.by, self.loglik, self.k, len(self.fitter.sample))
+        return loss(self.by, self.criteria, self.loglik, self.k)
+
+    def criterion(self, name: str) -> np.ndarray:
+        return self.values if name == self.by else self.criteria(name, self.loglik, self.k)
 
     def best(self, top: int | None) -> np.ndarray:
         values = np.nan_to_num(self.values, nan=np.inf, posinf=np.inf)
         count = min(top or MOST_SHOWN, MOST_SHOWN, int(np.isfinite(values).sum()))
         if not count:
-            raise FitError(f"No subset has a finite {CRITERIA[self.by]}. Check for few rows or fractional weights.")
+            raise FitError(f"No subset has a finite {IN_SAMPLE[self.by]}. Check for few rows or fractional weights.")
         # Aliased terms tie, give or take rounding, and then the fewest terms win.
         near = np.flatnonzero(values <= np.partition(values, count - 1)[count - 1] + 1e-6)
         return near[np.lexsort((self.subsets[:, near].sum(axis=0), values[near].round(6)))][:count]

@@ -2,13 +2,16 @@
 
 import sys
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from concurrent.futures import BrokenExecutor
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from pickle import PicklingError
 from typing import Any, TypeVar
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
+
+from modsel.errors import ModselError
+from modsel.process import borrowed
 
 T = TypeVar("T")
 
@@ -19,20 +22,19 @@ _QUIET_SECONDS = 2
 np.empty(2**21)
 
 
-@lru_cache(1)
-def _libraries(modules: int) -> ThreadpoolController:
-    """Finding them is slow, and only an import can add one."""
-    return ThreadpoolController()
+def _in_worker(task: Callable[..., T], arguments: tuple[Any, ...], config: dict[str, Any] | None) -> T:
+    with borrowed, np.errstate(all="ignore"):
+        if config is None:
+            return task(*arguments)
+        from sklearn import config_context
+
+        with config_context(**config):
+            return task(*arguments)
 
 
-def one_thread() -> AbstractContextManager[Any]:
-    """BLAS threads slow small matrices down, crowd each other in workers, and change the last digits."""
-    return _libraries(len(sys.modules)).limit(limits=1, user_api="blas")
-
-
-def _in_worker(task: Callable[..., T], arguments: tuple[Any, ...]) -> T:
-    with one_thread(), np.errstate(all="ignore"):
-        return task(*arguments)
+def _scikit_learns_config() -> dict[str, Any] | None:
+    """It belongs to one thread, so each task must carry it."""
+    return sys.modules["sklearn"].get_config() if "sklearn" in sys.modules else None
 
 
 @dataclass(frozen=True)
@@ -57,10 +59,28 @@ class Work:
             return
         from joblib import Parallel, delayed
 
-        # Closing the generator, as Ctrl-C does, stops the workers.
-        jobs = (delayed(_in_worker)(task, arguments) for arguments in tasks)
-        with closing(Parallel(self.n_jobs, return_as="generator")(jobs)) as results:
-            yield from results
+        config = _scikit_learns_config()
+        try:
+            parallel = Parallel(self.n_jobs, return_as="generator")
+        except ValueError as error:
+            raise ModselError(
+                f"joblib's backend cannot be used: {error}. Use its default, 'threading' or 'dask', or n_jobs=1."
+            ) from None
+        try:
+            # Closing the generator, as Ctrl-C does, stops the workers.
+            with closing(parallel(delayed(_in_worker)(task, arguments, config) for arguments in tasks)) as results:
+                yield from results
+        except PicklingError as error:
+            raise ModselError(
+                "A candidate or metric cannot be pickled, so it cannot be sent to a worker. Pass n_jobs=1."
+            ) from error
+        except Exception as error:
+            if not isinstance(error, BrokenExecutor) and type(error).__name__ != "KilledWorker":  # the second is Dask's
+                raise
+            raise ModselError(
+                "A worker died, as happens when memory runs out or an estimator's compiled code crashes. Lower n_jobs, "
+                "or pass n_jobs=1 to see the cause."
+            ) from error
 
 
 @contextmanager
@@ -73,7 +93,7 @@ def working(n_jobs: int, progress: bool | None) -> Iterator[Work]:
         layout = "modsel {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
         bar = tqdm(total=1, bar_format=layout, delay=0 if progress else _QUIET_SECONDS, leave=False, miniters=0)
     try:
-        with one_thread(), np.errstate(all="ignore"):
+        with borrowed, np.errstate(all="ignore"):
             yield Work(n_jobs, bar)
     finally:
         if bar is not None:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from modsel.errors import counted
-from modsel.folds.base import Dependence, Scheme
+from modsel.folds.base import dependence_of
 from modsel.notes import Note
 from modsel.report.document import Report
 from modsel.report.table import Column, Table
@@ -45,11 +45,10 @@ def shown(table: pd.DataFrame, metrics: Mapping[str, Metric], columns: Columns, 
 class Evaluation(Printable):
     """Scores with 95% intervals in `table`; the `predictions` behind them; and `predict`, the model that was scored."""
 
-    def __init__(
-        self, predictor: Predictor, frame: Any, structure: Scheme | None, kind: str, notes: Iterable[Note] = ()
-    ) -> None:
+    def __init__(self, predictor: Predictor, frame: Any, kind: str, notes: Iterable[Note] = ()) -> None:
         selection, frame = predictor.selection, new_frame(frame, predictor.selection)
         self._predictor, self._kind, self.best, self._cautions = predictor, kind, predictor.choice.name, list(notes)
+        structure = predictor.structure
         if structure is not None and not set(structure.columns) <= set(frame.columns):
             self._cautions.append(
                 Note(f"Without {', '.join(structure.columns)}, the intervals take the rows as independent")
@@ -57,8 +56,9 @@ class Evaluation(Printable):
             structure = None
         sample = predictor.scorable(frame, () if structure is None else structure.columns)
         self.n, self._truth, self._forecast = len(sample), selection.truth(sample), predictor.forecast(sample)
+        self._rows = phrases.rows(sample)
         self._cautions += self._about_rows(sample)
-        dependence = Dependence() if structure is None else structure.dependence(sample)
+        dependence = dependence_of(structure, sample)
 
         def scores(forecast: Forecast) -> Scores:
             return single(
@@ -111,7 +111,7 @@ class Evaluation(Printable):
 
     def _report(self, columns: Columns) -> Report:
         selection = self._predictor.selection
-        title = f"{phrases.response(selection)} · {self._kind} · {counted(self.n, 'row')}"
+        title = f"{phrases.response(selection)} · {self._kind} · {self._rows}"
         lead = (
             f"The model is {self._predictor.choice.description}, fitted to "
             f"{counted(len(self._predictor.sample), 'row')}."
@@ -128,7 +128,7 @@ class Evaluation(Printable):
         scored = (
             f"The model, {self._predictor.choice.description}, fitted to "
             f"{counted(len(self._predictor.sample), 'row')}, was scored on "
-            f"{counted(self.n, 'row')} ({self._kind}), with 95% intervals for its score on new rows."
+            f"{self._rows} ({self._kind}), with 95% intervals for its score on new rows."
         )
         return " ".join([scored, *map(Note.for_paper, [*phrases.decisions(self._predictor), *self._notes()])])
 

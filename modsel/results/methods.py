@@ -68,8 +68,8 @@ def _models(call: Call, standings: Standings) -> Iterator[str]:
     selection, weights = call.selection, call.selection.options.weights
     response, classes = selection.response.factor.label, selection.response.classes
     event = "" if classes is None else f", with {classes[1]} as the event,"
-    weighted = f", weighted by {weights}" if weights else ""
-    yield f"We modelled {response}{event} on {counted(len(standings.sample), 'complete row')}{weighted}."
+    weighted = f", with {weights} as {standings.sample.weights_type} weights" if weights else ""
+    yield f"We modelled {response}{event} on {phrases.rows(standings.sample, 'complete row')}{weighted}."
     described = [_described(name, candidate) for name, candidate in selection.candidates.items()]
     many = f"The {len(described):,} candidates, all fitted to the same rows, were"
     yield f"{many if len(described) > 1 else 'We used'} {_series(described, '; ')}."
@@ -93,6 +93,7 @@ def _scoring(call: Call, standings: Standings, folds: Folds) -> Iterator[str]:
     if len(standings.names) > 1:
         groups, time = folds.dependence.groups, folds.dependence.time
         units = "groups or blocks" if groups is not None else "runs of time" if time is not None else "rows"
+        units = "observations" if units == "rows" and standings.sample.counts is not None else units
         yield (
             f"Standard errors of paired differences in {standings.metric.title} {_ERRORS[call.selection.options.se]}, "
             f"with {units} as the independent units; ties form a 95% confidence set for the best candidate."

@@ -1,17 +1,36 @@
 """Wording that titles, legends and the methods paragraph share."""
 
+from modsel.errors import counted
 from modsel.folds.given import Validation
 from modsel.notes import Note
 from modsel.results.predictor import Predictor
+from modsel.sample.rows import Sample
+from modsel.scoring.criteria import IN_SAMPLE
 from modsel.selection.procedure import Selection
 from modsel.selection.rules import RULES
-from modsel.selection.standings import IN_SAMPLE
 
 
 def response(selection: Selection) -> str:
     label, classes = selection.response.factor.label, selection.response.classes
     weighted = f", weighted by {selection.options.weights}" if selection.options.weights else ""
     return (label if classes is None else f"{label} = {classes[1]}") + weighted
+
+
+def rows(sample: Sample, noun: str = "row") -> str:
+    observations = "" if sample.counts is None else f" of {counted(sample.n, 'observation')}"
+    return counted(len(sample), noun) + observations
+
+
+def errors(predictor: Predictor) -> list[str]:
+    """How the coefficients' standard errors were found, unless they are the model's own."""
+    dependence = predictor.dependence
+    if (units := dependence.units()) is not None:
+        one, many = dependence.unit_name
+        return [
+            f"They are the jackknife over {units.max() + 1:,} independent {many if units.any() else one}. "
+            f"A coefficient that one {one} alone determines has none."
+        ]
+    return ["They are the sandwich, for sampling weights."] if predictor.sample.weights_type == "sampling" else []
 
 
 def families(selection: Selection) -> str:

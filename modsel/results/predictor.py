@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from modsel.errors import ModselError, counted, listing, one_of
+from modsel.folds.base import Dependence, Scheme, dependence_of
 from modsel.models.average import Average
 from modsel.models.base import Candidate, Fit
 from modsel.models.estimator import EstimatorFit
 from modsel.models.regression import Regression
-from modsel.results.statsmodels_result import statsmodels_result
 from modsel.sample.frames import as_frame, shift_notes
 from modsel.sample.rows import Sample, require_rows
 from modsel.scoring.predictions import Forecast
@@ -36,6 +36,11 @@ class Predictor:
     choice: Choice
     sample: Sample  # that the model was fitted to
     index: pd.Index
+    structure: Scheme | None  # whatever names groups, time or space
+
+    @property
+    def dependence(self) -> Dependence:
+        return dependence_of(self.structure, self.sample)
 
     @property
     def threshold(self) -> float:
@@ -71,11 +76,16 @@ class Predictor:
         """The rows that have the predictors, the response, and whatever else scoring needs."""
         selection, response = self.selection, self.selection.response
         others = [*others, *(name for metric in selection.metrics.values() for name in metric.columns)]
-        reader = Reader([response.factor, *factors_of(self.choice.formulas)], others, selection.options.weights)
+        reader = Reader(
+            [response.factor, *factors_of(self.choice.formulas)],
+            others,
+            selection.options.weights,
+            self.sample.weights_type,
+        )
         sample = require_rows(reader.read(frame, "Scoring", like=self.sample))
         sample = require_rows(reader.without_empty_trials(frame, sample, response, like=self.sample))
         if selection.kind != "continuous" and selection.families:
-            selection.families[0].check(response.y(sample), response.factor.label)
+            selection.families[0].check(response.y(sample), response.factor.label, sample)
         return sample
 
     def _unseen(self, sample: Sample, label: str, rows: np.ndarray) -> ModselError:
@@ -101,15 +111,17 @@ class Predictor:
     def model(self) -> Any:
         if isinstance(self.choice.candidate, Average):
             raise ModselError("An average is not one model. Use .coefficients, or a comparison's .model(name).")
-        return library_model(self.choice.candidate, lambda: self.choice.fit, self.sample, self.index)
+        return library_model(self.choice.candidate, lambda: self.choice.fit, self.sample, self.index, self.structure)
 
 
-def library_model(candidate: Candidate, fitted: Any, sample: Sample, index: pd.Index) -> Any:
+def library_model(candidate: Candidate, fitted: Any, sample: Sample, index: pd.Index, structure: Scheme | None) -> Any:
     """A statsmodels result, or the fitted estimator. `fitted()` gives the candidate's fit."""
     if not isinstance(candidate, Regression):
         fit: Fit = fitted()
         if isinstance(fit, EstimatorFit):
             return fit.model
         assert fit.chosen is not None
-        return library_model(fit.chosen[1], None, sample, index)
-    return statsmodels_result(candidate, sample, index[sample.rows])
+        return library_model(fit.chosen[1], None, sample, index, structure)
+    from modsel.results.statsmodels_result import statsmodels_result  # statsmodels is slow to import
+
+    return statsmodels_result(candidate, sample, index[sample.rows], dependence_of(structure, sample).units())

@@ -2,17 +2,18 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from modsel.errors import ModselError, counted
+from modsel.errors import ModselError
 from modsel.folds.given import Validation
 from modsel.models.average import Average
-from modsel.models.work import one_thread
 from modsel.notes import Note
+from modsel.process import borrowed
 from modsel.report.document import Report
 from modsel.report.table import Column, Table
 from modsel.results import phrases
@@ -32,6 +33,10 @@ class Shipped(Printable):
     @property
     @abstractmethod
     def _predictor(self) -> Predictor: ...
+
+    @abstractmethod
+    def _overdispersion(self) -> list[Note]:
+        """Of the chosen candidate, or the heaviest."""
 
     @property
     def threshold(self) -> float:
@@ -71,9 +76,7 @@ class Shipped(Printable):
                     "These rows set the calibration or threshold, so they cannot score it. Use final_test()."
                 )
             notes.append(Note("These rows made the choice, so their scores flatter it"))
-        return Evaluation(
-            self._predictor, frame, self._call.schemes.structure, "checkpoint" if is_validation else "evaluation", notes
-        )
+        return Evaluation(self._predictor, frame, "checkpoint" if is_validation else "evaluation", notes)
 
     def final_test(self) -> Evaluation:
         """Refit the chosen model to the training and validation rows, and score it on the test rows, once."""
@@ -88,16 +91,18 @@ class Shipped(Printable):
             frame = as_frame(split.joined())
             sample = require_rows(call.reader.read(frame, "A candidate"))
             sample = call.reader.without_empty_trials(frame, sample, call.selection.response)
-            with one_thread():
-                predictor = Predictor(call.selection, predictor.choice.refitted(sample), sample, frame.index)
-        return split._spend(lambda test: Evaluation(predictor, test, call.schemes.structure, "final test"))
+            with borrowed:
+                predictor = replace(
+                    predictor, choice=predictor.choice.refitted(sample), sample=sample, index=frame.index
+                )
+        return split._spend(lambda test: Evaluation(predictor, test, "final test"))
 
     @cached_property
     def coefficients(self) -> pd.DataFrame:
         """Those of the chosen model, or the full average. Aliased ones are empty."""
         predictor = self._predictor
-        with one_thread():
-            estimates = predictor.choice.candidate.estimates(predictor.sample)
+        with borrowed, np.errstate(all="ignore"):
+            estimates = predictor.choice.candidate.estimates(predictor.sample, predictor.dependence.units())
         error = "se_unconditional" if isinstance(predictor.choice.candidate, Average) else "se_ignoring_selection"
         index = pd.Index([":".join(parts) for parts in estimates.parts], name="term")
         return pd.DataFrame({"estimate": estimates.values, error: np.sqrt(estimates.variances.clip(0))}, index)
@@ -116,9 +121,10 @@ class Shipped(Printable):
             )
         title = (
             f"{phrases.response(self._call.selection)} · coefficients of {self._predictor.choice.description} · "
-            f"{counted(self.n, 'row')}"
+            f"{phrases.rows(self._predictor.sample)}"
         )
-        return Report(title, [Table("term", table.index.tolist(), cells)], [note])
+        note = " ".join([note, *phrases.errors(self._predictor)])
+        return Report(title, [Table("term", table.index.tolist(), cells)], [note, *self._overdispersion()])
 
     def _reports(self) -> Mapping[str, Callable[[Columns], Report]]:
         return {"coefficients": self._coefficient_report}

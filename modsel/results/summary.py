@@ -12,9 +12,9 @@ from modsel.report.document import Report
 from modsel.report.table import Column, Table
 from modsel.results import phrases
 from modsel.results.printable import Columns, picked
-from modsel.scoring.criteria import CRITERIA
+from modsel.scoring.criteria import CRITERIA, IN_SAMPLE
 from modsel.selection.procedure import Selection
-from modsel.selection.standings import IN_SAMPLE, Standings
+from modsel.selection.standings import Standings
 
 _HEADERS = {
     **IN_SAMPLE,
@@ -120,8 +120,6 @@ def summary(
         )
     searched = sum(len(one.k) for one, _ in standings.searches)
     how = folds.description if folds else f"{counted(searched, 'subset')} searched" if searched else "no CV"
-    title = " · ".join(
-        [phrases.response(selection), phrases.families(selection), counted(len(standings.sample), "row"), how]
-    )
+    title = " · ".join([phrases.response(selection), phrases.families(selection), phrases.rows(standings.sample), how])
     shown = Table("model", rows.index.tolist(), _columns(standings, rows, names), marks, marks.index("*"))
     return Report(title, [shown], [*beneath, *notes])

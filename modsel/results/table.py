@@ -1,5 +1,6 @@
 """A comparison's full table, and the importance of its terms."""
 
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 
 from modsel.algebra.membership import blocks
 from modsel.errors import ModselError
+from modsel.formula.identity import Identities
 from modsel.formula.syntax import Term, term_name
 from modsel.scoring.criteria import CRITERIA, lowest
 from modsel.scoring.predictions import Predictions
@@ -23,7 +25,7 @@ def full_table(standings: Standings) -> pd.DataFrame:
         "loglik": standings.loglik,
     }
     columns |= {name: standings.in_sample(name) for name in CRITERIA}
-    columns |= {f"delta_{name}": columns[name] - lowest(columns[name]) for name in CRITERIA}
+    columns |= {f"delta_{name}": standings.deltas(name) for name in CRITERIA}
     columns["weight"] = standings.akaike_weights
     if selection.kind == "continuous":
         columns |= {name: standings.in_sample(name) for name in ("r2", "adj_r2")}
@@ -71,18 +73,18 @@ def importance(standings: Standings) -> pd.Series:
     plain, searches = standings.weighted_parts()
     if not plain and not searches:
         raise ModselError("Importance sums Akaike weights, and no candidate has a likelihood. See .notes.")
-    names: dict[frozenset[Any], str] = {}
+    identities, names = Identities.of(standings.sample), dict[Hashable, str]()
     totals: dict[str, float] = {}
 
-    def add(term: Term, weight: float) -> None:
-        name = names.setdefault(frozenset(term), term_name(term))
-        totals[name] = totals.get(name, 0) + weight
+    def name_of(term: Term) -> str:
+        return names.setdefault(identities.of_term(term), term_name(term))
 
     for number, weight in plain.items():
-        for term in standings.candidates[number].formula.terms:  # type: ignore[attr-defined]
-            add(term, weight)
+        for name in dict.fromkeys(map(name_of, standings.candidates[number].formula.terms)):  # type: ignore[attr-defined]
+            totals[name] = totals.get(name, 0) + weight
     for searched, weights in searches:
-        for term, holding in zip(searched.fitter.whole.formula.terms, searched.subsets, strict=True):
-            add(term, weights @ holding)
+        own = np.array([name_of(term) for term in searched.fitter.whole.formula.terms])
+        for name in dict.fromkeys(own.tolist()):
+            totals[name] = totals.get(name, 0) + weights @ searched.subsets[own == name].any(axis=0)
     series = pd.Series(totals, name="importance", dtype=float).rename_axis("term")
     return series.clip(upper=1).sort_values(ascending=False, kind="stable")

@@ -12,17 +12,16 @@ from modsel.errors import ModselError, listing
 
 Values = Any  # an int64, float64 or bool array; a DatetimeArray or TimedeltaArray; a Categorical
 
-_COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _PADDED_MISSING = {"NA", "N/A", "NaN", "nan", "NULL", "null"}  # pd.read_csv misses these after ", "
 
 
 def read_column(column: pd.Series, name: str) -> Values:
-    """Values that later changes to the caller's frame cannot reach, for as long as `column` is held."""
+    """Values that later changes to the caller's frame cannot reach, even through an array that it shares."""
     dtype = column.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "fib":
         plain = {"f": np.float64, "i": np.int64, "b": bool}[dtype.kind]
-        return np.ascontiguousarray(column.to_numpy(plain, copy=not _COPY_ON_WRITE))
+        return np.array(column.to_numpy(), plain)
     if isinstance(dtype, pd.CategoricalDtype):
         return _levels(column.cat.codes.to_numpy(), dtype.categories.tolist(), dtype)
     if isinstance(dtype, pd.PeriodDtype):

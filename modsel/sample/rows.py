@@ -2,17 +2,20 @@
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from modsel.errors import ModselError, counted
+from modsel.errors import ModselError, counted, listing
 from modsel.notes import Note
 from modsel.sample.columns import Values, as_numbers, conform, kind_of, read_column, without_unused
 from modsel.sample.text import check_case
 
 T = TypeVar("T")
+WeightsType = Literal["precision", "frequency", "sampling"]
+
+MOST_REPEATED = 10**6
 
 
 @dataclass(eq=False)
@@ -21,12 +24,16 @@ class Sample:
     rows: np.ndarray  # positions in the caller's frame
     size: int  # that frame's length
     weights: np.ndarray | None = None
+    weights_type: WeightsType = "precision"
     declared: frozenset[str] = frozenset()  # columns whose dtype says that they are levels
     dropped: Mapping[str, int] = field(default_factory=dict)  # rows lost, by reason
-    sources: object = None  # while these are held, pandas copies a column before it is changed
     parent: "Sample | None" = None  # the whole sample, where this is a part of it
     index: np.ndarray | None = None  # positions in the whole sample
     memos: dict[Hashable, Any] = field(default_factory=dict, init=False)
+
+    def __post_init__(self) -> None:
+        if self.weights_type == "sampling" and self.weights is not None and len(self.weights):
+            self.weights = self.weights / self.weights.mean()  # only their ratios mean anything
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -35,16 +42,40 @@ class Sample:
         return self.part(self.columns[name])
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "memos": {}, "sources": None}
+        return {**vars(self), "memos": {}}
 
     @property
     def whole(self) -> "Sample":
         return self if self.parent is None else self.parent
 
-    def take(self, index: np.ndarray) -> "Sample":
-        weights = None if self.weights is None else self.weights[index]
+    @property
+    def counts(self) -> np.ndarray | None:
+        """The observations in each row, under frequency weights."""
+        return self.weights if self.weights_type == "frequency" else None
+
+    @property
+    def copies(self) -> np.ndarray | None:
+        """How many times each row counts, where weights say that and not how precise it is."""
+        return None if self.weights_type == "precision" else self.weights
+
+    @property
+    def n(self) -> int:
+        """The number of observations."""
+        return len(self) if self.counts is None else round(self.memo("n", self.counts.sum))
+
+    def take(self, index: np.ndarray, weights: np.ndarray | None = None) -> "Sample":
+        """Some rows, which may repeat, with their own weights unless given others."""
+        if weights is None and self.weights is not None:
+            weights = self.weights[index]
         within = index if self.index is None else self.index[index]
         return replace(self, rows=self.rows[index], weights=weights, parent=self.whole, index=within)
+
+    def repeated(self) -> "Sample":
+        """A row for each observation; or if those are too many, rows in proportion to them, and each at least once."""
+        assert self.counts is not None
+        running = np.round(self.counts.cumsum() * min(1, MOST_REPEATED / self.n))
+        index = np.arange(len(self)).repeat(np.diff(running, prepend=0).clip(1).astype(np.intp))
+        return self.take(index, np.ones(len(index)))
 
     def part(self, values: Values) -> Values:
         """This sample's share of something with one entry for each row of the whole."""
@@ -88,6 +119,7 @@ def settle(
     optional: Iterable[str] = (),
     *,
     weights: str | None = None,
+    weights_type: WeightsType = "precision",
     excluded: Mapping[str, np.ndarray] | None = None,
     like: Sample | None = None,
 ) -> Sample:
@@ -118,15 +150,8 @@ def settle(
         columns[name] = _checked(values, name, name in declared, like is None)
 
     dropped = {reason: int(lost.sum()) for reason, lost in losses.items()}
-    return Sample(
-        columns,
-        rows,
-        len(frame),
-        _weights(columns[weights], weights) if weights else None,
-        declared,
-        dropped,
-        None if losses else series,
-    )
+    own = _weights(columns[weights], weights, weights_type) if weights else None
+    return Sample(columns, rows, len(frame), own, weights_type, declared, dropped)
 
 
 def _missing(values: Values) -> np.ndarray:
@@ -145,7 +170,7 @@ def _checked(values: Values, name: str, declared: bool, learning: bool) -> Value
     return values
 
 
-def _weights(values: Values, name: str) -> np.ndarray:
+def _weights(values: Values, name: str, weights_type: WeightsType) -> np.ndarray:
     if kind_of(values) not in ("numbers", "booleans"):
         raise ModselError(f"The weights {name!r} hold {kind_of(values)}, not numbers. Convert them with pd.to_numeric.")
     if negative := np.count_nonzero(values < 0):
@@ -153,7 +178,17 @@ def _weights(values: Values, name: str) -> np.ndarray:
             f"The weights {name!r} are negative in {counted(negative, 'row')}, down to {values.min():g}. "
             "Weights must be zero or more."
         )
-    return as_numbers(values)
+    weights = as_numbers(values)
+    if weights_type != "frequency":
+        return weights
+    if (fractional := np.abs(weights - weights.round()) > 1e-9 * weights).any():
+        raise ModselError(
+            f"Frequencies are whole numbers, but {name!r} is {listing(weights[fractional], 3)} in "
+            f"{counted(fractional.sum(), 'row')}. For a survey's weights, pass weights_type='sampling'."
+        )
+    if weights.sum() > 2**53:
+        raise ModselError(f"The frequencies {name!r} sum to {weights.sum():.3g}, past the limit of 2^53. Check them.")
+    return weights.round()
 
 
 def require_rows(sample: Sample) -> Sample:

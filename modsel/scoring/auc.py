@@ -49,7 +49,7 @@ class Auc(BuiltIn):
     def _pairs(self, p: Predictions) -> tuple[np.ndarray, np.ndarray]:
         """Each fold's concordant weight, by candidate, and its weight of all pairs."""
         concordant, pairs = np.zeros((len(p.means), p.membership.count)), np.zeros(p.membership.count)
-        if not p.membership.leaves_one_out:
+        if not p.membership.holds_single_rows:
             for folds, _, events, others, starts in _ranked(p):
                 concordant[:, folds] = np.einsum("cfm,cfm->cf", events, _below(others, starts))
                 pairs[folds] = events[0].sum(axis=-1) * others[0].sum(axis=-1)

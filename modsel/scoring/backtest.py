@@ -38,7 +38,7 @@ class _Sharpe(BuiltIn):
     def _moments(self, p: Predictions) -> tuple[np.ndarray, ...]:
         returns = self.losses(p)
         mean, square = ((values * p.shares).sum(axis=-1, keepdims=True) for values in (returns, returns**2))
-        return returns, mean, square, self._ratio(mean, square, np.count_nonzero(p.shares, axis=-1)[..., None])
+        return returns, mean, square, self._ratio(mean, square, ((p.shares > 0) @ p.truth.observations)[..., None])
 
     def scores(self, p: Predictions) -> np.ndarray:
         return math.sqrt(self.periods) * self._moments(p)[-1][..., 0]
@@ -46,7 +46,8 @@ class _Sharpe(BuiltIn):
     def fold_scores(self, p: Predictions) -> np.ndarray:
         cells, returns = p.membership.cells, self.losses(p)
         mean, square, total = (cells.sums(returns**power * p.truth.shares) for power in (1, 2, 0))
-        return math.sqrt(self.periods) * self._ratio(mean / total, square / total, cells.sizes)
+        count = cells.sums(np.broadcast_to(p.truth.observations, (1, *p.membership.ids.shape)))
+        return math.sqrt(self.periods) * self._ratio(mean / total, square / total, count)
 
     def influence(self, p: Predictions, units: np.ndarray | None) -> np.ndarray:
         returns, mean, square, ratio = self._moments(p)

@@ -32,7 +32,11 @@ def _absolute(p: Predictions) -> np.ndarray:
 
 
 def _log_loss(p: Predictions) -> np.ndarray:
-    return -(log_bernoulli(p.y, p.means) if p.truth.kind == "binary" else log_count(p.y, p.means, p.forecast.alpha))
+    if p.truth.kind == "binary":
+        return -log_bernoulli(p.y, p.means)
+    if (exposure := p.truth.exposure) is None:
+        return -log_count(p.y, p.means, p.forecast.alpha)
+    return -log_count((p.y * exposure).round(), p.means * exposure, None) / exposure  # for each unit of exposure
 
 
 def _poisson_deviance(p: Predictions) -> np.ndarray:

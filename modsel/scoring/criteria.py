@@ -1,19 +1,33 @@
-"""Information criteria, for k parameters and n rows.
+"""Information criteria, for k parameters and n observations.
 
     AIC = -2 loglik + 2k      AICc = AIC + 2k (k + 1) / (n - k - 1)      BIC = -2 loglik + k log n
 
-A model's Akaike weight is proportional to exp(-criterion / 2).
+Under sampling weights a useless term gains the design effect times what it would in a simple random sample, so the
+log-likelihood is divided by that. A model's Akaike weight is proportional to exp(-criterion / 2).
 """
+
+from dataclasses import dataclass
 
 import numpy as np
 
 CRITERIA = {"aic": "AIC", "aicc": "AICc", "bic": "BIC"}
+IN_SAMPLE = {**CRITERIA, "adj_r2": "adj R²", "loo_mse": "LOO MSE"}  # what can rank without folds
 
 
-def criterion(name: str, loglik: np.ndarray, k: np.ndarray, n: int) -> np.ndarray:
-    if name == "bic":
-        return k * np.log(n) - 2 * loglik
-    return 2 * k * (n / np.where(n > k + 1, n - k - 1, np.nan) if name == "aicc" else 1) - 2 * loglik
+@dataclass(frozen=True)
+class Criteria:
+    """What the criteria of one table share."""
+
+    n: int
+    design_effect: float = 1.0
+
+    def __call__(self, name: str, loglik: np.ndarray, k: np.ndarray) -> np.ndarray:
+        misfit = loglik * (-2 / self.design_effect)
+        if name == "bic":
+            return misfit + k * np.log(self.n)
+        if name == "aicc":
+            return misfit + 2 * k * (self.n / np.where(self.n > k + 1, self.n - k - 1, np.nan))
+        return misfit + 2 * k
 
 
 def lowest(values: np.ndarray) -> float:

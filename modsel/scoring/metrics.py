@@ -84,6 +84,8 @@ class Metric(Portable):
 
     def influence(self, p: Predictions, units: np.ndarray | None) -> np.ndarray:
         """Shaped like the predictions, and summing to zero in each repeat. `units` are rows that go together."""
+        if self.loss is None and units is None and p.truth.counts is not None:
+            return self._jackknife_of_counts(p, p.truth.counts)
         if self.loss is None:
             return self._jackknife(p, np.arange(len(p.y)) if units is None else units)
         losses, shares = self.losses(p), self.shares(p)
@@ -103,11 +105,24 @@ class Metric(Portable):
             out[candidate, repeat, rows[first]] = (without.mean() - without) * (1 - 1 / len(first))
         return out
 
-    def _whole(self, p: Predictions, means: np.ndarray, rows: np.ndarray) -> float:
+    def _jackknife_of_counts(self, p: Predictions, counts: np.ndarray) -> np.ndarray:
+        """The groups divide each row's count. A row's influence is shared among its count, so it is scaled to suit."""
+        assert p.truth.weights is not None
+        out = np.zeros(p.means.shape)
+        for candidate, repeat, rows in _slices(p):
+            means, groups = p.means[candidate, repeat, rows], min(_JACKKNIFE_GROUPS, len(rows))
+            parts = np.random.default_rng(0).multinomial(counts[rows].astype(np.int64), np.full(groups, 1 / groups))
+            rests = (p.truth.weights[rows] * (1 - part / counts[rows]) for part in parts.T)
+            without = np.array([self._whole(p, means, rows, weights) for weights in rests])
+            influence = (without.mean() - without) * np.sqrt(1 - 1 / groups)
+            out[candidate, repeat, rows[:groups]] = influence * np.sqrt(counts[rows[:groups]])
+        return out
+
+    def _whole(self, p: Predictions, means: np.ndarray, rows: np.ndarray, weights: np.ndarray | None = None) -> float:
         assert self.score is not None
         keywords = {}
         if p.truth.weights is not None:
-            keywords["sample_weight"] = p.truth.weights[rows]
+            keywords["sample_weight"] = p.truth.weights[rows] if weights is None else weights
             parameters = inspect.signature(self.score).parameters.values()
             if not any(one.name == "sample_weight" or one.kind is one.VAR_KEYWORD for one in parameters):
                 raise ModselError(f"The rows are weighted, so the score of {self.name!r} must take sample_weight=.")

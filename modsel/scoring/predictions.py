@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from modsel.algebra.membership import CACHE, Membership, blocks
+from modsel.scoring.densities import is_rate
 
 HARMLESS = 0.5  # stands where no fold predicts: a valid mean in every family, and it is given no weight
 _KEPT = 4_000_000  # the most predictions held at once
@@ -23,10 +24,20 @@ class Truth:
     weights: np.ndarray | None
     kind: Kind
     columns: Mapping[str, np.ndarray] = field(default_factory=dict)  # that metrics ask for
+    counts: np.ndarray | None = None  # the observations in each row, under frequency weights
 
     @cached_property
     def shares(self) -> np.ndarray:
         return np.full(len(self.y), 1 / len(self.y)) if self.weights is None else self.weights / self.weights.sum()
+
+    @cached_property
+    def observations(self) -> np.ndarray:
+        return np.broadcast_to(1.0, len(self.y)) if self.counts is None else self.counts
+
+    @cached_property
+    def exposure(self) -> np.ndarray | None:
+        """What a count was divided by, if it is a rate."""
+        return self.weights if self.kind == "count" and is_rate(self.y) else None
 
     @cached_property
     def has_shares(self) -> bool:

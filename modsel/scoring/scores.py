@@ -34,12 +34,12 @@ class Scores:
 
     @cached_property
     def units(self) -> uncertainty.Units:
-        return uncertainty.Units(self.membership, self.dependence.groups, self.dependence.time, self.dependence.reach)
+        return uncertainty.Units(self.membership, self.dependence, self.out_of_fold.truth.counts)
 
     def few_units_note(self) -> list[Note]:
-        if self.units.codes is None or (count := len(self._shares)) >= _FEW_UNITS:
+        if self.units.codes is None or (count := self.units.count) >= _FEW_UNITS:
             return []
-        one, many = ("run of time", "runs of time") if self.dependence.groups is None else ("group", "groups")
+        one, many = self.dependence.unit_name
         if count == 1:
             return [Note(f"The intervals are empty, because these rows are a single {one}")]
         return [Note(f"The intervals rest on only {count} independent {many}, so they are wide")]
@@ -69,13 +69,24 @@ class Scores:
     @np.errstate(all="ignore")
     def fold_se(self, metric: Metric, which: Which) -> np.ndarray:
         """The classic standard error of a candidate's k fold scores. With one fold, that of its rows."""
-        k = self.membership.count / self.membership.repeats
-        if k >= 2:
-            scores = np.ma.masked_invalid(self.by_fold(metric, which))
-            return scores.std(axis=1, ddof=1).filled(np.nan) / np.sqrt(k)
-        return np.array(
-            [np.sqrt(uncertainty.testing_variances(self._own(metric, one)[0], self._shares).sum()) for one in which]
-        )
+        k = self._fold_counts.sum() / self.membership.repeats
+        if k < 2:
+            parts = (uncertainty.testing_variances(self._own(metric, one)[0], self._shares) for one in which)
+            return np.sqrt([self.units.total(variances) for variances in parts])
+        scores = self.by_fold(metric, which)
+        counts, scores = self._fold_counts * np.isfinite(scores), np.where(np.isfinite(scores), scores, 0)
+        total = counts.sum(axis=1, keepdims=True)
+        gaps = scores - (counts * scores).sum(axis=1, keepdims=True) / total
+        return np.sqrt((counts * gaps**2).sum(axis=1) / (total[:, 0] - 1) / k)
+
+    @cached_property
+    def _fold_counts(self) -> np.ndarray:
+        """How many like folds each stands for: leaving out one observation of a row stands for each of them."""
+        if self.units.copies is None or not self.membership.holds_single_rows:
+            return np.ones(self.membership.count)
+        return self.membership.cells.sums(
+            np.broadcast_to(self.out_of_fold.truth.observations, (1, *self.membership.ids.shape))
+        )[0]
 
     def _influences(self, metric: Metric, which: Which) -> Iterator[tuple[slice, slice, np.ndarray, np.ndarray]]:
         """By tile: each unit's influence when held out, and how that differs under the fit to all rows."""
@@ -124,6 +135,8 @@ class Scores:
     @cached_property
     def _training_ratio(self) -> float:
         """Where a repeat predicts only some of the scored rows, each has more influence, which this takes back."""
+        if self.units.copies is not None and self.membership.holds_single_rows:
+            return self.units.count - 1
         predicted = self.membership.ids >= 0
         return self.membership.training_ratio * np.count_nonzero(predicted) / predicted[:, self.units.rows].size
 
@@ -136,21 +149,22 @@ class Scores:
         if len(scored) < 2:
             return Spread(diff_se, tied)
         own, own_shifts = self._own(metric, best)
-        shares, scale, ratio = self._shares, np.sqrt(own @ own / len(own)), self._training_ratio
+        units, shares, ratio = self.units, self._shares, self._training_ratio
+        scale = np.sqrt(units.total_square(own) / units.count)
         level, rounding = 0.05 / (len(scored) - 1), 1e-9 * abs(scores[best])
         for which, influence, shifts in self._against(metric, scored[scored != best], own, own_shifts):
             variances = uncertainty.training_variances(shifts, scale, ratio)
             variances += uncertainty.testing_variances(influence, shares)
-            usual, strict = uncertainty.margin(variances, [[0.025], [0.2 * level]])
+            usual, strict = uncertainty.margin(units, variances, [[0.025], [0.2 * level]])
             diff_se[which] = usual / uncertainty.Z  # widened, so that 1.96 of them make the t interval
             if method == "pointwise":
-                diff_se[which] = np.sqrt(len(shares)) * influence.std(axis=1, ddof=min(1, len(shares) - 1))
+                diff_se[which] = np.sqrt(units.total_square(influence) * units.count / max(units.count - 1, 1))
             # A loss that drowns the others in rounding needs no test.
             close = (diff[which] <= rounding + strict) & (diff[which] <= 1e9 * (abs(scores[best]) or 1))
             parts = metric.sign * influence[close] + diff[which[close], None] * shares
-            excess = uncertainty.capped_excess(parts, shifts[close], shares, scale, ratio, 0.8 * level)
+            excess = uncertainty.capped_excess(units, parts, shifts[close], shares, scale, ratio, 0.8 * level)
             tied[which[close]] = excess <= rounding
-        tied[scored] |= len(shares) < 2  # with a single unit, nothing can be shown to be worse
+        tied[scored] |= units.count < 2  # with a single unit, nothing can be shown to be worse
         if method == "corrected_t":
             folds = self.by_fold(metric, np.arange(len(diff)))
             variance = np.ma.masked_invalid(folds - folds[best]).var(axis=1, ddof=1).filled(np.nan)
@@ -162,17 +176,17 @@ class Scores:
         """For one candidate's score. A model that was not refitted has no shifts, and so no training part."""
         score = self.mean(metric)[candidate]
         own, shifts = self._own(metric, candidate)
-        if np.isnan(score) or len(own) < 2:
+        if np.isnan(score) or self.units.count < 2:
             return np.nan, np.nan
         training = uncertainty.training_variances(
-            (shifts**2).mean(axis=0), np.sqrt(own @ own / len(own)), self._training_ratio
+            (shifts**2).mean(axis=0), np.sqrt(self.units.total_square(own) / self.units.count), self._training_ratio
         )
         y, predicted = self.out_of_fold.truth.y, (self.membership.ids >= 0).any(axis=0)
         sides = {1: [y], 0: [1 - y], -1: [np.ones_like(y)]}[metric.among]
         sides = [y, 1 - y] if metric.pairs else sides
-        count = min(int(np.count_nonzero(self.units.sums(side * predicted))) for side in sides)
+        count = min(int(self.units.total(self.units.sums(side * predicted) > 0)) for side in sides)
         variances = uncertainty.testing_variances(own, self._shares) + training
-        return uncertainty.interval(score, variances, metric.bounds, max(count, 2))
+        return uncertainty.interval(self.units, score, variances, metric.bounds, max(count, 2))
 
 
 def _over_repeats(values: np.ndarray) -> np.ndarray:
@@ -182,7 +196,12 @@ def _over_repeats(values: np.ndarray) -> np.ndarray:
 def check_se(method: str, membership: Membership, dependence: Dependence) -> None:
     if method != "corrected_t":
         return
-    if membership.kept is not None or dependence.time is not None or membership.leaves_one_out or membership.count < 2:
+    if (
+        membership.kept is not None
+        or dependence.time is not None
+        or membership.holds_single_rows
+        or membership.count < 2
+    ):
         raise ModselError(
             "se='corrected_t' assumes several random folds that each train on all other rows, and has no meaning for "
             "leave-one-out, time, buffers or a single fold. Use se='stable'."

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from modsel.errors import ModselError, counted, listing, one_of
-from modsel.folds.base import Scheme
 from modsel.formula.design import Design
 from modsel.formula.response import Response, with_classes
 from modsel.formula.scope import caller_names, capture
@@ -21,10 +20,12 @@ from modsel.models.regression import RegressionSpec
 from modsel.models.subsets import Search, SubsetsSpec
 from modsel.sample.rows import Sample
 from modsel.scoring.catalogue import METRICS, metrics_for
+from modsel.scoring.criteria import IN_SAMPLE
 from modsel.selection.compatibility import check_decisions, check_ranking
 from modsel.selection.options import Options
 from modsel.selection.procedure import Selection
-from modsel.selection.standings import IN_SAMPLE
+from modsel.selection.schemes import Schemes
+from modsel.selection.weights import inferred_type
 
 
 @contextmanager
@@ -80,10 +81,12 @@ def assemble(
     response: Response,
     own: Mapping[Any, Response],
     sample: Sample,
-    scheme: Scheme | None,
+    schemes: Schemes,
     asked: list[Any],
     options: Options,
-) -> Selection:
+) -> tuple[Selection, Sample]:
+    """The Selection, and the sample once the type of its weights is known."""
+    scheme = schemes.inner
     stated = {spec.family.name if spec.family else options.family for spec in specs.values()}
     if len(own) == 1 or not any(one.rescaling for one in own.values()):
         response = with_classes(response, sample, options.event, "binomial" in stated)
@@ -93,6 +96,10 @@ def assemble(
     default = family_named(options.family or ("binomial" if response.classes or response.has_trials else "gaussian"))
     families = {name: spec.family or default for name, spec in specs.items() if not isinstance(spec, EstimatorSpec)}
     kinds = {family.kind for family in families.values()} or {default.kind}
+    if options.weights is not None and options.weights_type is None:
+        weights_type = inferred_type(options.weights, sample, response, kinds)
+        if weights_type != sample.weights_type:
+            sample = replace(sample, weights_type=weights_type)
     kind = kinds.pop() if len(kinds) == 1 else "continuous"
     for_estimators = family_named({"binary": "binomial", "count": "poisson", "continuous": "gaussian"}[kind])
 
@@ -128,7 +135,7 @@ def assemble(
         replace(options, cv=None),
     )
     check_ranking(selection)
-    return selection
+    return selection, sample
 
 
 def _check_response(response: Response, family: Family, sample: Sample) -> None:
@@ -138,6 +145,6 @@ def _check_response(response: Response, family: Family, sample: Sample) -> None:
             raise ModselError(f"{label} is for the binomial family, not {family.name}. Leave family= out.")
         if response.has_trials and (not y.any() or (y == 1).all()):
             raise ModselError(f"{label} has a single class in all {counted(len(y), 'row')}. Check its two columns.")
-        family.check(y, label)
+        family.check(y, label, sample)
 
     sample.memo(("checked", response.factor, family.name), check)

@@ -17,6 +17,7 @@ from modsel.models.subsets import SubsetsSpec
 from modsel.notes import Note
 from modsel.sample.frames import as_frame, require, shift_notes
 from modsel.sample.rows import Sample, require_rows
+from modsel.scoring.criteria import IN_SAMPLE
 from modsel.scoring.metrics import Metric
 from modsel.selection.assembly import assemble, is_expanded, parse_all, specs_of
 from modsel.selection.options import Options
@@ -24,7 +25,6 @@ from modsel.selection.procedure import Selection
 from modsel.selection.reader import Reader, factors_of
 from modsel.selection.schemes import Schemes
 from modsel.selection.split import Split
-from modsel.selection.standings import IN_SAMPLE
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,14 +63,19 @@ def prepare(candidates: Any, data: Any, options: Options, outer: Any = None) -> 
         notes.append(Note(f"The formulas' dot leaves out {listing(others)}, used for weights, folds or metrics"))
 
     responses = list(dict.fromkeys(formula.response for formula in formulas.values()))
-    reader = Reader([*responses, *factors_of(formulas.values())], others, options.weights)
+    reader = Reader(
+        [*responses, *factors_of(formulas.values())], others, options.weights, options.weights_type or "precision"
+    )
     uncovered = [rows for scheme in schemes.all if (rows := scheme.uncovered(len(frame))) is not None]
     excluded = {"outside the given folds": np.logical_or.reduce(uncovered)} if uncovered else {}
     sample = require_rows(reader.read(frame, "A candidate", excluded=excluded))
     response, own = on_one_scale(responses, sample)
     sample = require_rows(reader.without_empty_trials(frame, sample, response, excluded=excluded))
 
-    selection = assemble(specs, formulas, response, own, sample, schemes.inner, asked, options)
+    selection, sample = assemble(specs, formulas, response, own, sample, schemes, asked, options)
+    reader = replace(reader, weights_type=sample.weights_type)
+    if split is not None and split.structure is None and sample.n > len(sample):
+        notes.append(Note("The split keeps each row whole, so it holds out cells of the table and not observations"))
     if not selection.has_criteria:
         notes.append(Note("The criteria are empty: some candidates give densities and others probabilities"))
     if options.family is None and _looks_like_rates(selection, sample):

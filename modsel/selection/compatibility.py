@@ -1,14 +1,15 @@
 """Refuse options that cannot go together, or cannot go with the candidates."""
 
+from typing import Any
+
 import numpy as np
 
 from modsel.errors import ModselError, listing
 from modsel.folds.base import Scheme
 from modsel.models.subsets import Search
-from modsel.scoring.criteria import CRITERIA
+from modsel.scoring.criteria import CRITERIA, IN_SAMPLE
 from modsel.selection.procedure import Selection
 from modsel.selection.rules import RULES
-from modsel.selection.standings import IN_SAMPLE
 
 
 def check_decisions(kind: str, scheme: Scheme | None) -> None:
@@ -21,10 +22,19 @@ def check_decisions(kind: str, scheme: Scheme | None) -> None:
         )
 
 
+def _check_search(by: str, searches: list[Any]) -> None:
+    if by != "adj_r2":
+        raise ModselError(f"A search cannot rank by {by!r}, which needs the leverages of every subset. Use 'aicc'.")
+    if any(not one.whole.family.is_least_squares or one.whole.response.rescaling for one in searches):
+        raise ModselError("Adjusted R² is for least squares on the table's own response. Rank the search by 'aicc'.")
+
+
 def check_ranking(selection: Selection) -> None:
     by, rule = selection.by, selection.options.rule
     searches = [name for name, one in selection.candidates.items() if isinstance(one, Search)]
-    if selection.scheme is None and (by in selection.metrics or (searches and by not in CRITERIA)):
+    if selection.scheme is None and searches and by in IN_SAMPLE.keys() - CRITERIA.keys():
+        _check_search(by, [selection.candidates[name] for name in searches])
+    if selection.scheme is None and by in selection.metrics:
         remedy = (
             "A search ranks by a criterion; use nested() for its error." if searches else "Give cv=, or rank by 'aicc'."
         )

@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 from modsel.errors import ModselError, one_of, suggestion, whole_number
 from modsel.models.families import family_named
+from modsel.sample.rows import WeightsType
 from modsel.scoring.catalogue import check_threshold
 from modsel.scoring.scores import SE_METHODS
 from modsel.selection.calibration import CALIBRATIONS
@@ -23,6 +24,7 @@ class Options:
     family: str | None = None
     event: Any = None
     weights: str | None = None
+    weights_type: WeightsType | None = None
     metrics: Any = ()
     threshold: float = 0.5
     costs: Mapping[str, float] | None = None
@@ -46,7 +48,8 @@ class Options:
     def __post_init__(self) -> None:
         one_of("rule", self.rule, RULES)
         one_of("se", self.se, SE_METHODS)
-        for name, options in (("calibrate", CALIBRATIONS), ("progress", (True, False))):
+        optional = {"calibrate": tuple(CALIBRATIONS), "progress": (True, False), "weights_type": get_args(WeightsType)}
+        for name, options in optional.items():
             if getattr(self, name) is not None:
                 one_of(name, getattr(self, name), options)
         if self.family is not None:
@@ -57,6 +60,8 @@ class Options:
             raise ModselError(f"n_jobs is a number of workers, or -1 for every core, not {self.n_jobs!r}.")
         if not isinstance(self.weights, str | None):
             raise ModselError("weights= takes a column's name, so that they follow their rows. Put them in the frame.")
+        if self.weights_type is not None and self.weights is None:
+            raise ModselError("weights_type= says what the weights are, but there are none. Name them with weights=.")
         several = np.iterable(self.metrics) and not isinstance(self.metrics, str)
         object.__setattr__(self, "metrics", tuple(self.metrics) if several else (self.metrics,) * bool(self.metrics))
         if self.costs is not None:

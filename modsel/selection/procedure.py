@@ -83,7 +83,7 @@ class Selection(Candidate):
     def truth(self, sample: Sample) -> Truth:
         names = {name for metric in self.metrics.values() for name in metric.columns}
         columns = {name: sample.numbers(name, "metric's") for name in names}
-        return Truth(self.response.y(sample), self.response.weights(sample), self.kind, columns)
+        return Truth(self.response.y(sample), self.response.weights(sample), self.kind, columns, sample.counts)
 
     def classes(self, sample: Sample) -> np.ndarray | None:
         return None if self.response.classes is None else self.response.y(sample).astype(np.int8)
@@ -120,7 +120,8 @@ class Selection(Candidate):
         rows, probability = out_of_fold.row_means(which, weights[which])
         y, shares = out_of_fold.truth.y[rows], out_of_fold.truth.shares[rows]
         if options.calibrate is not None:
-            count = self.response.trials(standings.crossed.sample)[rows].sum() if self.response.has_trials else len(y)
+            trials = self.response.trials(standings.crossed.sample) if self.response.has_trials else 1
+            count = (trials * out_of_fold.truth.observations)[rows].sum()
             calibration = CALIBRATIONS[options.calibrate].learn(probability, y, shares, count)
             choice, probability = replace(choice, calibration=calibration), calibration(probability)
         if options.costs is None:

@@ -10,7 +10,7 @@ import pandas as pd
 from modsel.formula.factor import Factor
 from modsel.formula.response import Response
 from modsel.sample.frames import require
-from modsel.sample.rows import Sample, settle
+from modsel.sample.rows import Sample, WeightsType, settle
 
 
 @dataclass(frozen=True)
@@ -20,12 +20,13 @@ class Reader:
     factors: Sequence[Factor]
     others: Sequence[str] = ()
     weights: str | None = None
+    weights_type: WeightsType = "precision"
 
     def read(self, frame: pd.DataFrame, user: str, **options: Any) -> Sample:
         required = dict.fromkeys([*(name for factor in self.factors for name in factor.required), *self.others])
         optional = dict.fromkeys(name for factor in self.factors for name in factor.columns if name not in required)
         require(frame, [*required, *optional, *filter(None, [self.weights])], user)
-        return settle(frame, required, optional, weights=self.weights, **options)
+        return settle(frame, required, optional, weights=self.weights, weights_type=self.weights_type, **options)
 
     def without_empty_trials(self, frame: pd.DataFrame, sample: Sample, response: Response, **options: Any) -> Sample:
         """A row of no trials has no weight."""

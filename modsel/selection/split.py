@@ -1,5 +1,6 @@
 """A Split: rows for training and validation, and test rows under a seal that opens once."""
 
+import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -9,6 +10,8 @@ from modsel.errors import HoldoutSpentError, counted
 from modsel.folds.base import Scheme
 
 T = TypeVar("T")
+
+_opening = threading.RLock()  # one for all splits, since a lock of its own would stop a split from pickling
 
 
 class Split:
@@ -41,6 +44,7 @@ class Split:
 
     def _spend(self, score: Callable[[pd.DataFrame], T]) -> T:
         """The seal holds if scoring raises."""
-        self.require_sealed()
-        self.result = score(self.__test)
-        return self.result
+        with _opening:
+            self.require_sealed()
+            self.result = score(self.__test)
+            return self.result

@@ -1,6 +1,7 @@
 """The candidates of a Selection, fitted to one sample and ranked. Nothing is worked out until it is asked for."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -11,11 +12,13 @@ from modsel.folds.base import Folds
 from modsel.folds.given import Validation
 from modsel.models.base import Candidate
 from modsel.models.crossfit import CrossFit
+from modsel.models.design_effect import criteria_for
+from modsel.models.regression import Regression
 from modsel.models.subsets import Search, Searched
 from modsel.models.work import Work
 from modsel.notes import Note
 from modsel.sample.rows import Sample
-from modsel.scoring.criteria import CRITERIA, akaike_weights, criterion
+from modsel.scoring.criteria import CRITERIA, IN_SAMPLE, Criteria, akaike_weights, lowest
 from modsel.scoring.metrics import Metric
 from modsel.scoring.predictions import OutOfFold
 from modsel.scoring.scores import Scores, Spread, check_se
@@ -23,7 +26,6 @@ from modsel.scoring.scores import Scores, Spread, check_se
 if TYPE_CHECKING:
     from modsel.selection.procedure import Selection
 
-IN_SAMPLE = {**CRITERIA, "adj_r2": "adj R²", "loo_mse": "LOO MSE"}
 ROUNDING = 1e-11  # scores this close, relative to their size, are equal
 
 
@@ -41,15 +43,21 @@ class Standings:
 
         self.folds = folds = selection.scheme.folds(sample, selection.options.seed, selection.classes(sample))
         check_se(selection.options.se, folds.membership, folds.dependence)
-        self.fitted = self.crossed = crossed = CrossFit(self.candidates, sample, folds.membership, work)
-        truth, threshold = selection.truth(sample), selection.options.fixed_threshold
+        self.fitted = self.crossed = crossed = CrossFit(self.candidates, folds.to_fit(sample), folds.membership, work)
+        truth, threshold = selection.truth(folds.to_score(sample)), selection.options.fixed_threshold
         out_of_fold = OutOfFold(
             truth, folds.membership, len(self.names), crossed.held_out, crossed.in_sample, threshold
         )
         self.cv = Scores(out_of_fold, folds.dependence)
         if isinstance(selection.scheme, Validation):  # the validation rows score the models, and fit none of them
             self.sample = sample.take(folds.membership.train(0))
+        if self.sample is not crossed.sample:
             self.fitted = CrossFit(self.candidates, self.sample, None, work)
+
+    @cached_property
+    def criteria(self) -> Criteria:
+        largest = (one.whole if isinstance(one, Search) else one for one in self.selection.candidates.values())
+        return criteria_for((one for one in largest if isinstance(one, Regression)), self.sample)
 
     def _with_shortlists(self) -> dict[str, Candidate]:
         candidates: dict[str, Candidate] = {}
@@ -57,7 +65,7 @@ class Standings:
             if not isinstance(candidate, Search):
                 candidates[name] = candidate
                 continue
-            searched, first = candidate.run(self.sample, self.selection.by), len(candidates)
+            searched, first = candidate.run(self.sample, self.selection.by, self.criteria), len(candidates)
             prefix = f"{name}: " if len(self.selection.candidates) > 1 else ""
             candidates |= {f"{prefix}{subset.formula}": subset for subset in searched.shortlist(candidate.spec.top)}
             self.searches.append((searched, range(first, len(candidates))))
@@ -91,10 +99,15 @@ class Standings:
 
     def in_sample(self, name: str) -> np.ndarray:
         if name in CRITERIA:
-            return criterion(name, self.loglik, self.complexity, len(self.sample))
+            return self.criteria(name, self.loglik, self.complexity)
         if name == "loo_mse":
             return self.fitted.loo_mse
         return np.array([getattr(evidence, name) for evidence in self.fitted.evidence])
+
+    def deltas(self, name: str) -> np.ndarray:
+        """From the lowest criterion of all models fitted, whether the table shows them or not."""
+        values = self.in_sample(name)
+        return values - lowest(np.array([lowest(values), *(lowest(one.criterion(name)) for one, _ in self.searches)]))
 
     def _unless_failed(self, values: np.ndarray) -> np.ndarray:
         values = values.copy()
@@ -137,7 +150,7 @@ class Standings:
         """Those of the candidates outside any search, and then of all the subsets of each search."""
         own = self._unless_failed(self.in_sample(self.weighing))
         own[[row for _, rows in self.searches for row in rows]] = np.nan
-        parts = [own, *(searched.values for searched, _ in self.searches)]
+        parts = [own, *(searched.criterion(self.weighing) for searched, _ in self.searches)]
         return np.split(akaike_weights(np.concatenate(parts)), np.cumsum([len(part) for part in parts[:-1]]))
 
     @cached_property
@@ -152,10 +165,22 @@ class Standings:
         plain = {number: weight for number, weight in enumerate(self._weights[0].tolist()) if weight >= 0}
         return plain, [(s, np.nan_to_num(own)) for (s, _), own in zip(self.searches, self._weights[1:], strict=True)]
 
-    def search_notes(self) -> list[Note]:
+    def notes(self) -> list[Note]:
+        if self.sample.weights_type != "sampling" or np.isnan(self.loglik).all():
+            return self._search_notes()
+        effect = self.criteria.design_effect
+        fact = f"Criteria divide the log-likelihood by the design effect of the sampling weights, {effect:.3g}"
+        return [*self._search_notes(), Note(fact)]
+
+    def overdispersion(self, number: int) -> list[Note]:
+        """It makes a model's standard errors too small, and its criteria favour too many terms."""
+        problems = self.fitted.evidence[number].problems
+        return [replace(one, concerns=[self.names[number]]) for one in problems if one.topic == "overdispersion"]
+
+    def _search_notes(self) -> list[Note]:
         return [
             Note(
-                f"{count:,} of {counted(len(searched.k), 'subset')} have no {CRITERIA[searched.by]} and are left out, "
+                f"{count:,} of {counted(len(searched.k), 'subset')} have no {IN_SAMPLE[searched.by]} and are left out, "
                 "through complete separation, non-convergence or too few rows"
             )
             for searched, _ in self.searches
@@ -176,7 +201,7 @@ class Standings:
         by = self.selection.by
         if by == "aicc" and np.isfinite(self.loglik[number]):
             needed = self.complexity[number] + 1
-            return Note(f"unranked: AICc needs more than {needed:g} rows, and there are {len(self.sample)}")
+            return Note(f"unranked: AICc needs more than {needed:g} rows, and there are {self.sample.n}")
         if self.selection.kind == "count" and by in ("log_loss", "poisson_deviance"):
             return Note("unranked: it predicts a negative count, which has no probability", "try by='rmse'")
         if by == "auc":

@@ -51,3 +51,8 @@ def least_squares(x, y, weights=None):
 def held_out(result, name=None):
     """A candidate's out-of-fold predictions, shaped (repeats, rows)."""
     return result.predictions[name or result.best].unstack("row").to_numpy()
+
+
+def weighted(weights):
+    """The options under which weights mean what they do to R's glm."""
+    return {} if weights is None else {"weights": weights, "weights_type": "precision"}

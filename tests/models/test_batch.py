@@ -53,7 +53,10 @@ def test_transformed_responses(scheme):
 def test_generalised(response, family, links, scheme):
     one_out = scheme == "one out"
     candidates = [glm(f"{response} ~ x + h + offset(o)", family, link) for link in links[: 1 if one_out else None]]
-    frame, options = simulated(40 if one_out else 120), {"cv": SCHEMES[scheme], "weights": "times"}
+    frame, options = (
+        simulated(40 if one_out else 120),
+        {"cv": SCHEMES[scheme], "weights": "times", "weights_type": "precision"},
+    )
     for candidate in candidates:  # where there may be two maxima, a fold that moves far is refitted
         check_against_refits(candidate, frame, fast=candidate.family.is_concave, **options)
 

@@ -69,10 +69,10 @@ def test_a_candidate_that_fails_one_fold_is_unranked():
 @pytest.mark.parametrize("response", CANDIDATES)
 def test_predictions_too_many_to_keep_are_recomputed(response, cv, monkeypatch):
     data = simulated(120).assign(g=lambda d: d["g"].mask(d["t"] == 0, "rare"))
-    kept = compare(CANDIDATES[response], data, cv=cv, weights="times")
+    kept = compare(CANDIDATES[response], data, cv=cv, weights="times", weights_type="precision")
     for budget in ("_KEPT", "CACHE"):
         monkeypatch.setattr(f"modsel.scoring.predictions.{budget}", 1)
-    lazy = compare(CANDIDATES[response], data, cv=cv, weights="times")
+    lazy = compare(CANDIDATES[response], data, cv=cv, weights="times", weights_type="precision")
     assert lazy._standings.cv.out_of_fold._kept is None
     np.testing.assert_allclose(lazy.predictions, kept.predictions, rtol=1e-10)
     np.testing.assert_allclose(lazy.by_fold, kept.by_fold, rtol=1e-10)

@@ -13,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from modsel import ModselError, compare, estimator, nested
+from tests.models.examples import weighted
 from tests.selection.cases import LINES, Fragile, simulated
 
 DATA = simulated()
@@ -55,7 +56,7 @@ class Unbounded(ClassifierMixin, BaseEstimator):
     ],
 )
 def test_an_unpenalised_estimator_predicts_as_its_formula_does(model, formula, weights):
-    result = compare({"ours": formula, "theirs": estimator(model, formula)}, DATA, cv=3, weights=weights)
+    result = compare({"ours": formula, "theirs": estimator(model, formula)}, DATA, cv=3, **weighted(weights))
     np.testing.assert_allclose(result.predictions.theirs, result.predictions.ours, atol=1e-5)
     assert result.table.loc["theirs", ["loglik", "aic", "bic", "weight"]].isna().all()
 

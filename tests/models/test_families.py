@@ -5,7 +5,7 @@ from pytest import approx
 from scipy import optimize, special, stats
 
 from modsel import ModselError, compare, glm
-from tests.models.examples import R_DATA, R, held_out, simulated
+from tests.models.examples import R_DATA, R, held_out, simulated, weighted
 
 DATA = simulated()
 CONTINUOUS = [
@@ -29,7 +29,7 @@ def row(candidate, data=DATA, **options):
 )
 def test_agrees_with_r(case):
     candidate = glm(case["formula"], case["family"], case["link"])
-    result = compare(candidate, R_DATA, cv="fold", weights=case.get("weights"))
+    result = compare(candidate, R_DATA, cv="fold", **weighted(case.get("weights")))
     assert result.table["k"].item() == case["k"]
     assert result.table["loglik"].item() == approx(case["loglik"], rel=1e-9)
     assert list(result.coefficients["estimate"]) == approx(case["estimate"], rel=1e-6, abs=1e-7)
@@ -49,13 +49,13 @@ def test_units_of_the_response_and_of_the_weights_change_nothing(family, link):
 
 
 @pytest.mark.parametrize(("response", "family"), [("event", "binomial"), ("count", "poisson"), ("count", "negbin")])
-def test_whole_weights_are_frequencies_and_fractional_ones_give_no_criteria(response, family):
+def test_precisions_multiply_a_discrete_likelihood_as_in_r_and_only_whole_ones_give_criteria(response, family):
     candidate, columns = glm(f"{response} ~ x", family), ["loglik", "aic", "cv_log_loss"]
     copies = DATA.loc[DATA.index.repeat(DATA["times"])]
-    weighted = row(candidate, cv="fold", weights="times")
-    assert list(weighted[columns]) == approx(list(row(candidate, copies, cv="fold")[columns]))
-    fractional = row(candidate, DATA.assign(times=DATA["times"] / 7), cv="fold", weights="times")
-    assert fractional["cv_log_loss"] == approx(weighted["cv_log_loss"])
+    whole = row(candidate, cv="fold", **weighted("times"))
+    assert list(whole[columns]) == approx(list(row(candidate, copies, cv="fold")[columns]))
+    fractional = row(candidate, DATA.assign(times=DATA["times"] / 7), cv="fold", **weighted("times"))
+    assert fractional["cv_log_loss"] == approx(whole["cv_log_loss"])
     assert np.isnan(fractional["aic"])
     assert "fractional" in fractional["note"]
 

@@ -9,7 +9,7 @@ from tests.selection.cases import COSTS, LINES, LOGITS, Fragile, simulated
 
 DATA = simulated()
 _BAD = {"bad": estimator(Fragile(), "y ~ x")}
-_DECIDED = {"cv": 3, "calibrate": "isotonic", "costs": COSTS, "weights": "w"}
+_DECIDED = {"cv": 3, "calibrate": "isotonic", "costs": COSTS, "weights": "w", "weights_type": "sampling"}
 _TRIALS = "cbind(w * b, w - b) ~ x"
 
 EXAMPLES = {

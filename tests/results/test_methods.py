@@ -8,13 +8,20 @@ from tests.results.examples import DATA, example
 def test_the_paragraph_holds_what_a_referee_needs():
     split = modsel.holdout(DATA, validation=0.2, groups="g", seed=3)
     formulas = {"spline": "answer ~ ns(patchy, 2)", "line": "answer ~ z"}
-    options = {"rule": "1se", "se": "pointwise", "weights": "w", "calibrate": "platt", "seed": 7}
+    options = {
+        "rule": "1se",
+        "se": "pointwise",
+        "weights": "w",
+        "weights_type": "sampling",
+        "calibrate": "platt",
+        "seed": 7,
+    }
     study = modsel.nested(formulas, split, outer=3, cv=4, **options)
     facts = [
         "Yes as the event",
         f"{study.n} complete rows",
         f"{split.train.patchy.isna().sum()} with patchy missing",
-        "weighted by w",
+        "w as sampling weights",
         *formulas.values(),
         "4-fold CV by g",
         "3-fold CV by g",

@@ -1,12 +1,13 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
 from pytest import approx
 
 from modsel import ModselError, compare, glm
-from tests.models.examples import R_DATA, R, design, simulated
+from tests.models.examples import R_DATA, R, design, simulated, weighted
 
 DATA = simulated()
 RAW_QUARTIC = "y ~ I(t + 1990) + I((t + 1990)^2) + I((t + 1990)^3) + I((t + 1990)^4)"
@@ -16,7 +17,9 @@ RAW_QUARTIC = "y ~ I(t + 1990) + I((t + 1990)^2) + I((t + 1990)^3) + I((t + 1990
     "case", R["fits"], ids=lambda c: f"{c['family']}, {c['link']}, {c['formula']}, {c.get('weights')}"
 )
 def test_matches_the_comparison(case):
-    result = compare(glm(case["formula"], case["family"], case["link"]), R_DATA, cv=None, weights=case.get("weights"))
+    result = compare(
+        glm(case["formula"], case["family"], case["link"]), R_DATA, cv=None, **weighted(case.get("weights"))
+    )
     model = result.model()
     np.testing.assert_allclose(np.column_stack([model.params, model.bse]), result.coefficients, rtol=1e-9)
     np.testing.assert_allclose(model.fittedvalues, result.predict(R_DATA), rtol=1e-9)
@@ -68,3 +71,31 @@ def test_it_predicts_from_a_frame_of_data(candidate):
     np.testing.assert_allclose(model.predict(), model.fittedvalues)
     with pytest.raises(ModselError, match="'x'"):
         model.predict(new.drop(columns="x"))
+
+
+def test_what_statsmodels_derives_predicts_from_a_frame_too():
+    frame = simulated(100)
+    result = compare("y ~ log(size) + g * x + ns(z, 2)", frame, cv=None)
+    model, new = pickle.loads(pickle.dumps(result.model())), frame[:4].assign(z=[0, np.nan, 1, 2])
+    for derived in (model.get_robustcov_results("HC3"), model.model.fit(cov_type="HC1"), model.model.fit_regularized()):
+        np.testing.assert_allclose(derived.predict(new), result.predict(new), atol=0.02)
+
+
+def test_a_derived_result_never_drops_an_offset():
+    frame = simulated(100)
+    result = compare(glm("count ~ x + offset(z / 4)", "poisson"), frame, cv=None)
+    derived = result.model().model.fit(cov_type="HC0")
+    np.testing.assert_allclose(derived.predict(frame, offset=frame["z"] / 4), result.predict(frame))
+    with pytest.raises(ModselError, match="offset="):
+        derived.predict(frame)
+
+
+@pytest.mark.parametrize("formula", ["y ~ C(g, Sum) + x + h:x", "y ~ 0 + g + h + x"])
+def test_it_knows_its_terms_as_statsmodels_formulas_do(formula):
+    frame = simulated(100).astype({"g": object, "h": object})
+    model, own = compare(formula, frame, cv=None).model(), sm.OLS.from_formula(formula, frame).fit()
+    terms = model.wald_test_terms(scalar=True).table
+    np.testing.assert_allclose(terms["statistic"], own.wald_test_terms(scalar=True).table["statistic"])
+    name = terms.index[terms.index.str.contains("g")][0]
+    pd.testing.assert_frame_equal(model.t_test_pairwise(name).result_frame, own.t_test_pairwise(name).result_frame)
+    np.testing.assert_allclose(sm.stats.anova_lm(model, typ=2)["F"], sm.stats.anova_lm(own, typ=2)["F"])

@@ -6,6 +6,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 from modsel import KFold, ModselError, compare, estimator, holdout
+from tests.models.examples import weighted
 from tests.selection.cases import COSTS, LOGITS, simulated
 
 DATA, NEW = simulated(200), simulated(200, seed=1)
@@ -17,7 +18,7 @@ def out_of_fold(result):
 
 @pytest.mark.parametrize("weights", [None, "w"])
 def test_isotonic_calibration_is_learned_from_row_means_of_out_of_fold_predictions(weights):
-    result = compare(LOGITS, DATA, cv=KFold(4, repeats=3), calibrate="isotonic", weights=weights)
+    result = compare(LOGITS, DATA, cv=KFold(4, repeats=3), calibrate="isotonic", **weighted(weights))
     raw, w = out_of_fold(result), (DATA.w / DATA.w.mean()).to_numpy() if weights else np.ones(200)
     rates = IsotonicRegression().fit_transform(raw, DATA.b, sample_weight=w)
     for end in (0, 1):  # a pure end step gets half a surprise among its own rows
@@ -31,7 +32,7 @@ def test_isotonic_calibration_is_learned_from_row_means_of_out_of_fold_predictio
 
 @pytest.mark.parametrize("weights", [None, "w"])
 def test_platt_scaling_is_a_logit_on_the_log_odds(weights):
-    result = compare(LOGITS, DATA, cv=4, calibrate="platt", weights=weights)
+    result = compare(LOGITS, DATA, cv=4, calibrate="platt", **weighted(weights))
     w = DATA.w / DATA.w.mean() if weights else np.ones(200)
     events = w @ DATA.b
     target = np.where(DATA.b, (events + 1) / (events + 2), 1 / (200 - events + 2))
@@ -57,7 +58,7 @@ def test_a_constant_model_is_calibrated_to_the_base_rate(calibrate):
 @pytest.mark.parametrize("weights", [None, "w"])
 @pytest.mark.parametrize("costs", [COSTS, {"fn": 1, "fp": 5}, {"fn": 1e6, "fp": 1}], ids=str)
 def test_no_threshold_is_cheaper_out_of_fold(costs, weights):
-    result = compare(LOGITS, DATA, cv=4, costs=costs, weights=weights)
+    result = compare(LOGITS, DATA, cv=4, costs=costs, **weighted(weights))
     probability = out_of_fold(result)
 
     def cost(threshold):

@@ -69,7 +69,7 @@ def test_averaging_weighs_each_candidates_means(formulas, by):
         (LINES, {"rule": "1se_classic", "by": "bic"}, "cross-validated metric.*'bic'"),
         (estimator(Ridge(), "y ~ x"), {"rule": "1se"}, "Ridge.*complexity="),
         (estimator(Ridge(), "y ~ x"), {"rule": "average"}, "likelihoods.*Ridge"),
-        (LOGITS, {"rule": "average", "weights": "east"}, "likelihoods"),
+        (LOGITS, {"rule": "average", "weights": "east", "weights_type": "precision"}, "likelihoods"),
     ],
 )
 def test_refusals(candidates, options, message):

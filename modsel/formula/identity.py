@@ -1,0 +1,55 @@
+"""Know a column or a term by its values, since `I(x^2)`, `I(x*x)` and `poly(x, 2, raw=TRUE)[1]` are one thing.
+
+Two columns are the same if they come from the same columns of the data, and agree on a fixed random projection.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable
+
+import numpy as np
+import pandas as pd
+
+from modsel.formula.design import Design
+from modsel.formula.factor import Factor
+from modsel.formula.levels import Levels
+from modsel.formula.syntax import Term
+from modsel.formula.variable import learned_value
+from modsel.sample.rows import Sample
+
+
+class Identities:
+    """Keys that are equal for equal things, among the formulas of one sample."""
+
+    def __init__(self, sample: Sample) -> None:
+        self.sample = sample
+        self._probe = np.random.default_rng(0).standard_normal(len(sample))
+        self._seen: dict[frozenset[str], list[float]] = defaultdict(list)  # projections, by the data's columns
+
+    @classmethod
+    def of(cls, sample: Sample) -> "Identities":
+        return sample.memo("identities", lambda: cls(sample))
+
+    def of_columns(self, design: Design) -> list[Hashable]:
+        """One for each column of a design, the intercept included."""
+        terms = [term for term, width in zip(design.formula.terms, design.widths, strict=True) for _ in range(width)]
+        columns = design.matrix(self.sample).columns
+        keys = [self._key(term, column) for term, column in zip(terms, columns, strict=True)]
+        return ["Intercept", *keys] if design.formula.intercept else keys
+
+    def of_term(self, term: Term) -> Hashable:
+        return frozenset(self.sample.memo(("identity", factor), lambda: self._of_factor(factor)) for factor in term)  # noqa: B023
+
+    def _of_factor(self, factor: Factor) -> Hashable:
+        value = learned_value(factor, self.sample)[0]
+        if isinstance(value, Levels):  # which rows go together, whatever the labels and contrasts
+            return "levels", self._key((factor,), pd.factorize(value.codes)[0])
+        return tuple(self._key((factor,), column) for column in value)
+
+    def _key(self, term: Term, column: np.ndarray) -> Hashable:
+        sources = frozenset(name for factor in term for name in factor.columns)
+        seen, projection = self._seen[sources], float(self._probe @ column)
+        tolerance = 1e-11 * np.linalg.norm(column)
+        number = next((n for n, other in enumerate(seen) if abs(other - projection) <= tolerance), len(seen))
+        if number == len(seen):
+            seen.append(projection)
+        return sources, number
