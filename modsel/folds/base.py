@@ -15,6 +15,10 @@ from modsel.notes import Note
 from modsel.sample.frames import as_frame, require
 from modsel.sample.rows import Sample, require_rows, settle
 
+MOST_MASKED = 10**10
+MOST_REPEATS = 10**4
+MOST_CELLS = 5 * 10**8  # repeats × rows
+
 
 @dataclass(frozen=True, eq=False)
 class Dependence:
@@ -164,14 +168,29 @@ class Scheme(ABC):
                 )
 
 
+def check_repeats(repeats: int, rows: int = 1) -> None:
+    if repeats > MOST_REPEATS:
+        raise ModselError(f"The folds have more than {MOST_REPEATS:,} repeats, the limit. Ten or so are enough.")
+    if repeats * rows > MOST_CELLS:
+        raise ModselError(
+            f"{repeats:,} repeats of {counted(rows, 'row')} pass the limit of {MOST_CELLS:,} repeats × rows. "
+            "Use fewer repeats: on many rows, one is enough."
+        )
+
+
 def dependence_of(structure: Scheme | None, sample: Sample) -> Dependence:
     return Dependence() if structure is None else structure.dependence(sample)
 
 
-def packed(masks: Iterator[np.ndarray], scheme: str, remedy: str) -> np.ndarray:
+def packed(masks: Iterator[np.ndarray], folds: int, scheme: str, remedy: str) -> np.ndarray:
     """Training masks as bits, refusing one with next to nothing in it."""
     kept = []
     for fold, mask in enumerate(masks, 1):
+        if folds * len(mask) > MOST_MASKED:
+            raise ModselError(
+                f"{folds:,} folds of {scheme} on {counted(len(mask), 'row')} pass the limit of {MOST_MASKED:,} "
+                "folds × rows. Ask for fewer folds."
+            )
         if (count := np.count_nonzero(mask)) < 2:
             raise ModselError(
                 f"Fold {fold} of {scheme} is left with {count} of {counted(len(mask), 'row')} to train on. {remedy}"

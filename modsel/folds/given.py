@@ -10,7 +10,7 @@ import pandas as pd
 
 from modsel.algebra.membership import Membership
 from modsel.errors import ModselError, counted, listing
-from modsel.folds.base import Dependence, Folds, Scheme, dependence_of, packed
+from modsel.folds.base import Dependence, Folds, Scheme, check_repeats, dependence_of, packed
 from modsel.folds.pieces import Pieces
 from modsel.sample.rows import Sample
 
@@ -105,7 +105,9 @@ class Reused(Scheme):
             if len(left) < (2 if membership.kept is None else 1):
                 raise ModselError(f"Only {counted(len(left), 'fold')} of those given hold these rows. Pass a scheme.")
             masks = (membership.training(slice(fold, fold + 1))[0, index] for fold in left)
-            kept = None if membership.kept is None else packed(masks, "those given", "Pass a scheme instead.")
+            kept = (
+                None if membership.kept is None else packed(masks, len(left), "those given", "Pass a scheme instead.")
+            )
             membership = Membership.of(np.where(ids < 0, -1, np.searchsorted(left, ids)), len(left), kept)
         return replace(
             self.source, membership=membership, rows=self.source.rows[index], dependence=dependence, pieces=pieces
@@ -178,7 +180,8 @@ def _from_pairs(pairs: Iterable[tuple[np.ndarray, np.ndarray]], n: int, name: st
                 f"{np.count_nonzero(uses > 1):,} used twice. Each fold needs rows of both kinds, none used twice."
             )
         if not ids or (ids[-1][test] >= 0).any():
-            ids.append(np.full(n, -1))
+            check_repeats(len(ids) + 1, n)
+            ids.append(np.full(n, -1, np.int32))
         ids[-1][test] = count - 1
         if not uses.all():
             kept[count - 1] = np.packbits(np.bincount(train, minlength=n))

@@ -7,7 +7,7 @@ import numpy as np
 
 from modsel.algebra.membership import Membership
 from modsel.errors import ModselError, counted, whole_number
-from modsel.folds.base import Dependence, Folds, Scheme
+from modsel.folds.base import Dependence, Folds, Scheme, check_repeats
 from modsel.folds.dealing import deal, deal_groups
 from modsel.folds.pieces import Pieces, dealt_pieces, single_counts
 from modsel.sample.rows import Sample
@@ -42,6 +42,7 @@ class KFold(_Grouped):
     def __post_init__(self) -> None:
         whole_number("The number of folds", self.k, 2)
         whole_number("repeats", self.repeats, 1)
+        check_repeats(self.repeats)
         whole_number("seed", 0 if self.seed is None else self.seed, 0)
         self.check_names()
         if not isinstance(self.strata, str | None):
@@ -67,6 +68,7 @@ class KFold(_Grouped):
             raise ModselError(f"{k} folds cannot be made from {have}. Ask for fewer folds, or use LeaveOneOut().")
         strata = classes if self.strata == "auto" else None if self.strata is None else sample.codes(self.strata)
 
+        check_repeats(self.repeats, min(sample.n, k * len(sample)))
         generator = np.random.default_rng(seed)
         pieces = None
         if groups is not None:

@@ -64,7 +64,9 @@ class SpatialBlocks(Scheme):
         ]
         kept = None
         if self.buffer:
-            kept = packed(self._beyond_buffer(sample, ids), "SpatialBlocks", "Use a smaller buffer or larger blocks.")
+            kept = packed(
+                self._beyond_buffer(sample, ids), self.k, "SpatialBlocks", "Use a smaller buffer or larger blocks."
+            )
         description = f"{self.k}-fold CV on spatial blocks of {self.size:g}"
         description += (f", buffer {self.buffer:g}" if self.buffer else "") + f", seed {seed}"
         return Folds(Membership.of(ids[None], self.k, kept), sample.rows, sample.size, description, dependence)

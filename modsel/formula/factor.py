@@ -12,7 +12,7 @@ import pandas as pd
 import patsy
 
 from modsel.errors import ModselError, suggestion
-from modsel.formula.functions import CONSTANTS, FUNCTIONS, OPERATIONS, numeric
+from modsel.formula.functions import CONSTANTS, FUNCTIONS, OPERATIONS, matching_arguments, numeric
 from modsel.formula.levels import LEVELS, Levels
 from modsel.formula.program import Program, compiled
 from modsel.formula.scope import Scope
@@ -126,7 +126,7 @@ class Factor(Portable):
                 if learning:
                     state.transforms[slot] = PatsyTransform(kind, args, keywords)
                 function = state.transforms[slot]
-            return function(*args, **keywords)
+            return function(*matching_arguments(function, args), **keywords)
 
         names = {**_KNOWN, **self.scope, **OPERATIONS, "_labelled": Labelled, "_keep": keep, "_call": call}
         for name in self.program.inputs:
@@ -148,7 +148,7 @@ class Factor(Portable):
         if "truth value" in str(error):
             return "A condition on a column has a value for each row. Use ifelse(), & and |."
         problem = re.sub(r"^\S+\(\) ", "it ", str(error)).rstrip(".")
-        whole = [name for name in self.columns if sample.columns[name].dtype.kind == "i"]
+        whole = [name for name in self.columns if sample.columns[name].dtype.kind in "iu"]
         if whole and isinstance(error, IndexError | TypeError) and not self.is_trusted:
             return f"{type(error).__name__}: {problem}. Whole numbers arrive as floats: try {whole[0]}.astype(int)."
         return f"{type(error).__name__}: {problem}. Check its arguments."
@@ -217,7 +217,7 @@ def _as_input(values: Values, form: str, declared: bool, trusted: bool) -> Any:
         return values
     if isinstance(values, pd.Categorical) and not declared:
         return pd.Series(np.asarray(values, object), dtype=object)
-    if form == "_c" and values.dtype.kind == "i":
+    if form == "_c" and values.dtype.kind in "iu":
         values = values.astype(np.float64)
     # The caller's function gets a copy, in case it works in place.
     return values if trusted and isinstance(values, np.ndarray) else pd.Series(values, copy=True)

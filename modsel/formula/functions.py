@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import date
 from functools import reduce
 from typing import Any
 
@@ -11,7 +12,7 @@ import pandas as pd
 
 from modsel.errors import ModselError, counted
 from modsel.formula.levels import Levels
-from modsel.sample.columns import as_numbers
+from modsel.sample.columns import as_level, as_numbers
 
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "Add": operator.add,
@@ -96,7 +97,7 @@ def _compare(name: str, left: Any, right: Any) -> Any:
     if isinstance(left, Levels) and name in ("Eq", "NotEq") and not np.ndim(right):
         return (left.matching([right]) == 0) == (name == "Eq")
     _require_alike(left, right)
-    return _COMPARISONS[name](left, right)
+    return _COMPARISONS[name](as_level(left), as_level(right))
 
 
 def _is_in(x: Any, values: Any) -> np.ndarray:
@@ -104,7 +105,29 @@ def _is_in(x: Any, values: Any) -> np.ndarray:
     if isinstance(x, Levels):
         return x.matching(values.tolist()) >= 0
     _require_alike(x, values)
-    return pd.Series(x).isin(pd.to_datetime(values) if _kind(x) == "M" else values).to_numpy()
+    return pd.Series(x).isin(_like(pd.Series(x), values.tolist() if _kind(values) == "U" else list(values))).to_numpy()
+
+
+def _like(column: pd.Series, typed: Any) -> Any:
+    """Values that were typed to be matched with a column's: text cleaned as it was, and times in its zone."""
+    if isinstance(typed, dict):
+        return {_like(column, key): value for key, value in typed.items()}
+    if isinstance(typed, list | tuple | set | np.ndarray):
+        return [_like(column, value) for value in typed]
+    if column.dtype.kind != "M" or not isinstance(typed, str | date | np.datetime64):
+        return as_level(typed)
+    time = pd.Timestamp(typed)
+    if time.tz is not None and column.dt.tz is None:
+        raise ModselError(f"{typed!r} has a time zone, and the column has none. Give both one, or neither.")
+    return time.tz_localize(column.dt.tz) if time.tz is None else time
+
+
+def matching_arguments(function: Any, args: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The arguments of a column's method, with the first read like the column if the method matches values with it."""
+    column = getattr(function, "__self__", None)
+    if args and isinstance(column, pd.Series) and function.__name__ in ("isin", "map", "replace", "eq", "ne"):
+        return _like(column, args[0]), *args[1:]
+    return args
 
 
 def _truth(value: Any) -> Any:
@@ -129,6 +152,22 @@ def _index(value: Any) -> Any:
 
 def _log(x: Any, base: float | None = None) -> Any:
     return np.log(numeric(x)) if base is None else np.log(numeric(x)) / np.log(base)
+
+
+def _round(x: Any, digits: int = 0) -> Any:
+    """As R does: to whichever neighbour is nearer as a float, and only of equals to the even one."""
+    x, scale = numeric(x), 10.0 ** int(digits)
+    steps = np.floor(x * scale)
+    down, up = steps / scale, np.ceil(x * scale) / scale
+    if digits < 0:  # a tenth has no exact float, but ten has
+        down, up = steps * 10.0 ** -int(digits), np.ceil(x * scale) * 10.0 ** -int(digits)
+    return np.where((up - x < x - down) | ((up - x == x - down) & (steps % 2 == 1)), up, down)[()]
+
+
+def _range(start: Any, to: Any) -> np.ndarray:
+    if np.ndim(start) or np.ndim(to):
+        raise ModselError("Inside a call, a:b counts from one number to another. To cross levels, use interaction().")
+    return _seq(start, to)
 
 
 def _ifelse(test: Any, yes: Any, no: Any) -> np.ndarray:
@@ -176,6 +215,7 @@ OPERATIONS: dict[str, Any] = {
     "_arithmetic": arithmetic,
     "_compare": _compare,
     "_in": _is_in,
+    "_range": _range,
     "_index": _index,
     "_undefined_only_with": _undefined_only_with,
     "_mod": lambda left, right: arithmetic("Mod", left, right),
@@ -190,7 +230,7 @@ FUNCTIONS: dict[str, Any] = {
     **{name: _on_numbers(getattr(np, name)) for name in ("sin", "cos", "tan", "tanh", "floor", "sign", "trunc")},
     "atan": _on_numbers(np.arctan),
     "ceiling": _on_numbers(np.ceil),
-    "round": lambda x, digits=0: np.round(numeric(x), int(digits)),
+    "round": _round,
     "log": _log,
     "I": lambda x: x,
     "offset": numeric,

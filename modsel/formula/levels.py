@@ -1,5 +1,6 @@
 """Factors with levels: how they are declared, and the contrasts that code them."""
 
+import inspect
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -10,6 +11,8 @@ import patsy
 from patsy.contrasts import code_contrast_matrix
 
 from modsel.errors import ModselError, listing, suggestion
+from modsel.formula.contrasts import CONTRASTS, spans_all_levels
+from modsel.sample.columns import as_level
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +55,7 @@ class Levels:
     def matching(self, labels: Any) -> np.ndarray:
         """As `positions_in`, for labels that a user typed: 2 and "2" are one."""
         spelled = Levels(self.codes, [str(label) for label in self.labels])
-        return spelled.positions_in([str(_tidy(label)) for label in labels])
+        return spelled.positions_in([str(as_label(label)) for label in labels])
 
     def present(self) -> "Levels":
         """Without unused labels, and with the reference first."""
@@ -69,7 +72,7 @@ class Levels:
     @property
     def has_own_matrix(self) -> bool:
         """Such a contrast may span less than all the levels."""
-        return self.contrast is not None and not isinstance(self.contrast, type | _STANDARD)
+        return not spans_all_levels(self.contrast)
 
     def coding(self, present: np.ndarray, full: bool) -> tuple[np.ndarray, list[str]]:
         """A row for each `present` label, and each column's suffix. `full` coding includes the constant."""
@@ -84,19 +87,23 @@ class Levels:
         return coded.matrix[present] if self.contrast is not None else coded.matrix, coded.column_suffixes
 
 
-_STANDARD = patsy.Treatment | patsy.Sum | patsy.Helmert | patsy.Poly | patsy.Diff
-
-
 def _tidy(label: Any) -> Any:
     """A whole number is one label, whether a missing value made its column floats or not."""
     return int(label) if isinstance(label, float) and label.is_integer() else label
 
 
+def as_label(typed: Any) -> Any:
+    """A label that a user typed, as the data would hold it."""
+    return _tidy(as_level(typed))
+
+
 def _categorical(data: Any, contrast: Any = None, levels: Any = None) -> Levels:
     values = Levels.of(data)
     if levels is not None:
-        labels = [_tidy(label) for label in np.asarray(levels, object).tolist()]
+        labels = [as_label(label) for label in np.asarray(levels, object).tolist()]
         values = replace(values, codes=values.matching(labels), labels=labels)
+    if inspect.isfunction(contrast):  # named, and not called
+        contrast = contrast()
     return values if contrast is None else replace(values, contrast=contrast)
 
 
@@ -109,9 +116,18 @@ def _factor(x: Any, levels: Any = None, labels: Any = None, ordered: bool = Fals
     return replace(values, labels=np.asarray(labels, object).tolist())
 
 
-def _interaction(*factors: Any) -> Levels:
-    cells = zip(*(np.asarray(Levels.of(factor)) for factor in factors), strict=True)
-    return Levels.of(np.array([".".join(map(str, cell)) for cell in cells], object))
+def _interaction(*factors: Any, sep: str = ".", drop: bool = True, lex_order: bool = False) -> Levels:
+    """As in R, the first factor varies fastest among the levels. Those that no row has are always dropped."""
+    each = [Levels.of(factor) for factor in factors]
+    codes = np.column_stack([levels.codes for levels in each])
+    complete, step = (codes >= 0).all(axis=1), 1 if lex_order else -1
+    cells, positions = np.unique(codes[complete, ::step], axis=0, return_inverse=True)
+    labels = [sep.join(str(one.labels[code]) for one, code in zip(each, cell[::step], strict=True)) for cell in cells]
+    if len(set(labels)) < len(labels):
+        raise ModselError(f"Different combinations get one label when joined by {sep!r}. Give another, as sep='|'.")
+    joined = np.full(len(codes), -1)
+    joined[complete] = positions.ravel()
+    return Levels(joined, labels)
 
 
 LEVELS: dict[str, Any] = {
@@ -121,8 +137,6 @@ LEVELS: dict[str, Any] = {
     "ordered": partial(_factor, ordered=True),
     "as·character": _factor,
     "interaction": _interaction,
-    "relevel": lambda x, ref: replace(Levels.of(x), reference=_tidy(ref)),
-    **{name: getattr(patsy, name) for name in ("Treatment", "Sum", "Helmert", "Poly", "Diff", "ContrastMatrix")},
-    **{"contr·treatment": patsy.Treatment, "contr·sum": patsy.Sum},
-    **{"contr·helmert": patsy.Helmert, "contr·poly": patsy.Poly},
+    "relevel": lambda x, ref: replace(Levels.of(x), reference=as_label(ref)),
+    **CONTRASTS,
 }

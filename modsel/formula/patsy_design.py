@@ -35,22 +35,34 @@ class _WholeTerm:
         return aligned
 
 
+class _Term(patsy.Term):
+    """It holds its margins' factors before its own, since that is how one term is known to contain another."""
+
+    def name(self) -> str:
+        return self.factors[-1].name()
+
+
 def design_info(design: Design, kept: np.ndarray, read: Read) -> patsy.DesignInfo:
     """`kept` numbers the columns that are not aliased, counting the intercept."""
     first = int(design.formula.intercept)
     codings: OrderedDict[patsy.Term, list[patsy.SubtermInfo]] = OrderedDict()
     if first:
         codings[patsy.INTERCEPT] = [patsy.SubtermInfo([], {}, 1)]
-    factors, owners = {}, np.repeat(np.arange(len(design.widths)), design.widths)
+    factors: dict[frozenset[Any], Any] = {}  # patsy's description of each term, by our factors
+    owners = np.repeat(np.arange(len(design.widths)), design.widths)
     columns = kept[first:] - first
     for number in np.unique(owners[columns]):
         info, contrast = _described(design, number, columns[owners[columns] == number], read)
-        factors[info.factor] = info
+        own = frozenset(design.formula.terms[number])
+        margins = [other.factor for key, other in factors.items() if key < own]
+        factors[own] = info
         contrasts = {} if contrast is None else {info.factor: contrast}
         width = info.num_columns if contrast is None else contrast.matrix.shape[1]
-        codings[patsy.Term([info.factor])] = [patsy.SubtermInfo([info.factor], contrasts, width)]
+        codings[_Term([*margins, info.factor])] = [patsy.SubtermInfo([info.factor], contrasts, width)]
     names = design.names
-    return patsy.DesignInfo([names[column] for column in kept], factors, codings)
+    return patsy.DesignInfo(
+        [names[column] for column in kept], {info.factor: info for info in factors.values()}, codings
+    )
 
 
 def _described(design: Design, number: int, columns: np.ndarray, read: Read) -> tuple[Any, Any]:

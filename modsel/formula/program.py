@@ -15,7 +15,7 @@ _TAKE_LEVELS = {"C", "factor", "as·factor", "ordered", "as·character", "releve
 _TAKE_MISSING = {"impute", "is·na", "isnan", "pd.isna", "pd.notna"}
 _EXACT_METHODS = {"astype", "map", "apply", "isin", "cat", "str"}
 _AFFINE = {"poly", "center", "scale", "standardize"}
-_SPECIAL = {"_in", "_mod", "_div"}
+_SPECIAL = {"_in", "_mod", "_div", "_range"}
 _TESTS = {"between", "isin", "gt", "ge", "lt", "le", "eq", "ne"}
 _PARTIAL = {"log", "log2", "log10", "log1p", "sqrt"}
 _PLAIN_NODES = (
@@ -110,21 +110,22 @@ def _is_plain(node: ast.AST) -> bool:
 
 
 class _Specials(ast.NodeTransformer):
-    """`a @ _in @ b` becomes `_in(a, b)`, binding tighter than * and /, as R's %in% does."""
+    """`a @ _in @ b` becomes `_in(a, b)`, binding tighter than * and /, as R's %in% does. R's : binds tighter still."""
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
-        self.generic_visit(node)
         inner = node.left
         if not (isinstance(inner, ast.BinOp) and isinstance(inner.right, ast.Name) and inner.right.id in _SPECIAL):
-            return node
-        left = inner.left
-        if (
-            isinstance(left, ast.BinOp)
-            and isinstance(left.op, ast.Mult | ast.Div)
-            and left.col_offset == inner.col_offset
-        ):
-            return ast.copy_location(ast.BinOp(left.left, left.op, _call(inner.right.id, left.right, node.right)), node)
-        return ast.copy_location(_call(inner.right.id, left, node.right), node)
+            return self.generic_visit(node)  # type: ignore[return-value]
+        left, special = inner.left, inner.right.id
+        # Without brackets, it takes the last operand of anything looser on its left.
+        if isinstance(left, ast.BinOp) and left.col_offset == inner.col_offset and _is_looser(left, special):
+            left.right = _call(special, left.right, node.right)
+            return self.visit(left)
+        return _call(special, self.visit(left), self.visit(node.right))
+
+
+def _is_looser(left: ast.BinOp, special: str) -> bool:
+    return isinstance(left.op, ast.Mult | ast.Div) or (special == "_range" and isinstance(left.op, ast.MatMult))
 
 
 class _Rewriter(ast.NodeTransformer):

@@ -16,6 +16,7 @@ from modsel.errors import ModselError, counted, listing, suggestion
 from modsel.formula.factor import Factor, State, Value
 from modsel.formula.levels import Levels
 from modsel.formula.variable import applied_value, learned_value
+from modsel.sample.columns import as_level
 from modsel.sample.rows import Sample
 
 
@@ -150,6 +151,7 @@ def _plain(factor: Factor, sample: Sample) -> Response:
 def with_classes(response: Response, sample: Sample, event: Any, binomial: bool) -> Response:
     """Settle whether the response has two classes, and which is the event. `binomial`: the user said that it is."""
     value, label = learned_value(response.factor, sample)[0], response.factor.label
+    event = as_level(event)
     if response.has_trials:
         labels = []
     elif isinstance(value, Levels):

@@ -24,9 +24,9 @@ Term = tuple[Factor, ...]
 
 MOST_TERMS = 5000
 
-_PRECEDENCE = {"+": 100, "-": 100, "*": 200, "/": 200, ":": 300, "**": 500}
+_PRECEDENCE = {"+": 100, "-": 100, "*": 200, "/": 200, "%in%": 250, ":": 300, "**": 500}
 _OPERATORS = [Operator(sign, 2, rank) for sign, rank in _PRECEDENCE.items()] + [Operator(s, 1, 100) for s in "+-"]
-_SYMBOLS = {sign: sign for sign in _PRECEDENCE} | {"^": "**", "%in%": ":", "(": PatsyToken.LPAREN}
+_SYMBOLS = {sign: sign for sign in _PRECEDENCE} | {"^": "**", "(": PatsyToken.LPAREN}
 _SYMBOLS[")"] = PatsyToken.RPAREN
 
 
@@ -186,6 +186,7 @@ class _Algebra(Evaluator):
     def __init__(self) -> None:
         super().__init__()
         self.add_op("FACTORS", 0, lambda _, node: _terms([PatsyTerm([factor]) for factor in node.token.extra]))
+        self.add_op("%in%", 2, _within)
         self.add_op("DONE", 0, lambda _, node: node.token)
 
     def eval(self, tree: ParseNode, require_evalexpr: bool = True) -> IntermediateExpr:
@@ -212,6 +213,8 @@ class _Algebra(Evaluator):
         steps = []
         while tree.type in ("+", "-") and len(tree.args) == 2:
             steps.append((tree, None if tree.args[1].type in ("ZERO", "ONE") else self.eval(tree.args[1])))
+            if tree.type == "-":
+                _refuse_subtracted_offsets(*steps[-1])
             tree = tree.args[0]
         total = self.eval(tree)
         for plain, group in groupby(reversed(steps), lambda s: s[0].type == "+" and s[1] and not s[1].intercept):
@@ -235,6 +238,21 @@ class _Algebra(Evaluator):
             _check_size(tree, len(left.terms) ** 2 // 4)
             factors = {factor for term in left.terms for factor in term.factors}
             _check_size(tree, min(2 ** len(factors), sum(math.comb(len(left.terms), d + 1) for d in range(depth))))
+
+
+def _within(algebra: Evaluator, tree: ParseNode) -> IntermediateExpr:
+    """R's `a %in% (b + c)` is a:b:c."""
+    left, right = (algebra.eval(side) for side in tree.args)
+    outer = [factor for term in right.terms for factor in term.factors]
+    return _terms([PatsyTerm([*term.factors, *outer]) for term in left.terms])
+
+
+def _refuse_subtracted_offsets(tree: ParseNode, removed: IntermediateExpr | None) -> None:
+    if removed is not None and any(factor.function == "offset" for term in removed.terms for factor in term.factors):
+        problem = (
+            "An offset cannot be subtracted: R would add it, and patsy ignore it. Write + offset(-x), or delete it."
+        )
+        raise pointing(problem, tree.origin.code, tree.args[1].origin.start, tree.args[1].origin.end)
 
 
 def _terms(terms: list[PatsyTerm]) -> IntermediateExpr:

@@ -80,13 +80,16 @@ def translate(
         if token.kind == "sign":
             piece = _SIGNS.get(piece, piece)
             brackets = [*brackets, piece] if piece in OPENING else brackets[:-1] if piece in CLOSING else brackets
+            if piece == ":" and brackets[-1:] == ["lambda"]:
+                brackets.pop()
+            elif piece == ":" and brackets[-1:] in ([], ["("]):  # anywhere else it is Python's
+                piece = "@ _range @"
+        elif piece == "lambda" and piece not in columns:
+            brackets.append(piece)
         elif token.kind == "quoted":
             piece = column(piece[1:-1])
         elif token.kind == "number":
             piece = piece.removesuffix("L")
-            if following[:1] == [":"] and ahead[1:] and ahead[1].kind == "number" and brackets[-1:] == ["("]:
-                unary = position > 1 and tokens[position - 1].text == "-" and not _is_value(tokens[position - 2])
-                piece, length = f"seq({pieces.pop()[0] if unary else ''}{piece}, {following[1].removesuffix('L')})", 3
         elif token.kind == "name" and not (after_value and (piece[0] == "." or piece in _INFIX_WORDS)):
             if piece == "Q" and following[::2] == ["(", ")"]:
                 piece, length = column(_quoted_name(ahead[1], text, scope)), 4
@@ -94,7 +97,7 @@ def translate(
                 piece = "start" if piece == "from" else piece.replace(".", "_")
             elif name := _column_at(piece, following[:1] == ["("], columns, scope):
                 piece = column(name) + piece[len(name) :]
-            elif re.match(r"_([cel]\d|in$|mod$|div$)", piece):
+            elif re.match(r"_([cel]\d|in$|mod$|div$|range$)", piece):
                 raise pointing(f"There is no column {piece!r}.", text, token.start, token.end)
             elif piece.partition(".")[0] not in {*scope, *_MODULES}:
                 piece = piece.replace(".", "·")  # one of R's dotted names: a middle dot is legal in Python's

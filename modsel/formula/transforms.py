@@ -15,6 +15,7 @@ import pandas as pd
 from modsel.errors import ModselError, counted
 from modsel.formula.functions import numeric, whole
 from modsel.formula.levels import LEVELS, Levels
+from modsel.sample.columns import as_level
 
 
 class Transform:
@@ -102,7 +103,7 @@ class Impute(Transform):
             value = x.mode().iloc[0] if value == "mode" else getattr(numeric(x), value)()
         if self.numeric and isinstance(value, str):
             raise ModselError(f"Numbers cannot be filled with {value!r}. Use 'mean', 'median', 'mode' or a number.")
-        self.value = numeric(value) if self.numeric else value
+        self.value = numeric(value) if self.numeric else as_level(value)
 
     @staticmethod
     def _series(x: Any) -> pd.Series:

@@ -7,13 +7,37 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.io.stata import StataMissingValue
 
 from modsel.errors import ModselError, listing
 
-Values = Any  # an int64, float64 or bool array; a DatetimeArray or TimedeltaArray; a Categorical
+Values = Any  # an int64, uint64, float64 or bool array; a DatetimeArray or TimedeltaArray; a Categorical
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _PADDED_MISSING = {"NA", "N/A", "NaN", "nan", "NULL", "null"}  # pd.read_csv misses these after ", "
+
+
+def in_pandas_terms(column: pd.Series) -> pd.Series:
+    """Arrow's periods as pandas' own, which would otherwise be read as their ordinals."""
+    arrow = getattr(column.dtype, "pyarrow_dtype", None)
+    if getattr(arrow, "extension_name", None) != "pandas.period":
+        return column
+    return pd.Series(arrow.to_pandas_dtype().__from_arrow__(column.array.__arrow_array__()))  # type: ignore[union-attr]
+
+
+def is_declared(column: pd.Series) -> bool:
+    """Whether its dtype says that it is levels. Numbers among text say only that some values had labels."""
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        return False
+    levels = column.dtype.categories
+    return levels.dtype != object or len({isinstance(level, str) for level in levels}) < 2
+
+
+def has_lost_digits(values: Values) -> bool:
+    """Whether these are floats too large to tell neighbouring whole numbers apart."""
+    return (
+        values.dtype.kind == "f" and max(np.fmax.reduce(values, initial=0), -np.fmin.reduce(values, initial=0)) >= 2**53
+    )
 
 
 def read_column(column: pd.Series, name: str) -> Values:
@@ -34,8 +58,10 @@ def read_column(column: pd.Series, name: str) -> Values:
 
 
 def _numbers(column: pd.Series, whole: bool) -> np.ndarray:
-    if whole and not column.hasnans and column.max() < 2**63:
-        return column.to_numpy(np.int64, copy=True)
+    if whole and len(column) and not column.hasnans:
+        low, high = int(column.min()), int(column.max())
+        if low >= -(2**63) and high < (2**63 if low < 0 else 2**64):
+            return column.to_numpy(np.int64 if high < 2**63 else np.uint64, copy=True)
     return np.array(column.to_numpy(np.float64, na_value=np.nan))
 
 
@@ -43,17 +69,29 @@ def _read_objects(column: pd.Series, name: str) -> Values:
     try:
         codes, distinct = pd.factorize(column.array)
     except (TypeError, NotImplementedError):
+        if (coded := column.map(lambda value: isinstance(value, StataMissingValue)).to_numpy(bool)).any():
+            return _read_objects(column.mask(coded), name)
         raise ModselError(f"Column {name!r} holds lists or the like. Give each cell one value.") from None
     if isinstance(column.dtype, pd.StringDtype):
         return _levels(codes, distinct.tolist(), None)
     distinct = pd.Series(distinct.tolist(), dtype=object)
     kind = pd.api.types.infer_dtype(distinct)
     if kind in _NUMBERS or (kind.startswith("mixed") and all(isinstance(value, Real | Decimal) for value in distinct)):
-        return pd.api.extensions.take(_numbers(distinct, kind == "integer"), codes, allow_fill=True)
+        whole = kind == "integer" or (
+            kind == "decimal" and all(value.is_finite() and value == int(value) for value in distinct)
+        )
+        numbers = _numbers(distinct, whole)
+        if (
+            whole and has_lost_digits(numbers) and len(np.unique(numbers)) < len(numbers)
+        ):  # only identifiers are so long
+            return _levels(codes, [int(value) for value in distinct], None)
+        return pd.api.extensions.take(numbers, codes, allow_fill=True)
     if kind == "boolean":
         return pd.Categorical.from_codes(np.append(distinct.to_numpy(int), -1)[codes], [False, True])
     if kind in ("datetime", "datetime64", "date"):
         zones = {getattr(value, "tzinfo", None) for value in distinct}
+        if None in zones and len(zones) > 1:
+            raise ModselError(f"Only some of the times in {name!r} have a time zone. Give all one, with tz_localize.")
         return pd.to_datetime(distinct, utc=len(zones) > 1).array.take(codes, allow_fill=True)
     if kind in ("timedelta", "timedelta64"):
         return pd.to_timedelta(distinct).array.take(codes, allow_fill=True)
@@ -72,6 +110,11 @@ def _levels(codes: np.ndarray, raw: list[Any], declared: pd.CategoricalDtype | N
     position = {level: code for code, level in enumerate(levels)}
     recode = np.array([*(position.get(level, -1) for level in clean), -1], np.min_scalar_type(-len(levels) - 2))
     return pd.Categorical.from_codes(recode[codes], levels, ordered=bool(declared is not None and declared.ordered))
+
+
+def as_level(value: Any) -> Any:
+    """Text that is to be matched with the data's, cleaned as that was."""
+    return _strip(value) or "" if isinstance(value, str) else value
 
 
 def _strip(text: str) -> str | None:
@@ -103,6 +146,20 @@ def as_numbers(values: Any) -> np.ndarray:
     return np.asarray(values, np.float64)
 
 
+def _in_zone(values: Values, zone: Any, name: str) -> Values:
+    if zone is None and values.tz is not None:
+        raise ModselError(
+            f"Column {name!r} had no time zone when the models were fitted, but here has {values.tz}. Convert it to "
+            "the zone of those times, and then drop the zone with dt.tz_localize(None)."
+        )
+    if zone is not None and values.tz is None:
+        raise ModselError(
+            f"Column {name!r} had the time zone {zone} when the models were fitted, but here has none. Say which zone "
+            f"these times are in, as with dt.tz_localize('{zone}')."
+        )
+    return values if zone is None else values.tz_convert(zone)
+
+
 def conform(values: Values, learned: Values, name: str) -> Values:
     """A new frame's column, as the kind that the models learned from."""
     kind, wanted = kind_of(values), kind_of(learned)
@@ -117,8 +174,7 @@ def conform(values: Values, learned: Values, name: str) -> Values:
             recode = np.array([*(position.get(level, -1) for level in values.categories.tolist()), -1])
             return pd.Categorical.from_codes(recode[values.codes], levels, ordered=learned.ordered)
     elif kind == wanted:
-        zone = getattr(learned, "tz", None)
-        return values.tz_convert(zone) if zone is not None and values.tz is not None else values
+        return _in_zone(values, learned.tz, name) if kind == "dates" else values
     elif wanted in ("numbers", "booleans") and (values.categories if kind == "levels" else values).dtype.kind in "fib":
         numbers = np.asarray(values, np.float64)
         if wanted == "numbers":

@@ -40,7 +40,11 @@ def as_frame(data: Any, argument: str = "data") -> pd.DataFrame:
 
 def _from_polars(column: Any) -> Any:
     # Column by column, because to_pandas() needs pyarrow.
-    values = (column.cast(float) if "128" in column.dtype.base_type().__name__ else column).to_numpy()
+    if "128" in column.dtype.base_type().__name__:
+        return np.array(column.to_list(), object)
+    if column.dtype.is_integer() and column.null_count():  # as floats, long identifiers would merge
+        return pd.arrays.IntegerArray(column.fill_null(0).to_numpy(), column.is_null().to_numpy())
+    values = column.to_numpy()
     if column.dtype.base_type().__name__ == "Enum":
         return pd.Categorical(values, column.dtype.categories.to_list())
     if column.dtype.base_type().__name__ == "Categorical":

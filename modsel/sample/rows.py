@@ -9,7 +9,17 @@ import pandas as pd
 
 from modsel.errors import ModselError, counted, listing
 from modsel.notes import Note
-from modsel.sample.columns import Values, as_numbers, conform, kind_of, read_column, without_unused
+from modsel.sample.columns import (
+    Values,
+    as_numbers,
+    conform,
+    has_lost_digits,
+    in_pandas_terms,
+    is_declared,
+    kind_of,
+    read_column,
+    without_unused,
+)
 from modsel.sample.text import check_case
 
 T = TypeVar("T")
@@ -27,6 +37,7 @@ class Sample:
     weights_type: WeightsType = "precision"
     declared: frozenset[str] = frozenset()  # columns whose dtype says that they are levels
     dropped: Mapping[str, int] = field(default_factory=dict)  # rows lost, by reason
+    period_lengths: Mapping[str, Any] = field(default_factory=dict)  # of the columns that were given as periods
     parent: "Sample | None" = None  # the whole sample, where this is a part of it
     index: np.ndarray | None = None  # positions in the whole sample
     memos: dict[Hashable, Any] = field(default_factory=dict, init=False)
@@ -94,6 +105,11 @@ class Sample:
             if name not in self.declared:
                 check_case(name, values, "If they really differ, give the column the category dtype.")
             return without_unused(values).codes.astype(np.intp)
+        if has_lost_digits(values):
+            raise ModselError(
+                f"Column {name!r} holds floats as large as {np.abs(values).max():.3g}, which have lost their last "
+                "digits, so different values may have merged. Read it with dtype='Int64', or as text."
+            )
         return pd.factorize(values, sort=True)[0]
 
     def numbers(self, name: str, role: str) -> np.ndarray:
@@ -128,15 +144,16 @@ def settle(
     A new frame is read `like` the sample that the models learned from.
     """
     required = dict.fromkeys([*required, *([weights] if weights else [])])
-    series = {name: frame[name] for name in (*required, *optional)}
-    columns = {name: read_column(column, name) for name, column in series.items()}
-    declared = frozenset(name for name, column in series.items() if isinstance(column.dtype, pd.CategoricalDtype))
-    if like is not None:
-        declared = like.declared
-        columns = {
-            name: conform(values, like.columns[name], name) if name in like.columns else values
-            for name, values in columns.items()
-        }
+    series = {name: in_pandas_terms(frame[name]) for name in (*required, *optional)}
+
+    def read(name: str, column: pd.Series) -> Values:
+        values = read_column(column, name)
+        return values if like is None or name not in like.columns else conform(values, like.columns[name], name)
+
+    columns = {name: read(name, column) for name, column in series.items()}
+    declared = (
+        frozenset(name for name, column in series.items() if is_declared(column)) if like is None else like.declared
+    )
 
     losses = {f"with {name} missing": _missing(columns[name]) for name in required} | dict(excluded or {})
     if weights and kind_of(columns[weights]) in ("numbers", "booleans"):
@@ -145,13 +162,18 @@ def settle(
     rows = np.arange(len(frame))
     if losses:
         rows = np.flatnonzero(~np.logical_or.reduce(list(losses.values())))
-        columns = {name: values[rows] for name, values in columns.items()}
+        # Gaps made floats of whole numbers, which without them are exact again.
+        columns = {
+            name: read(name, series[name].iloc[rows]) if has_lost_digits(values) else values[rows]
+            for name, values in columns.items()
+        }
     for name, values in columns.items():
         columns[name] = _checked(values, name, name in declared, like is None)
 
     dropped = {reason: int(lost.sum()) for reason, lost in losses.items()}
     own = _weights(columns[weights], weights, weights_type) if weights else None
-    return Sample(columns, rows, len(frame), own, weights_type, declared, dropped)
+    lengths = {name: column.dt.freq for name, column in series.items() if isinstance(column.dtype, pd.PeriodDtype)}
+    return Sample(columns, rows, len(frame), own, weights_type, declared, dropped, lengths)
 
 
 def _missing(values: Values) -> np.ndarray:

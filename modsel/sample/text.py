@@ -22,12 +22,14 @@ _INSPECTED = 2000
 
 
 def check_text(name: str, values: pd.Categorical) -> None:
+    as_levels = f"If the values really are levels, write C({name if name.isidentifier() else f'`{name}`'})."
+    if values.categories.inferred_type.startswith("mixed"):
+        _check_value_labels(name, values.categories.tolist(), as_levels)
     if values.categories.inferred_type != "string":
         return
     levels = values.categories[:: len(values.categories) // _INSPECTED + 1].tolist()
     markers = [level for level in levels if _MISSING.fullmatch(level)]
     rest = [level for level in levels if level not in markers]
-    as_levels = f"If the values really are levels, write C({name if name.isidentifier() else f'`{name}`'})."
 
     dates = [level for level in rest if _DATE.fullmatch(level)]
     if len(dates) > len(rest) / 2:
@@ -49,6 +51,16 @@ def check_text(name: str, values: pd.Categorical) -> None:
             f"Read the file with na_values={markers}. {as_levels}"
         )
     check_case(name, values, as_levels)
+
+
+def _check_value_labels(name: str, levels: list[object], as_levels: str) -> None:
+    labels = [level for level in levels if isinstance(level, str)]
+    if 0 < len(labels) < len(levels) / 2:
+        raise ModselError(
+            f"Column {name!r} is mostly numbers, but also holds {listing(labels, 4)}, as when only some values have "
+            "labels. Read the file with convert_categoricals=False, or replace those labels and use pd.to_numeric. "
+            f"{as_levels}"
+        )
 
 
 def _conversion(name: str, odd: list[str]) -> str:

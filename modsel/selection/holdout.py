@@ -8,7 +8,8 @@ import pandas as pd
 
 from modsel.errors import ModselError, counted, listing, whole_number
 from modsel.folds.random import KFold
-from modsel.folds.temporal import Timeline, WalkForward
+from modsel.folds.temporal import WalkForward
+from modsel.folds.timeline import Timeline
 from modsel.sample.frames import as_frame, require, shift_notes
 from modsel.sample.rows import Sample, require_rows, settle
 from modsel.selection.split import Split

@@ -105,7 +105,7 @@ def test_folds_describe_the_settings_that_shape_them(scheme, words):
         (lambda: WalkForward("t", min_train=118), "5 periods.*118.*120"),
         (lambda: WalkForward("t", gap=50), "Fold 1.* 0 of 120 rows"),
         (lambda: WalkForward("t", gap=-1), "gap.*-1"),
-        (lambda: WalkForward("t", gap="7D"), "'7D'.*number"),
+        (lambda: WalkForward("t", gap="7D"), "7 days.*number"),
         (lambda: WalkForward("day", gap="7"), "'7'"),
         (lambda: WalkForward("day", gap=1e12), "gap"),
         (lambda: WalkForward("day", ends="end"), "'day'.*'end'"),
@@ -122,3 +122,88 @@ def test_refusals(scheme, message):
     frame = DATA.assign(day=dated(DATA).t, early=DATA.t - (DATA.id == 5))
     with pytest.raises(ModselError, match=message):
         compare("y ~ x", frame, cv=scheme())
+
+
+MONTHS = pd.period_range("2015-01", periods=72, freq="M")
+CALENDARS = {
+    "starts": MONTHS.to_timestamp(),
+    "ends": MONTHS.to_timestamp(how="end").normalize(),
+    "middles": MONTHS.to_timestamp() + pd.Timedelta(days=14),
+    "east": MONTHS.to_timestamp().tz_localize("Asia/Tokyo"),
+    "summer time": MONTHS.to_timestamp().tz_localize("America/New_York"),
+    "periods": MONTHS,
+}
+NUMBERED = pd.DataFrame({"t": range(72)})
+
+
+@pytest.mark.parametrize("calendar", CALENDARS)
+@pytest.mark.parametrize("months", [1, 2, 3, 13])
+def test_calendar_months_split_as_their_numbers_do(calendar, months):
+    def schemes(unit):
+        return [
+            WalkForward(
+                "t", 24, gap=unit(months), window=unit(months + 2), min_train=unit(20) if unit is not int else 20
+            ),
+            CombinatorialPurged("t", 12, 1, embargo=unit(months)),
+        ]
+
+    for dated_scheme, numbered in zip(schemes("{} months".format), schemes(int), strict=True):
+        assert pairs(dated_scheme.split({"t": CALENDARS[calendar]})) == pairs(numbered.split(NUMBERED))
+
+
+@pytest.mark.parametrize(
+    ("gap", "months"),
+    [
+        *((gap, 3) for gap in ("3M", "3MS", "3ME", "P3M", "3 Months", "1Q", "1 quarter", np.timedelta64(3, "M"))),
+        *((gap, 3) for gap in (pd.DateOffset(months=3), pd.offsets.MonthEnd(3), pd.offsets.QuarterBegin(), 3)),
+        *((gap, 12) for gap in ("1Y", "1YS", "1 year", "P1Y", pd.DateOffset(years=1))),
+        *((gap, 14) for gap in ("P1Y2M", "1 year 2 months")),
+    ],
+    ids=str,
+)
+def test_every_spelling_of_months(gap, months):
+    scheme = WalkForward("t", 3, gap=gap)
+    assert pairs(scheme.split({"t": MONTHS})) == pairs(WalkForward("t", 3, gap=months).split(NUMBERED))
+
+
+@pytest.mark.parametrize(
+    ("gap", "words"),
+    [
+        ("PT3M", "3 minutes"),
+        ("3min", "3 minutes"),
+        ("3ms", "3 milliseconds"),
+        ("1h30m", "1 hour 30 minutes"),
+        ("2 weeks", "14 days"),
+        ("5B", "5 business days"),
+        ("P1M2D", "1 month 2 days"),
+        (2, "2 days"),
+    ],
+)
+def test_the_unit_is_printed(gap, words):
+    frame = DATA.assign(t=pd.date_range("2024-01-01", periods=len(DATA)))
+    assert compare("y ~ x", frame, cv=WalkForward("t", 1, gap=gap)).folds.description.endswith(f"gap {words}")
+
+
+def test_a_day_is_a_day_across_a_change_of_clocks():
+    days = pd.date_range("2024-02-20", periods=300, tz="Europe/London")
+    in_days, numbered = (
+        WalkForward("t", 280, gap=gap, window=window, min_train=10) for gap, window in (("3D", "5D"), (3, 5))
+    )
+    assert pairs(in_days.split({"t": days})) == pairs(numbered.split({"t": range(300)}))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"gap": "3m"}, "minutes or months"),
+        ({"gap": 3}, "no unit.*31 days apart.*'3 months'"),
+        ({"window": 120}, "window=120 has no unit"),
+        ({"gap": "1.5M"}, "'3 months'"),
+        ({"gap": "-3M"}, "not negative"),
+        ({"gap": pd.DateOffset(month=3)}, "its unit"),
+    ],
+    ids=str,
+)
+def test_an_unclear_duration_is_refused(options, message):
+    with pytest.raises(ModselError, match=message):
+        WalkForward("t", 3, **options).split({"t": CALENDARS["starts"]})

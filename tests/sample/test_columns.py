@@ -1,11 +1,13 @@
 """Every dtype gives the plain column's result."""
 
+import io
 from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 import pytest
 
+import modsel
 from modsel import ModselError
 from tests.formula.fitting import assert_close, columns, fit, names
 from tests.sample.same import assert_same_result
@@ -125,3 +127,89 @@ def test_new_rows_may_come_in_another_form(term, change, data):
 def test_new_rows_are_checked_as_the_first_were(method, change, message, data):
     with pytest.raises(ModselError, match=message):
         getattr(fit("y ~ log(x) + g", data), method)(data.assign(**change))
+
+
+LONG = [10**17 + number // 2 for number in range(60)]
+
+
+@pytest.mark.parametrize(
+    "identifiers",
+    [
+        pd.array([None, *LONG[1:]], "Int64"),
+        pd.array([None, *LONG[1:]], "int64[pyarrow]"),
+        np.array([None, *LONG[1:]], object),
+        np.array([None, *map(Decimal, LONG[1:])], object),
+        pd.array([None, *(2**63 + number for number in LONG[1:])], "UInt64"),
+        np.array([2**63 + number for number in LONG], np.uint64),
+        np.array([None, *(10**25 + number for number in LONG[1:])], object),
+    ],
+    ids=lambda values: str(values.dtype),
+)
+def test_long_identifiers_stay_apart(data, identifiers):
+    frame = data.assign(id=identifiers)
+    assert len(fit("y ~ x", frame, cv=modsel.LeaveOneOut(groups="id")).folds) == 30
+    result = fit("y ~ C(id)", frame)
+    assert len(result.coefficients) == 30
+    assert_close(result.predict(frame)[2:], frame["y"].groupby(np.arange(60) // 2).transform("mean")[2:])
+
+
+def test_so_do_those_of_polars(data):
+    polars = pytest.importorskip("polars")
+    frame = polars.DataFrame({"y": data["y"].tolist(), "x": data["x"].tolist(), "id": [None, *LONG[1:]]})
+    assert len(fit("y ~ x", frame, cv=modsel.LeaveOneOut(groups="id")).folds) == 30
+
+
+def test_identifiers_that_floats_have_merged_are_refused(data):
+    with pytest.raises(ModselError, match="lost their last digits.*Int64"):
+        fit("y ~ x", data.assign(id=np.array(LONG, float)), cv=modsel.KFold(2, groups="id"))
+
+
+def through_stata(frame, labels=None, **options):
+    file = io.BytesIO()
+    frame.to_stata(file, write_index=False, value_labels=labels)
+    return pd.read_stata(io.BytesIO(file.getvalue()), **options)
+
+
+def test_a_number_with_a_value_label_is_not_taken_for_levels(data):
+    frame = through_stata(data[["y", "i"]], {"i": {7: "7 or more"}})
+    with pytest.raises(ModselError, match="'i'.*'7 or more'.*convert_categoricals=False"):
+        fit("y ~ i", frame)
+    assert fit("y ~ C(i)", frame).table["k"].item() == 6
+    labelled = through_stata(data[["y", "i"]], {"i": {number: f"level {number}" for number in (1, 2, 3, 4)}})
+    assert fit("y ~ i", labelled).table["k"].item() == 6
+
+
+def test_statas_missing_codes_are_missing(data):
+    frame = data[["y", "x"]].assign(x=data["x"].mask(data.index < 4))
+    assert_same_result("y ~ x", through_stata(frame, convert_missing=True), frame)
+
+
+def test_arrow_periods_are_periods(data):
+    frame, file = data.assign(month=pd.period_range("2020-01", periods=60, freq="M")), io.BytesIO()
+    frame.loc[3, "month"] = pd.NaT
+    frame.to_parquet(file)
+    arrow = pd.read_parquet(file, dtype_backend="pyarrow")
+    assert_same_result("y ~ month", arrow, frame)
+    assert fit("y ~ x", arrow, cv=modsel.WalkForward("month", gap=2)).folds.description.endswith("gap 2 periods")
+
+
+@pytest.mark.parametrize(("fitted", "given"), [("Asia/Tokyo", None), (None, "Asia/Tokyo")])
+def test_a_time_zone_is_never_guessed(data, fitted, given):
+    times = pd.date_range("2024-01-01", periods=60, freq="h")
+    result = fit("y ~ t", data.assign(t=times.tz_localize(fitted)))
+    for use in (result.predict, result.evaluate):
+        with pytest.raises(ModselError, match="'t'.*zone.*tz_localize"):
+            use(data.assign(t=times.tz_localize(given)))
+
+
+def test_times_with_and_without_a_zone_are_not_mixed(data):
+    times = [pd.Timestamp("2024-01-01", tz="Asia/Tokyo" if row else None) for row in range(60)]
+    with pytest.raises(ModselError, match="Only some.*zone"):
+        fit("y ~ t", data.assign(t=np.array(times, object)))
+
+
+def test_editing_the_array_behind_a_frame_changes_no_result(data):
+    values = np.asfortranarray(data[["y", "x", "w"]].to_numpy())
+    result = fit("y ~ x", pd.DataFrame(values, columns=["y", "x", "w"], copy=False), weights="w")
+    values[:] = values[::-1] ** 2
+    assert_close(result.coefficients, fit("y ~ x", data, weights="w").coefficients)
