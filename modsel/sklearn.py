@@ -1,24 +1,47 @@
 """The nested selection as a scikit-learn estimator."""
 
-from collections.abc import Mapping
+import inspect
+from collections.abc import Mapping, ValuesView
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 
 from modsel.assessment import nested
 from modsel.errors import ModselError, listing
+from modsel.formula.factor import overrides
+from modsel.formula.scope import Scope, caller_names, capture
 from modsel.formula.tokens import tokenize
+from modsel.portable import Portable
+from modsel.process import listening
 from modsel.sample.frames import as_frame
 from modsel.selection.assembly import specs_of
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-    from sklearn.utils.validation import check_is_fitted
+    from sklearn.utils.multiclass import check_classification_targets
+    from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 except ImportError as error:
     raise ImportError('modsel.sklearn needs scikit-learn. Install the extra: pip install ".[sklearn]".') from error
 
 _WEIGHTS = "(sample_weight)"
+
+
+class _Names(Portable):
+    """The caller's functions and constants that formulas may use, since a fit may run far from them."""
+
+    def __init__(self, candidates: Any, earlier: Scope) -> None:
+        visible, listed = caller_names(), candidates.values() if isinstance(candidates, Mapping) else candidates
+        formulas = listed if isinstance(listed, list | tuple | ValuesView) else [listed]
+        text = " ".join(formula for formula in formulas if isinstance(formula, str))
+        # Data that happens to share a column's name must not travel with the estimator.
+        wanted = {name: value for name, value in visible.items() if name in text and not _is_data(value)}
+        self.scope = earlier | overrides(visible) | capture(text, wanted)
+
+
+def _is_data(value: Any) -> bool:
+    return hasattr(value, "shape") and not (np.isscalar(value) or callable(value) or inspect.ismodule(value))
 
 
 class _Nested(BaseEstimator):
@@ -38,6 +61,7 @@ class _Nested(BaseEstimator):
         by: Any = None,
         rule: str = "min",
         family: str | None = None,
+        weights_type: str | None = None,
         metrics: Any = (),
         threshold: float = 0.5,
         costs: Mapping[str, float] | None = None,
@@ -49,52 +73,72 @@ class _Nested(BaseEstimator):
         for name, value in dict(locals()).items():
             if name != "self":
                 setattr(self, name, value)
+        self._names = _Names(candidates, {})
 
-    def _frame(self, X: Any) -> pd.DataFrame:
-        if hasattr(X, "columns") or isinstance(X, dict):
-            return as_frame(X)
-        values = X.toarray() if hasattr(X, "toarray") else np.asarray(X)
-        if values.ndim != 2:
-            raise ModselError(f"X must be a frame or have 2 dimensions, not {values.ndim}. Reshape it.")
-        names = getattr(
-            self,
-            "feature_names_in_",
-            [f"x{number}" for number in range(getattr(self, "n_features_in_", values.shape[1]))],
-        )
-        if len(names) != values.shape[1]:
-            raise ModselError(f"X has {values.shape[1]} columns, but had {len(names)} in fit. Give the same columns.")
-        return pd.DataFrame(values, columns=names)
+    def set_params(self, **params: Any) -> "_Nested":
+        if "candidates" in params:
+            self._names = _Names(params["candidates"], self._names.scope)
+        return super().set_params(**params)
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, **options: Any) -> None:
-        for name in ("feature_names_in_", "n_features_in_"):
-            if hasattr(self, name):
-                delattr(self, name)
-        frame, parameters = self._frame(X), self.get_params(deep=False) | options
-        specs = specs_of(parameters.pop("candidates"))
-        self.n_features_in_ = frame.shape[1]
-        if hasattr(X, "columns"):
-            self.feature_names_in_ = frame.columns.to_numpy(object)
-        for name, values in ((_response_name(specs), y), (_WEIGHTS, sample_weight)):
-            if values is not None:
-                if np.size(values) != len(frame):
-                    raise ModselError(
-                        f"X has {len(frame):,} rows, but {name} has {np.size(values):,} values. Give one a row."
-                    )
-                if name in frame.columns and not _is_copy(frame[name], values):
-                    raise ModselError(f"X has a column {name!r} that is not the response. Rename it, or the response.")
-                frame = pd.concat(
-                    [
-                        frame.drop(columns=name, errors="ignore").reset_index(drop=True),
-                        pd.Series(np.ravel(values), name=name),
-                    ],
-                    axis=1,
-                )
-        self.assessment_ = nested(specs, frame, weights=None if sample_weight is None else _WEIGHTS, **parameters)
+    def __sklearn_clone__(self) -> "_Nested":
+        copy = super().__sklearn_clone__()
+        copy._names = self._names
+        return copy
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "assessment_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.categorical = tags.input_tags.string = True
+        return tags
+
+    def _frame(self, X: Any, fitting: bool) -> pd.DataFrame:
+        """A frame is read by its names, so it may have other columns too. An array must have just those of the fit."""
+        if hasattr(X, "columns") or (isinstance(X, dict) and not issparse(X)):
+            frame = as_frame(X)
+            if fitting:
+                validate_data(self, frame, skip_check_array=True)
+            return frame
+        try:
+            with listening():  # about an array without the names of the fit, which it is given here
+                values = validate_data(self, X, reset=fitting, accept_sparse="csr", dtype=None, ensure_all_finite=False)
+        except ValueError as error:
+            raise ModselError(str(error)) from None
+        names = getattr(self, "feature_names_in_", [f"x{number}" for number in range(self.n_features_in_)])
+        return pd.DataFrame(values.toarray() if hasattr(values, "toarray") else values, columns=names)
+
+    def _fit(self, X: Any, y: np.ndarray, sample_weight: Any, **options: Any) -> None:
+        frame, parameters = self._frame(X, fitting=True), self.get_params(deep=False) | options
+        specs = specs_of(parameters.pop("candidates"), self._names.scope)
+        if len(frame) == 1:
+            raise ModselError("X has only 1 sample, so nothing can be held out. Give more rows.")
+        frame = _with_column(frame, _response_name(specs), y)
+        if sample_weight is None:
+            parameters["weights_type"] = None
+        else:
+            frame, parameters["weights"] = _with_column(frame, _WEIGHTS, np.asarray(sample_weight)), _WEIGHTS
+        self.assessment_ = nested(specs, frame, **parameters)
         self.best_ = self.assessment_.best
 
     def _means(self, X: Any) -> np.ndarray:
-        check_is_fitted(self, "assessment_")
-        return self.assessment_.predict(self._frame(X), unseen="average").to_numpy()
+        check_is_fitted(self)
+        return self.assessment_.predict(self._frame(X, fitting=False), unseen="average").to_numpy()
+
+
+def _one_column(y: Any) -> np.ndarray:
+    if y is None:
+        raise ModselError("fit requires y to be passed, but the target y is None. Give the response.")
+    return column_or_1d(y, warn=True)
+
+
+def _with_column(frame: pd.DataFrame, name: str, values: np.ndarray) -> pd.DataFrame:
+    if values.shape != (len(frame),):
+        raise ModselError(f"X has {len(frame):,} rows, but {name} has {values.size:,} values. Give one a row.")
+    if name in frame.columns and not _is_copy(frame[name], values):
+        raise ModselError(f"X has a column {name!r} that is not the response. Rename it, or the response.")
+    others = frame.drop(columns=name, errors="ignore").reset_index(drop=True)
+    return pd.concat([others, pd.Series(values, name=name)], axis=1)
 
 
 def _is_copy(column: pd.Series, values: Any) -> bool:
@@ -118,7 +162,7 @@ class NestedRegressor(RegressorMixin, _Nested):
     __doc__ = _Nested.__doc__
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "NestedRegressor":
-        self._fit(X, y, sample_weight, family=self.family or "gaussian")
+        self._fit(X, _one_column(y), sample_weight, family=self.family or "gaussian")
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -131,16 +175,26 @@ class NestedClassifier(ClassifierMixin, _Nested):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "NestedClassifier":
         if self.family not in (None, "binomial"):
             raise ModselError(f"A classifier's family is binomial, not {self.family!r}. Leave it out.")
-        codes, classes = pd.factorize(np.ravel(y), sort=True)
+        y = _one_column(y)
+        codes, classes = pd.factorize(y, sort=True)
         if missing := np.count_nonzero(codes < 0):
             raise ModselError(f"y is missing in {missing:,} rows. Drop them first.")
-        if len(classes) != 2:
+        if len(classes) < 2:
+            raise ModselError(f"y has only one class, {listing(classes)}, and needs two. Check how it was made.")
+        if len(classes) > 2:
+            check_classification_targets(y)
             raise ModselError(
-                f"y must have exactly two classes, but has {listing(classes)}. Model one against the rest."
+                f"Only binary classification is supported. y has the classes {listing(classes)}, and must have exactly "
+                "two classes. Model one against the rest."
             )
         self._fit(X, codes, sample_weight)
         self.classes_ = classes
         return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
 
     def predict_proba(self, X: Any) -> np.ndarray:
         event = self._means(X)

@@ -5,9 +5,10 @@ import pytest
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression, Ridge
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
 
 from modsel import KFold, ModselError, estimator, nested, subsets
 from modsel.sklearn import NestedClassifier, NestedRegressor
@@ -62,10 +63,10 @@ def test_fitting_again_forgets_the_earlier_columns():
     ("call", "message"),
     [
         (lambda: NestedRegressor(**QUICK).fit(X, DATA.y[:50]), "120 rows.*50"),
-        (lambda: NestedRegressor(**QUICK).fit(DATA.x.to_numpy(), DATA.y), "2 dimensions"),
+        (lambda: NestedRegressor(**QUICK).fit(DATA.x.to_numpy(), DATA.y), "2D array"),
         (lambda: NestedRegressor("log(y) ~ x", **QUICK).fit(X, DATA.y), "y itself"),
         (lambda: NestedRegressor(**QUICK).fit(X.assign(y=DATA.north), DATA.y), "y"),
-        (lambda: NestedRegressor(**QUICK).fit(X, DATA.y).predict(np.ones((2, 3))), "3 columns.*2"),
+        (lambda: NestedRegressor(**QUICK).fit(X, DATA.y).predict(np.ones((2, 3))), "3 features.*2"),
         (lambda: NestedClassifier(**QUICK).fit(X, DATA.level), "two classes"),
         (lambda: NestedClassifier(**QUICK).fit(X, DATA.answer.where(DATA.id > 0)), "missing"),
         (lambda: NestedClassifier(family="gaussian", **QUICK).fit(X, DATA.b), "gaussian"),
@@ -75,3 +76,41 @@ def test_fitting_again_forgets_the_earlier_columns():
 def test_refusals(call, message):
     with pytest.raises(ModselError, match=message):
         call()
+
+
+WHOLE_WEIGHTS = "whole-number weights on classes are refused until weights_type says what they are"
+EXCEPTIONS = {
+    "check_estimators_pickle": "a row with a missing predictor can be left out of a fit, but has no class",
+    "check_sample_weights_list": WHOLE_WEIGHTS,
+    "check_sample_weights_not_overwritten": WHOLE_WEIGHTS,
+    "check_sample_weight_equivalence_on_dense_data": WHOLE_WEIGHTS,
+    "check_sample_weight_equivalence_on_sparse_data": WHOLE_WEIGHTS,
+}
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("adapter", "expected"),
+    [
+        (NestedRegressor(cv=2, outer=2), set()),
+        (NestedClassifier(cv=2, outer=2), set(EXCEPTIONS)),
+        (NestedClassifier(cv=2, outer=2, weights_type="frequency"), {"check_estimators_pickle"}),
+    ],
+    ids=["regressor", "classifier", "frequencies"],
+)
+def test_scikit_learns_own_checks(adapter, expected):
+    results = check_estimator(adapter, on_fail=None, on_skip=None)
+    assert {result["check_name"] for result in results if result["status"] == "failed"} == expected
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_formulas_see_the_callers_functions_wherever_they_are_fitted(n_jobs):
+    def log(values):
+        return values**2
+
+    x = np.linspace(1, 5, 40)[:, None]
+    y, power = x[:, 0] ** 2, 1
+    pipeline = make_pipeline(NestedRegressor("y ~ I(log(x0)^power)", cv=2, outer=2))
+    np.testing.assert_allclose(cross_val_predict(pipeline, x, y, cv=2, n_jobs=n_jobs), y**power)
+    grid = GridSearchCV(NestedRegressor(cv=2, outer=2), {"candidates": ["y ~ x0", "y ~ log(x0)"]}, cv=2, n_jobs=n_jobs)
+    np.testing.assert_allclose(pickle.loads(pickle.dumps(grid.fit(x, y))).predict(x), y)

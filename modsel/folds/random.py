@@ -88,10 +88,10 @@ class KFold(_Grouped):
 
 
 class _DefaultKFold(KFold):
-    """Nobody asked for this many folds, so a shortage of groups is no mistake."""
+    """Nobody asked for this many folds, so a shortage of rows or groups is no mistake."""
 
     def fold_count(self, units: int) -> int:
-        return self.k if self.groups is None else max(2, min(self.k, units))
+        return max(2, min(self.k, units))
 
 
 def random_scheme(count: int | None, groups: str | None = None) -> KFold:

@@ -154,13 +154,22 @@ class Factor(Portable):
         return f"{type(error).__name__}: {problem}. Check its arguments."
 
 
+def overrides(visible: Scope) -> Scope:
+    """The caller's own functions that replace built-in ones."""
+    return {name: visible[name] for name in _KNOWN if name in visible and _is_own_function(visible[name])}
+
+
+def _is_own_function(value: Any) -> bool:
+    return inspect.isfunction(value) and (value.__module__ or "").partition(".")[0] not in _LIBRARIES
+
+
 def _is_callers(name: str, scope: Scope, program: Program) -> bool:
     """A built-in function yields to the caller's own, but not to a variable or an import of the same name."""
     if name not in scope or scope[name] is _KNOWN.get(name, _KNOWN):
         return False
     if name not in program.called or name not in _KNOWN:
         return True
-    return inspect.isfunction(scope[name]) and (scope[name].__module__ or "").partition(".")[0] not in _LIBRARIES
+    return _is_own_function(scope[name])
 
 
 def _identity(value: Any) -> Hashable:

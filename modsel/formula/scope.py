@@ -9,11 +9,13 @@ import numpy as np
 
 Scope = dict[str, Any]
 
+_GO_BETWEENS = {"modsel", "sklearn", "joblib"}
+
 
 def caller_names() -> dict[str, Any]:
-    """Everything visible where modsel was called from."""
+    """Everything visible where modsel was called from, directly or through scikit-learn."""
     frame = sys._getframe(1)
-    while frame.f_back is not None and frame.f_globals.get("__name__", "").partition(".")[0] == "modsel":
+    while frame.f_back is not None and frame.f_globals.get("__name__", "").partition(".")[0] in _GO_BETWEENS:
         frame = frame.f_back
     return {**frame.f_globals, **frame.f_locals}
 

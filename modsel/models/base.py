@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from modsel.errors import ModselError
+from modsel.folds.base import Scheme
 from modsel.formula.response import Response
 from modsel.formula.scope import Scope, caller_names, capture
 from modsel.formula.syntax import Formula
@@ -69,6 +70,17 @@ class Evidence:
     problems: list[Note] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class Setting:
+    """What the call and the data settle about a Spec."""
+
+    formula: Formula
+    response: Response
+    family: Family
+    structure: Scheme | None  # whatever names groups, time or space
+    seed: int
+
+
 @dataclass(frozen=True, eq=False)
 class Spec(Portable, ABC):
     formula: str
@@ -80,9 +92,7 @@ class Spec(Portable, ABC):
         return self.formula
 
     @abstractmethod
-    def candidates(
-        self, name: str, formula: Formula, response: Response, family: Family, seed: int
-    ) -> dict[str, Candidate]: ...
+    def candidates(self, name: str, setting: Setting) -> dict[str, Candidate]: ...
 
 
 def scope_of(formula: Any) -> Scope:

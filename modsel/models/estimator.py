@@ -1,8 +1,8 @@
 """Any scikit-learn-style estimator or pipeline, on a formula's columns."""
 
-import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -12,9 +12,9 @@ from modsel.errors import FitError, ModselError, counted, suggestion
 from modsel.formula.design import Design
 from modsel.formula.response import Response, smearing
 from modsel.formula.syntax import Formula
-from modsel.models.base import Candidate, Fit, Spec, scope_of
-from modsel.models.families import Family
+from modsel.models.base import Candidate, Fit, Setting, Spec, scope_of
 from modsel.models.guard import guarded
+from modsel.models.tuning import inherit_folds
 from modsel.notes import Note
 from modsel.portable import Portable
 from modsel.sample.rows import Sample
@@ -23,6 +23,11 @@ from modsel.scoring.predictions import Forecast
 Point = dict[str, Any]
 
 MOST_POINTS = 10_000
+_PREDICTIONS = ("predict", "predict_proba")
+_NO_PROBABILITIES = (
+    "The response is binary, but the estimator has no predict_proba. Use a classifier that gives probabilities, or "
+    "pass family='gaussian' to score it as a regression."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,24 +41,12 @@ class EstimatorSpec(Spec):
         swapped = hasattr(self.model, "steps") and any(self.model.steps[-1][0] in point for point in self.points)
         return f"{type(self.model if swapped else _last_step(self.model)).__name__}: {self.formula}"
 
-    def candidates(
-        self, name: str, formula: Formula, response: Response, family: Family, seed: int
-    ) -> dict[str, Candidate]:
-        from sklearn.base import is_classifier
-
-        binary = family.kind == "binary"
-        if formula.offsets or not formula.terms:
+    def candidates(self, name: str, setting: Setting) -> dict[str, Candidate]:
+        if setting.formula.offsets or not setting.formula.terms:
             raise ModselError("An estimator needs at least one term, and takes no offset. Make the offset a term.")
-        if binary and not hasattr(self.model, "predict_proba"):
-            raise ModselError(
-                "The response is binary, but the estimator has no predict_proba. Use a classifier that gives "
-                "probabilities, or pass family='gaussian' to score it as a regression."
-            )
-        if not binary and isinstance(self.model, _base()) and is_classifier(self.model):
-            raise ModselError(f"The estimator is a classifier, but the response is {family.kind}. Use a regressor.")
         names = [f"{name} ({label})" if label else name for label in _labels(self.points)]
         return {
-            name: Estimator(_configured(self.model, point, seed), formula, response, binary, complexity)
+            name: Estimator(_configured(self.model, point, setting.seed), setting, complexity)
             for name, point, complexity in zip(names, self.points, self.complexities, strict=True)
         }
 
@@ -73,9 +66,7 @@ def estimator(
     from sklearn.base import clone
     from sklearn.model_selection import ParameterGrid
 
-    if isinstance(model, type) or not (
-        hasattr(model, "fit") and (hasattr(model, "predict") or hasattr(model, "predict_proba"))
-    ):
+    if isinstance(model, type) or not hasattr(model, "fit") or not any(map(partial(_may_have, model), _PREDICTIONS)):
         raise ModselError(f"estimator() takes an object with fit and predict, such as Ridge(), not {model!r:.60}.")
     try:
         points = ParameterGrid({} if grid is None else grid)
@@ -90,6 +81,11 @@ def estimator(
                 raise ModselError(f"The estimator has no parameter {parameter!r}. {suggestion(parameter, known)}")
     sizes = [_complexity(complexity, point) for point in points]
     return EstimatorSpec(formula, scope, None, clone(model, safe=False), list(points), sizes)
+
+
+def _may_have(model: Any, method: str) -> bool:
+    """A wrapper's methods follow those of its parts, which a grid or a fit may yet supply."""
+    return hasattr(model, method) or hasattr(type(model), method)
 
 
 def _base() -> type:
@@ -149,38 +145,41 @@ def _last_step(model: Any) -> Any:
     return _last_step(model.steps[-1][1]) if hasattr(model, "steps") else model
 
 
-def _weights_argument(model: Any) -> str | None:
-    """The keyword of `fit` that takes weights to the model, through pipelines and wrappers."""
-    if hasattr(model, "steps"):
-        name, last = model.steps[-1]
-        return (inner := _weights_argument(last)) and f"{name}__{inner}"
-    parameters = inspect.signature(model.fit).parameters
-    if "sample_weight" in parameters:
-        return "sample_weight"
-    if not any(one.kind is one.VAR_KEYWORD for one in parameters.values()):
-        return None
-    wrapped = [getattr(model, name) for name in ("estimator", "regressor") if hasattr(model, name)]
-    wrapped += [one for _, one in getattr(model, "estimators", ()) if not isinstance(one, str)]
-    keywords = {_weights_argument(one) for one in wrapped}
-    return keywords.pop() if len(keywords) == 1 else None
-
-
 @dataclass(frozen=True, eq=False)
 class Estimator(Portable, Candidate):
     model: Any
-    formula: Formula
-    response: Response
-    binary: bool
+    setting: Setting
     complexity: float = np.nan
     is_costly = True
 
+    @property
+    def formula(self) -> Formula:
+        return self.setting.formula
+
+    @property
+    def response(self) -> Response:
+        return self.setting.response
+
+    @property
+    def binary(self) -> bool:
+        return self.setting.family.kind == "binary"
+
     def check(self, sample: Sample) -> None:
-        weighted = self.response.weights(sample) is not None or self._has_shares(self.response.y(sample))
-        if weighted and _weights_argument(self.model) is None:
-            raise ModselError(
-                f"{type(_last_step(self.model)).__name__}.fit takes no sample_weight, so the weights would be "
-                "lost. Use an estimator that takes them, or leave the weights out for every candidate."
-            )
+        from sklearn.base import clone, is_classifier
+
+        from modsel.models.weighted_estimators import prepare_for_weights
+
+        last = _last_step(self.model)
+        if not hasattr(last, "fit") or not any(map(partial(_may_have, last), _PREDICTIONS)):
+            raise ModselError(f"Its last step, {last!r:.60}, does not predict. End the pipeline with a model.")
+        is_wrapper = hasattr(last, "estimator") or hasattr(last, "estimators")
+        if self.binary and not (_may_have if is_wrapper else hasattr)(last, "predict_proba"):
+            raise ModselError(_NO_PROBABILITIES)
+        if not self.binary and isinstance(self.model, _base()) and is_classifier(self.model):
+            kind = self.setting.family.kind
+            raise ModselError(f"The estimator is a classifier, but the response is {kind}. Use a regressor.")
+        if self.response.weights(sample) is not None or self._has_shares(self.response.y(sample)):
+            prepare_for_weights(clone(self.model, safe=False))
 
     def _has_shares(self, y: np.ndarray) -> bool:
         return self.binary and not np.isin(y, (0, 1)).all()
@@ -188,20 +187,27 @@ class Estimator(Portable, Candidate):
     def fit(self, sample: Sample) -> "EstimatorFit":
         from sklearn.base import clone
 
+        from modsel.models.weighted_estimators import prepare_for_weights
+
         design = Design.of(self.formula, sample)
         x, y, weights = (
             design.matrix(sample).stacked(len(sample)),
             self.response.y(sample),
             self.response.weights(sample),
         )
+        origins = np.arange(len(y))
         if self._has_shares(y):  # a classifier needs a row of events and a row of non-events
             weights = np.append(y, 1 - y) * (1 if weights is None else np.tile(weights, 2))
             rows = np.flatnonzero(weights)
-            x, y, weights = x[rows % len(y)], rows < len(y), weights[rows]
-        fit = EstimatorFit(self, design, clone(self.model, safe=False), [])
-        with guarded(fit.problems):
-            keywords = {} if weights is None else {str(_weights_argument(self.model)): weights.copy()}
-            fit.model.fit(x, y.astype(int if self.binary else np.float64), **keywords)
+            origins = rows % len(y)
+            x, y, weights = x[origins], rows < len(y), weights[rows]
+        y, model, problems = y.astype(int if self.binary else np.float64), clone(self.model, safe=False), list[Note]()
+        with guarded(problems):
+            problems += inherit_folds(model, self.setting.structure, sample, origins, y, self.setting.seed)
+            model.fit(x, y, **({} if weights is None else {prepare_for_weights(model): weights.copy()}))
+        if self.binary and not hasattr(model, "predict_proba"):
+            raise FitError(_NO_PROBABILITIES)
+        fit = EstimatorFit(self, design, model, problems)
         if self.response.rescaling is None:
             return fit
         residuals = y - fit.raw(sample)

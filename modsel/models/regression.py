@@ -11,7 +11,7 @@ from modsel.formula.design import Design
 from modsel.formula.identity import Identities
 from modsel.formula.response import Response, smearing
 from modsel.formula.syntax import Formula
-from modsel.models.base import Candidate, Estimates, Fit, Spec, scope_of
+from modsel.models.base import Candidate, Estimates, Fit, Setting, Spec, scope_of
 from modsel.models.covariance import covariance, is_robust
 from modsel.models.families import Family, family_named
 from modsel.models.pooled import Member, Solved, pool_of_one
@@ -26,10 +26,8 @@ class RegressionSpec(Spec):
     def name(self) -> str:
         return self.formula if self.family is None else f"{self.formula} [{self.family}]"
 
-    def candidates(
-        self, name: str, formula: Formula, response: Response, family: Family, seed: int
-    ) -> dict[str, Candidate]:
-        return {name: Regression(formula, response, family)}
+    def candidates(self, name: str, setting: Setting) -> dict[str, Candidate]:
+        return {name: Regression(setting.formula, setting.response, setting.family)}
 
 
 def glm(formula: str, family: str, link: str | None = None) -> Spec:

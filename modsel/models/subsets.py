@@ -9,11 +9,9 @@ import numpy as np
 
 from modsel.algebra.subsets import Lattice
 from modsel.errors import FitError, ModselError, one_of, suggestion, whole_number
-from modsel.formula.response import Response
 from modsel.formula.syntax import Formula, term_name
-from modsel.models.base import Candidate, Estimates, Fit, Spec, scope_of
+from modsel.models.base import Candidate, Estimates, Fit, Setting, Spec, scope_of
 from modsel.models.design_effect import criteria_for
-from modsel.models.families import Family
 from modsel.models.regression import Regression, RegressionSpec
 from modsel.models.stepwise import Stepwise
 from modsel.models.subset_fits import Subset, SubsetFitter, fitter_for
@@ -37,10 +35,9 @@ class SubsetsSpec(Spec):
     def name(self) -> str:
         return f"subsets of {self.formula}"
 
-    def candidates(
-        self, name: str, formula: Formula, response: Response, family: Family, seed: int
-    ) -> dict[str, Candidate]:
-        return {name: Search(Regression(formula, response, family), self._lattice(formula), self)}
+    def candidates(self, name: str, setting: Setting) -> dict[str, Candidate]:
+        whole = Regression(setting.formula, setting.response, setting.family)
+        return {name: Search(whole, self._lattice(setting.formula), self)}
 
     def _lattice(self, formula: Formula) -> Lattice:
         factors = {factor: number for number, factor in enumerate(formula.factors)}

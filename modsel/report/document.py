@@ -1,19 +1,17 @@
 """A report: a title, tables and notes, in any of four formats."""
 
-import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from modsel.errors import ModselError, whole_number
 from modsel.notes import Note
 from modsel.report import html, latex, markdown, text
 from modsel.report.cells import Grid, grid
+from modsel.report.files import Destination, written
 from modsel.report.lines import flatten
 from modsel.report.table import Table
 
-Destination = str | os.PathLike[str] | None
 MOST_DIGITS = 15
 
 
@@ -43,11 +41,11 @@ class Report:
 
     def to_markdown(self, path: Destination = None, *, caption: str | None = None) -> str:
         """Markdown with pipe tables, also written to `path` if one is given."""
-        return _write(markdown.render(*self._content(), flatten(caption or "")), path)
+        return written(markdown.render(*self._content(), flatten(caption or "")), path)
 
     def to_html(self, path: Destination = None, *, caption: str | None = None) -> str:
         """HTML that opens alone or sits within a page, also written to `path` if one is given."""
-        return _write('<meta charset="utf-8">\n' + html.render(*self._content(), flatten(caption or "")), path)
+        return written('<meta charset="utf-8">\n' + html.render(*self._content(), flatten(caption or "")), path)
 
     def to_latex(self, path: Destination = None, *, caption: str | None = None, label: str | None = None) -> str:
         """A LaTeX float that needs only booktabs, also written to `path` if one is given."""
@@ -55,7 +53,7 @@ class Report:
             raise ModselError(
                 f"The label {label!r} is unsafe in LaTeX. Use ASCII letters, digits and : . / + - _, as in 'tab:cars'."
             )
-        return _write(latex.render(*self._content(), flatten(caption or ""), label), path)
+        return written(latex.render(*self._content(), flatten(caption or ""), label), path)
 
     def _content(self, worded: Callable[[Note], str] = Note.for_paper) -> tuple[str, list[Grid], list[str]]:
         grids = [grid(table, self.digits) for table in self.tables]
@@ -64,18 +62,3 @@ class Report:
             grids,
             [flatten(worded(note) if isinstance(note, Note) else note) for note in self.notes],
         )
-
-
-def _write(content: str, path: Destination) -> str:
-    if path is None:
-        return content
-    if not isinstance(path, str | os.PathLike):
-        raise ModselError(f"path must be a file's name, not {path!r}. Leave it out to get the text alone.")
-    try:
-        Path(path).expanduser().write_text(content, encoding="utf-8")
-    except (OSError, ValueError, RuntimeError) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise ModselError(
-            f"Cannot write {os.fspath(path)!r}: {reason}. Name a file in a folder that exists and is writable."
-        ) from None
-    return content

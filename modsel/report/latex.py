@@ -26,6 +26,7 @@ class Size(NamedTuple):
 
 NORMAL, SMALL, FOOTNOTE = Size("normalsize", 32.8, 1), Size("small", 35.5, 0.94), Size("footnotesize", 38.8, 0.83)
 HEIGHT = 37  # of the page, in lines of normal size
+WAITING = 10  # floats, before they are flushed: LaTeX stops when too many wait for a page
 GAP = 0.8  # between columns; this and the following are in ems
 MARKS = 1.2
 NAMES = 7  # the narrowest column for names that wrap
@@ -86,7 +87,9 @@ def render(title: str, grids: Sequence[Grid], notes: Sequence[str], caption: str
     pages = _pages(boxes, HEIGHT - 1 - len(wrap(caption, NORMAL.width - 4, ems)))
     first, *others = ([box.source for box in page] for page in pages)
     floats = [[top, *first], *([r"\emph{(continued)}\par", *page] for page in others)]
-    return "\n".join("\n".join([r"\begin{table}[htbp]", r"\centering", *body, "\\end{table}\n"]) for body in floats)
+    sources = ["\n".join([r"\begin{table}[htbp]", r"\centering", *body, "\\end{table}\n"]) for body in floats]
+    batches = (sources[start : start + WAITING] for start in range(0, len(sources), WAITING))
+    return "\\clearpage\n".join("\n".join(batch) for batch in batches)
 
 
 def _layouts(grid: Grid) -> list[Layout]:

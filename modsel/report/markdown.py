@@ -14,8 +14,8 @@ def render(title: str, grids: Sequence[Grid], notes: Sequence[str], caption: str
 
 
 def escape(text: str) -> str:
-    """Beyond CommonMark's own marks, this covers the mathematics, scripts and citations of GitHub and pandoc."""
-    return re.sub(r"[\\`*_\[\]<>|~^$&@]", r"\\\g<0>", text)
+    """Beyond CommonMark's marks, this covers what GitHub and pandoc add: mathematics, citations, :emoji: and --."""
+    return re.sub(r"[\\`*_\[\]<>|~^$&@]|:(?=[\w+-]+:)|(?<=-)-|(?<=\.\.)\.", r"\\\g<0>", text)
 
 
 def _paragraph(text: str) -> str:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import reduce
 
 from modsel.report.cells import PAD
 from modsel.report.lines import display_width
@@ -27,7 +28,12 @@ _TEXT = _pairs(
     ©\copyright{} ®\textregistered{} ™\texttrademark{} ¿\textquestiondown{} ¡\textexclamdown{}
     ΑA ΒB ΕE ΖZ ΗH ΙI ΚK ΜM ΝN ΟO ΡP ΤT ΧX"""
 )
-_ACCENTS = {"\u0301": "acute", "\u0302": "hat", "\u0303": "tilde", "\u0304": "bar", "\u0307": "dot", "\u0308": "ddot"}
+# What goes around a letter for each accent. Those of mathematics sit on anything, even on another accent.
+_ABOVE = _pairs("\u0300grave \u0301acute \u0302hat \u0303tilde \u0304bar \u0306breve \u0307dot \u0308ddot \u030ccheck")
+_AROUND = {mark: rf"\ensuremath{{\{name}{{\mbox{{%s}}}}}}" for mark, name in _ABOVE.items()}
+_AROUND |= {"\u0323": r"\d{%s}", "\u0326": r"\textcommabelow{%s}", "\u0327": r"\c{%s}", "\u0331": r"\b{%s}"}
+_AROUND |= {"\u031b": r"\mbox{%s\kern-.1em'}", "\u0309": r"\ensuremath{\stackrel{\mbox{\tiny?}}{\mbox{%s}}}"}
+_NEEDS_T1 = re.compile(r"\\(k|TH|th|DH|dh|DJ|dj|NG|ng)\b")  # LaTeX has this encoding, but does not start in it
 
 # In ems of Computer Modern, rounded up. Other capitals and symbols count as 0.8, and other small letters as 0.56.
 _WIDTHS = {" .,:;!'|[]ijl·": 0.34, "()frstI²": 0.4, "0123456789aceogz*/-^_$`" + PAD: 0.5, "LSEFP": 0.69, "m%Δ": 0.84}
@@ -75,12 +81,27 @@ def _spell(char: str) -> str:
         return rf"\ensuremath{{{_MATH[char]}}}"
     if char.isascii():
         return char
+    if spelt := _latin(char):
+        return spelt
     base, *accents = list(unicodedata.normalize("NFD", char))
-    # LaTeX knows é, but neither an accented Greek letter nor the x-bar that has no code point of its own.
-    if accents and accents[0] in _ACCENTS and (base in _MATH or base in _TEXT or len(char) > 1):
-        letter = _MATH.get(base) or rf"\mbox{{{_spell(base)}}}"
-        return rf"\ensuremath{{\{_ACCENTS[accents[0]]}{{{letter}}}}}"
+    if accents and set(accents) <= _AROUND.keys() and (spelt := _spell(base)).isascii():
+        return reduce(lambda inner, accent: _AROUND[accent] % inner, accents, spelt)
     if (plain := unicodedata.normalize("NFKC", char)) != char:
         script = re.match("<(super|sub)>", unicodedata.decomposition(char[0]))
         return rf"\text{script[1]}script{{{escape(plain)}}}" if script else escape(plain)
-    return char if unicodedata.category(char[0])[0] in "LM" else f"[U+{ord(char[0]):04X}]"
+    # Another script is left for the author's fonts. pdflatex would stop at a Latin letter that it does not know.
+    is_other_script = not unicodedata.name(char[0], "").startswith(("LATIN", "MODIFIER", "COMBINING"))
+    if is_other_script and unicodedata.category(char[0])[0] in "LM":
+        return char
+    return "".join(part if part.isascii() else f"[U+{ord(part):04X}]" for part in char)
+
+
+def _latin(char: str) -> str | None:
+    from pylatexenc.latexencode import get_builtin_uni2latex_dict
+
+    if len(char) > 1 or not unicodedata.name(char, "").startswith("LATIN"):
+        return None
+    spelt = get_builtin_uni2latex_dict().get(ord(char))
+    if spelt is None or re.search(r"\\(?!(?:ss|ae|AE|oe|OE|DH|dh|DJ|dj|TH|th|NG|ng|AA|aa)\b)[A-Za-z]{2}", spelt):
+        return None  # any longer command belongs to a package
+    return rf"{{\fontencoding{{T1}}\selectfont{spelt}}}" if _NEEDS_T1.search(spelt) else f"{{{spelt}}}"

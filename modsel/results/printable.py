@@ -7,7 +7,8 @@ from typing import Any
 
 from modsel.errors import ModselError, one_of
 from modsel.notes import Note
-from modsel.report.document import Destination, Report
+from modsel.report.document import Report
+from modsel.report.files import Destination
 
 Columns = Sequence[str] | str | None
 

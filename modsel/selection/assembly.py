@@ -11,9 +11,9 @@ import pandas as pd
 from modsel.errors import ModselError, counted, listing, one_of
 from modsel.formula.design import Design
 from modsel.formula.response import Response, with_classes
-from modsel.formula.scope import caller_names, capture
+from modsel.formula.scope import Scope, caller_names, capture
 from modsel.formula.syntax import Formula, Parser
-from modsel.models.base import Candidate, Spec
+from modsel.models.base import Candidate, Setting, Spec
 from modsel.models.estimator import EstimatorSpec
 from modsel.models.families import Family, family_named
 from modsel.models.regression import RegressionSpec
@@ -27,6 +27,8 @@ from modsel.selection.procedure import Selection
 from modsel.selection.schemes import Schemes
 from modsel.selection.weights import inferred_type
 
+MOST_CANDIDATES = 20_000
+
 
 @contextmanager
 def _naming(name: str) -> Iterator[None]:
@@ -36,12 +38,13 @@ def _naming(name: str) -> Iterator[None]:
         raise ModselError(f"Candidate {name!r:.100}: {error}") from error.__cause__
 
 
-def specs_of(candidates: Any) -> dict[str, Spec]:
+def specs_of(candidates: Any, remembered: Scope | None = None) -> dict[str, Spec]:
+    """Formulas see the caller's names, and above those any that were `remembered` from where they were written."""
     if isinstance(candidates, str | Spec) or not np.iterable(candidates) or hasattr(candidates, "fit"):
         candidates = [candidates]
     if isinstance(candidates, pd.DataFrame):
         raise ModselError("The candidates come first and the data second: compare(formulas, data).")
-    visible = caller_names()
+    visible = caller_names() | (remembered or {})
     specs: dict[str, Spec] = {}
     for name, spec in candidates.items() if isinstance(candidates, Mapping) else ((None, one) for one in candidates):
         if isinstance(spec, str):
@@ -61,6 +64,11 @@ def _add(named: dict[str, Any], more: Mapping[str, Any]) -> None:
     if twice := [name for name in more if name in named]:
         raise ModselError(f"Two candidates are named {listing(twice)}. Remove the duplicate, or name them in a dict.")
     named.update(more)
+    if len(named) > MOST_CANDIDATES:
+        raise ModselError(
+            f"There are more than {MOST_CANDIDATES:,} candidates, the limit. For every subset of some terms, use "
+            "subsets(); otherwise compare fewer at once."
+        )
 
 
 def is_expanded(spec: Spec) -> bool:
@@ -109,7 +117,9 @@ def assemble(
         with _naming(name):
             _check_response(own[formula.response], family, sample)
             Design.of(formula, sample).check(sample)
-            made = spec.candidates(name, formula, own[formula.response], family, options.seed)
+            made = spec.candidates(
+                name, Setting(formula, own[formula.response], family, schemes.structure, options.seed)
+            )
             if is_expanded(spec) and scheme is not None and isinstance(search := made[name], Search):
                 made = {f"{name}: " * (len(specs) > 1) + str(one.formula): one for one in search.all_candidates()}
             for candidate in made.values():

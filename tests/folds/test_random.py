@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -86,3 +88,37 @@ def test_leaving_one_out_equals_refitting(groups):
 def test_refusals(scheme, message):
     with pytest.raises(ModselError, match=message):
         compare("y ~ x", DATA.assign(same=1), cv=scheme())
+
+
+@pytest.mark.parametrize("count", [40, 1000])
+@pytest.mark.parametrize("seed", range(5))
+def test_unequal_groups_make_even_folds_that_differ_between_repeats(count, seed):
+    frame = {"g": np.repeat(range(count), np.random.default_rng(seed).geometric(0.02, count))}
+    tests = [tuple(test) for _, test in KFold(5, 5, groups="g", seed=seed).split(frame)]
+    assert max(map(len, tests)) < 1.3 * min(map(len, tests)) and len(set(tests)) == 25
+
+
+def test_a_giant_group_gets_a_fold_to_itself():
+    frame = {"g": np.append(np.zeros(3000), 1 + np.arange(7000) // 7)}
+    assert sorted(len(test) for _, test in KFold(5, groups="g").split(frame)) == [1750, 1750, 1750, 1750, 3000]
+
+
+@pytest.mark.parametrize("count", [50, 2000])
+def test_grouped_folds_share_out_a_rare_class(count):
+    groups = np.repeat(range(count), np.random.default_rng(0).integers(5, 15, count))
+    y = groups % 10 == 0
+    rates = [y[test].mean() for _, test in KFold(5, 3, groups="g").split({"g": groups}, y)]
+    assert min(rates) > 0.4 * y.mean()
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: KFold(10, repeats=10**12), "10,000 repeats"),
+        (lambda: KFold(10, repeats=10**4).split(np.zeros((10**5, 1))), "repeats × rows"),
+        (lambda: compare((f"y ~ I(x + {n})" for n in itertools.count()), {"y": [1], "x": [1]}), "20,000 candidates"),
+    ],
+)
+def test_input_past_a_limit_is_refused(call, message):
+    with pytest.raises(ModselError, match=message):
+        call()

@@ -35,3 +35,32 @@ def test_an_interaction_is_one_coefficient_in_either_order():
     result = compare(["y ~ x * z", "y ~ z * x + u"], DATA, cv=None, rule="average")
     assert len(result.coefficients) == 5
     assert sorted(result.importance)[1:] == approx([1, 1, 1])
+
+
+@pytest.mark.parametrize(
+    ("first", "respelled", "second"),
+    [
+        ("x + I(x^2)", "x + I(x ^ 2) + z", "x + I(x^2) + z"),
+        ("x + I(x^2)", "poly(x, 2, raw=TRUE) + z", "x + I(x^2) + z"),
+        ("log(size) + I(x^2)", "np.log(size) + I(x * x) + z", "log(size) + I(x^2) + z"),
+        ("g * x", "x * C(g) + z", "g * x + z"),
+    ],
+)
+def test_a_coefficient_is_known_by_its_column(first, respelled, second):
+    one, other = (
+        compare([f"y ~ {first}", f"y ~ {terms}"], simulated(), cv=None, rule="average") for terms in (respelled, second)
+    )
+    np.testing.assert_allclose(one.coefficients, other.coefficients)
+    if "poly" not in respelled:
+        np.testing.assert_allclose(one.importance, other.importance)
+
+
+def test_orthogonal_polynomials_share_their_first_columns():
+    result = compare(["y ~ poly(x, 2)", "y ~ poly(x, 3)"], simulated(), cv=None, rule="average")
+    assert len(result.coefficients) == 4
+    assert result.coefficients["estimate"].iloc[1] == pytest.approx(result.model("y ~ poly(x, 2)").params.iloc[1])
+
+
+def test_an_average_is_not_one_model():
+    with pytest.raises(ModselError, match=r"model\(name\)"):
+        compare(["y ~ x", "y ~ x + z"], simulated(), cv=None, rule="average").model()

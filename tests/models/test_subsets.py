@@ -162,3 +162,49 @@ def test_beside_others_a_search_reruns_in_each_fold():
 def test_refusals(options, word):
     with pytest.raises(ModselError, match=word):
         compare(subsets("y ~ .", **options), wide(30))
+
+
+@pytest.mark.parametrize(
+    "formula", ["y ~ x + z + u + g + o", glm("count ~ x + z + u + g", "poisson")], ids=["linear", "glm"]
+)
+def test_every_delta_is_from_the_best_of_all_subsets(formula):
+    short, every = (compare(subsets(formula, "aic", top), simulated(200), cv=None).table for top in (1, None))
+    deltas = ["delta_aic", "delta_aicc", "delta_bic"]
+    np.testing.assert_allclose(short[deltas], every[deltas][:1], atol=1e-8)
+
+
+@pytest.mark.parametrize("method", ["exhaustive", "stepwise"])
+def test_a_search_ranks_by_adjusted_r2(method):
+    formula, frame = "y ~ x + z + u + g + o + w", simulated()
+    every = compare(subsets(formula, top=None), frame, cv=None).table
+    found = compare(subsets(formula, top=3, method=method), frame, by="adj_r2")
+    assert found.best == every["adj_r2"].idxmax() and found.table["adj_r2"].is_monotonic_decreasing
+    if method == "exhaustive":
+        np.testing.assert_allclose(found.table["weight"], every["weight"][found.table.index])
+
+
+def test_other_rankings_of_a_search_are_refused_for_their_true_cause():
+    with pytest.raises(ModselError, match="leverages"):
+        compare(subsets("y ~ x + z"), simulated(), by="loo_mse")
+    with pytest.raises(ModselError, match="least squares"):
+        compare(subsets("event ~ x + z"), simulated(), by="adj_r2")
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_stepwise_finds_terms_that_help_only_together(family):
+    frame = simulated(200).assign(twin=lambda d: d["u"] + 0.01 * d["x"], copy=lambda d: d["z"])
+    formula = f"{'y' if family == 'gaussian' else 'count'} ~ u + twin + z + copy + h"
+    stepwise, every = (
+        compare(subsets(formula, "bic", method=m), frame, family=family) for m in ("stepwise", "exhaustive")
+    )
+    assert "u + twin" in stepwise.best
+    assert stepwise.table[["k", "bic"]].iloc[0].tolist() == pytest.approx(every.table[["k", "bic"]].iloc[0].tolist())
+
+
+@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("intercept", ["", "0 + "])
+def test_steps_from_a_neighbour_are_plain_fits(seed, intercept):
+    frame = simulated(30, seed).assign(both=lambda d: d["x"] + d["z"], year=lambda d: 2000 + d["t"])
+    formula = f"y ~ {intercept}x + z + both + poly(u, 3) + year + I(year^2)" + ("" if intercept else " + g * h")
+    searched = compare(subsets(formula, "aic", method="stepwise"), frame, weights="w")._standings.searches[0][0]
+    np.testing.assert_allclose([searched.k, searched.loglik], searched.fitter.fit(searched.subsets), rtol=1e-8)

@@ -9,12 +9,16 @@ from contextlib import suppress
 from pathlib import Path
 
 import joblib
+import numpy as np
 import pandas as pd
 import psutil
 import pytest
+import sklearn
+from sklearn.base import BaseEstimator
 from sklearn.ensemble import RandomForestRegressor
 from threadpoolctl import threadpool_limits
 
+import modsel
 from modsel import compare, estimator, nested
 from tests.selection.cases import LINES, Fragile, Witness, blas_threads, simulated
 
@@ -145,3 +149,37 @@ def test_off_a_terminal_the_bar_shows_only_on_request(run, progress, capsys):
     run(LINES, DATA, cv=2, progress=progress)
     out, err = capsys.readouterr()
     assert not out and ("%" in err if progress else not err)
+
+
+class Dies(BaseEstimator):
+    def fit(self, x, y):
+        os._exit(1)
+
+    def predict(self, x):
+        return x[:, 0]
+
+
+class ReadsConfig(BaseEstimator):
+    def fit(self, x, y):
+        return self
+
+    def predict(self, x):
+        return np.full(len(x), sklearn.get_config()["working_memory"])
+
+
+@pytest.mark.parametrize("backend", ["loky", "threading"])
+def test_scikit_learns_config_reaches_the_workers(backend):
+    with sklearn.config_context(working_memory=7), joblib.parallel_config(backend):
+        result = modsel.compare(modsel.estimator(ReadsConfig(), "y ~ x"), simulated(), cv=2, n_jobs=2)
+    assert (result.predictions == 7).all(axis=None)
+
+
+def test_a_dead_worker_is_named_and_the_next_call_works():
+    with pytest.raises(modsel.ModselError, match="worker died.*n_jobs=1"):
+        modsel.compare(modsel.estimator(Dies(), "y ~ x"), simulated(), cv=2, n_jobs=2)
+    assert len(modsel.compare("y ~ ns(x, 3)", simulated(), cv=2, n_jobs=2).predictions) == 120
+
+
+def test_a_backend_that_cannot_stream_is_refused():
+    with joblib.parallel_config("multiprocessing"), pytest.raises(modsel.ModselError, match="backend.*'threading'"):
+        modsel.compare("y ~ ns(x, 3)", simulated(), cv=2, n_jobs=2)

@@ -155,3 +155,28 @@ def test_bad_digits(digits):
 def test_bad_label(label):
     with pytest.raises(ModselError, match="tab:cars"):
         report(["line"]).to_latex(label=label)
+
+
+LATIN = [chr(code) for codes in (range(0xC0, 0x2B0), range(0x1E00, 0x1F00)) for code in codes]
+
+
+def test_every_latin_letter_is_spelled_in_ascii():
+    assert Report("", [], LATIN).to_latex().isascii()
+    assert "U+" not in Report("", [], ["Łąka Þór Nguyễn Phương Hải Brașov Đorđe"]).to_latex()
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_every_latin_letter_and_thousands_of_rows_compile(tmp_path):
+    names = [f"a{letter}b" for letter in LATIN] * 3
+    body = Report("ąÞễ", [Table("name", names, [Column("n", range(len(names)))])]).to_latex()
+    (tmp_path / "t.tex").write_text(
+        rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{body}\end{{document}}"
+    )
+    command = ["pdflatex", "-interaction=nonstopmode", "-draftmode", "t.tex"]
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
+    assert re.findall(r"(?m)^!.*", run.stdout) == []
+
+
+@pytest.mark.parametrize(("name", "escaped"), [("a:x:b", r"a\:x:b"), ("a:b", "a:b"), ("I(x--z)", r"I(x-\-z)")])
+def test_markdown_makes_no_emoji_or_dashes_of_names(name, escaped):
+    assert Report(name, []).to_markdown() == f"{escaped}\n"

@@ -1,0 +1,97 @@
+"""Make an estimator's own cross-validation follow the groups, time or space of the call.
+
+Tuned on random rows, an estimator is rewarded for memorising groups or for interpolating in time. So its `cv` is
+replaced by folds of the rows that it is being fitted to, which can be done only for a part that gets all of them.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from modsel.errors import FitError, ModselError
+from modsel.folds.base import Scheme, dependence_of
+from modsel.notes import Note
+from modsel.sample.rows import Sample
+
+Pairs = list[tuple[np.ndarray, np.ndarray]]
+
+_DEFAULT_FOLDS = 5  # scikit-learn's
+_RESAMPLE = ("Bagging", "AdaBoost", "RANSAC")  # like anything with a cv, these fit their parts to other rows
+_PREDICT_EVERY_ROW = ("Stacking", "Calibrated", "TargetEncoder")  # so their folds must hold out each row once
+
+
+def inherit_folds(
+    model: Any, structure: Scheme | None, sample: Sample, origins: np.ndarray, y: np.ndarray, seed: int
+) -> list[Note]:
+    """Set every `cv` within a model. Its rows have the response `y`, and come from the sample's rows `origins`."""
+    problems = []
+    for part, sees_all_rows in _with_cv(model):
+        name, is_count = type(part).__name__, part.cv is None or isinstance(part.cv, Integral)
+        wants_groups = "Group" in type(part.cv).__name__
+        has_columns = isinstance(part.cv, Scheme) and bool(part.cv.columns)
+        if not (wants_groups or has_columns or (is_count and structure is not None)):
+            continue
+        if not sees_all_rows or not _takes_pairs(part):
+            if not is_count:
+                raise FitError(
+                    f"{name} is fitted to part of the rows, so its cv cannot be given groups. Give it a number"
+                )
+            problems.append(
+                Note(f"its {name} tunes on random rows, which its cv cannot avoid there", "tune it by grid=")
+            )
+        elif wants_groups:
+            part.cv = _by_groups(part.cv, structure, sample, origins, y)
+        else:
+            scheme = part.cv if has_columns else _inherited(structure, part.cv or _DEFAULT_FOLDS, sample)
+            part.cv = _pairs(scheme, sample, origins, y, seed, name.startswith(_PREDICT_EVERY_ROW))
+    return list(dict.fromkeys(problems))
+
+
+def _with_cv(model: Any) -> Iterator[tuple[Any, bool]]:
+    """Each part that has a `cv`, and whether it is fitted to all of the model's rows."""
+    parameters = model.get_params() if hasattr(model, "get_params") else {}
+    parts = {"": model} | {f"{key}__": part for key, part in parameters.items() if hasattr(part, "get_params")}
+    with_cv = [prefix for prefix in parts if f"{prefix}cv" in parameters]
+    resampling = [
+        prefix for prefix, part in parts.items() if prefix in with_cv or type(part).__name__.startswith(_RESAMPLE)
+    ]
+    for prefix in with_cv:
+        above = [other for other in resampling if other != prefix and prefix.startswith(other)]
+        # A stack's last estimator gets a prediction for every row.
+        yield parts[prefix], all(prefix.startswith(f"{other}final_estimator__") for other in above)
+
+
+def _takes_pairs(part: Any) -> bool:
+    """Until scikit-learn 1.9, TargetEncoder took only a number."""
+    from sklearn import __version__
+
+    return type(part).__name__ != "TargetEncoder" or tuple(map(int, __version__.split(".")[:2])) >= (1, 9)
+
+
+def _inherited(structure: Scheme | None, count: int, sample: Sample) -> Scheme:
+    assert structure is not None
+    scheme = structure.resized(min(count, structure.most_folds(sample)))
+    assert scheme is not None
+    return scheme
+
+
+def _by_groups(splitter: Any, structure: Scheme | None, sample: Sample, origins: np.ndarray, y: np.ndarray) -> Pairs:
+    groups = dependence_of(structure, sample).groups
+    if groups is None:
+        raise FitError(f"its {type(splitter).__name__} needs groups. Name them, as in cv=modsel.KFold(groups='id')")
+    return list(splitter.split(origins, y, groups[origins]))
+
+
+def _pairs(scheme: Scheme, sample: Sample, origins: np.ndarray, y: np.ndarray, seed: int, every_row: bool) -> Pairs:
+    if missing := [name for name in scheme.columns if name not in sample.columns]:
+        raise ModselError(f"its cv needs the column {missing[0]!r}. Name that in the call's own cv= too")
+    rows = replace(sample.take(origins), weights=None)  # so that no row is divided
+    folds = scheme.folds(rows, seed, y if y.dtype.kind == "i" else None)
+    membership, time = folds.membership, folds.dependence.time
+    if every_row and time is not None:  # nothing is before the first rows, so whole stretches are held out in turn
+        blocks = time * max(2, membership.count) // (time.max() + 1)
+        return [(np.flatnonzero(blocks != block), np.flatnonzero(blocks == block)) for block in np.unique(blocks)]
+    return [(membership.train(fold), np.sort(membership.test(fold))) for fold in range(membership.count)]
