@@ -110,14 +110,14 @@ def by_r(cases):
 
 
 def differ(ours, theirs):
-    return not np.allclose(ours, theirs, CLOSE, CLOSE * np.median(np.abs(theirs)))
+    return not np.allclose(ours, theirs, CLOSE, CLOSE * np.median(np.abs(theirs)) + 1e-12)  # R floors means at 2e-16
 
 
 def verdict(ours, theirs):
     """Any that starts with "FAILED" is a fault of modsel's."""
     if "unranked" in ours:
         if "complete separation" in ours["unranked"] or theirs["loglik"] is None or not theirs["converged"]:
-            return "no maximum"
+            return "neither converges"
         return "FAILED: no fit"
     at_ours = theirs["at_ours"]
     slack, is_separated = LEVEL * (1 + abs(at_ours)), "separation" in ours["note"]
@@ -154,11 +154,12 @@ def main():
             counts[case["family"]][(found := verdict(ours, theirs)).partition(":")[0]] += 1
             if found.startswith("FAILED"):
                 failures.append(f"{label}, fit {fold}: {found} ({ours.get('loglik')} against {theirs['loglik']})")
-    headers = ["agree", "modsel is higher", "R has no fit", "no maximum", "case unranked", "FAILED"]
+    headers = ["agree", "modsel is higher", "R has no fit", "neither converges", "case unranked", "FAILED"]
     show("Fits", ["family", *headers], [[family, *(counts[family][name] for name in headers)] for family in LINKS])
     print(*failures, sep="\n")
     sys.exit(bool(failures))
 
 
 if __name__ == "__main__":
-    main()
+    with np.errstate(over="ignore"):  # in statsmodels' links, under separation
+        main()

@@ -1,7 +1,8 @@
 """Borrow what the whole process shares, its warning filters and BLAS threads, safely from any number of threads.
 
 Saving and restoring them in each call fails when calls overlap: the last to end restores what another had changed. So
-the first call to start changes them, and the last to end changes them back. Other threads' warnings are left alone.
+the first call to start saves the filters, and the last to end restores them. A limit on BLAS must be lifted by the
+thread that set it, so only a thread that finds BLAS unlimited sets one. Other threads' warnings are left alone.
 """
 
 import sys
@@ -41,37 +42,46 @@ def _show(otherwise: Any, message: Any, category: type, *place: Any, **more: Any
 @lru_cache(1)
 def _libraries(modules: int) -> ThreadpoolController:
     """Finding them is slow, and only an import can add one."""
-    return ThreadpoolController()
+    return ThreadpoolController().select(user_api="blas")
 
 
-class _Loan:
+class _Filters:
     def __init__(self) -> None:
-        self._lock, self._borrowers, self._changes = threading.Lock(), 0, ExitStack()
+        self._borrowers, self._saved = 0, ExitStack()
 
     def __enter__(self) -> None:
-        with self._lock:
+        with _lock:
             if not self._borrowers:
-                # BLAS threads slow small matrices down, crowd each other in workers, and change the last digits.
-                self._changes.enter_context(_libraries(len(sys.modules)).limit(limits=1, user_api="blas"))
-                self._changes.enter_context(warnings.catch_warnings())
+                self._saved.enter_context(warnings.catch_warnings())
                 warnings.showwarning = partial(_show, warnings.showwarning)
             self._borrowers += 1
 
     def __exit__(self, *_: object) -> None:
-        with self._lock:
+        with _lock:
             self._borrowers -= 1
             if not self._borrowers:
-                self._changes.close()
+                self._saved.close()
 
 
-borrowed = _Loan()  # within this, BLAS has one thread
+_lock, _filters = threading.Lock(), _Filters()
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """BLAS threads slow small matrices down, crowd each other in workers, and change the last digits."""
+    with _filters, ExitStack() as limits:  # pandas and scikit-learn save and restore the filters too
+        with _lock:
+            blas = _libraries(len(sys.modules))
+            if any(library.num_threads != 1 for library in blas.lib_controllers):
+                limits.enter_context(blas.limit(limits=1))
+        yield
 
 
 @contextmanager
 def listening() -> Iterator[set[str]]:
     """This thread's warnings are neither shown nor raised, and their kinds are gathered."""
     outer, heard = _thread.heard, set[str]()
-    with borrowed:
+    with _filters:
         warnings.simplefilter("always", _Heard)
         _thread.heard = heard
         try:

@@ -160,7 +160,7 @@ def _newton_step(problem: Problem, eta: np.ndarray, alpha: float) -> tuple[np.nd
     x, y, weights, likelihood = problem.x, problem.y, problem.weights, problem.likelihood
     gradient, curvature = (weights * likelihood.score(y, eta, alpha)) @ x, likelihood.curvature(y, eta, alpha)
     hessian = gram(x, weights * curvature)
-    if not curvature.min() >= 0 and not _is_positive(hessian):
+    if not curvature.min() >= 0 and not is_positive(hessian):
         hessian = gram(x, weights * likelihood.information(eta, alpha))
     step = _solve(hessian, gradient)
     return step, gradient @ step
@@ -173,7 +173,7 @@ def _solve(hessian: np.ndarray, right: np.ndarray) -> np.ndarray:
         return np.linalg.pinv(np.nan_to_num(hessian), hermitian=True) @ right
 
 
-def _is_positive(hessian: np.ndarray) -> bool:
+def is_positive(hessian: np.ndarray) -> bool:
     return bool(np.isfinite(hessian).all() and (np.linalg.eigvalsh(hessian) > 0).all())
 
 

@@ -17,6 +17,7 @@ Length = Any  # a duration once read: a bare number, a Timedelta or one of panda
 _MONTHS = {1: r"M[SE]?|(?i:mo|mons?|months?)", 3: r"Q[SE]?|(?i:q|quarters?)", 12: r"[YA][SE]?|(?i:y|yrs?|years?)"}
 _PART = re.compile(rf"(?<![\d.])(\d+) *(?:{'|'.join(f'({units})' for units in _MONTHS.values())})(?![A-Za-z])")
 _ANCHORED = {"Month": 1, "Quarter": 3, "Year": 12}  # MonthEnd(3) is taken for its length, not for its day
+_UNITS = ("years", "months", "weeks", "days", "hours", "minutes", "seconds")
 _MOST_MONTHS = 3000
 
 
@@ -83,12 +84,16 @@ def _months(months: int, fixed: timedelta = timedelta(0)) -> pd.DateOffset:
     return pd.DateOffset(**{unit: count for unit, count in parts.items() if count or unit == "months"})
 
 
+def _rank(unit: str) -> int:
+    return _UNITS.index(unit) if unit in _UNITS else len(_UNITS)
+
+
 def spelled(length: Length) -> str:
     """With its unit in words."""
     if isinstance(length, pd.Timedelta):
         parts = {unit: count for unit, count in length.components._asdict().items() if count}
     elif type(length) is pd.DateOffset:
-        parts = {unit: count * length.n for unit, count in length.kwds.items()} or {"days": length.n}
+        parts = {unit: length.kwds[unit] * length.n for unit in sorted(length.kwds, key=_rank)} or {"days": length.n}
     else:
         parts = {re.sub(r"(?<=.)(?=[A-Z])", " ", type(length).__name__).lower(): length.n}
     return " ".join(counted(count, unit.removesuffix("s")) for unit, count in parts.items()) or "0"

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from modsel.algebra.membership import Membership
-from modsel.errors import FitError, ModselError
+from modsel.errors import FitError, ModselError, counted
 from modsel.models.base import Candidate, Evidence, Fit
 from modsel.models.batch import Batch, batches
 from modsel.models.pooled import LeastSquares
@@ -20,6 +20,9 @@ from modsel.notes import Note
 from modsel.sample.rows import Sample
 from modsel.scoring.predictions import HARMLESS, Forecast, ForecastBuilder, Which, are_few
 
+MOST_FITS = 10**7  # candidates × folds
+MOST_HELD = 10**9  # predictions that cannot be computed again when needed
+
 
 class CrossFit:
     """Candidates fitted to all rows of a sample and, given a `membership`, in each of its folds."""
@@ -27,6 +30,8 @@ class CrossFit:
     def __init__(
         self, candidates: Sequence[Candidate], sample: Sample, membership: Membership | None, work: Work
     ) -> None:
+        if membership is not None:
+            _check_size(candidates, membership)
         self.candidates, self.sample, self.membership = candidates, sample, membership
         self.failures: dict[int, str] = {}
         self.refits: dict[int, dict[int, Refit]] = defaultdict(dict)  # by candidate, then by fold
@@ -212,6 +217,23 @@ class CrossFit:
                 with suppress(ModselError):
                     self._forecasts[number] = self.fit(number).predict(self.sample)
         return self._forecasts[number]
+
+
+def _check_size(candidates: Sequence[Candidate], membership: Membership) -> None:
+    if membership.leaves_one_out:  # least squares then keeps only its residuals
+        held = len(candidates) * membership.n
+    elif len(candidates) * membership.count > MOST_FITS:
+        raise ModselError(
+            f"{counted(len(candidates), 'candidate')} in {membership.count:,} folds pass the limit of {MOST_FITS:,} "
+            "fits. Use fewer candidates, folds or repeats."
+        )
+    else:
+        held = sum(not isinstance(candidate, Regression) for candidate in candidates) * membership.ids.size
+    if held > MOST_HELD:
+        raise ModselError(
+            f"The candidates would make {held:,} held-out predictions, past the limit of {MOST_HELD:,} that can be "
+            "kept. Use fewer candidates or repeats."
+        )
 
 
 def _fit_or_reason(candidate: Candidate, sample: Sample) -> Fit | str:

@@ -2,12 +2,11 @@
 
 A concave likelihood has one maximum, and needs one start. Any other is climbed from several. The folds of the fast path
 all start from the fit to all rows, which their held-out responses helped to make. So a fold is kept only where that
-start cannot have chosen its maximum: all starts agree on all rows, no few rows can bend the likelihood, and the fold
+start cannot have chosen its maximum: all starts agree on all rows, the likelihood is nearly concave there, and the fold
 has stayed close.
 
-The second is judged by how far the observed curvature c can stray from the expected information i, which is always
-positive. With I = X'WIX, a row changes the curvature along its own direction by the share w (c - i) x'I^-1 x, and the
-root sum of their squares is the standard error of the whole. Second maxima start to appear where that passes 0.5.
+A second maximum needs rows whose log-likelihood curves upwards. "Nearly concave" means that in no direction do those
+rows take away more than 5% of the expected information. In simulations, second maxima first appeared at 12%.
 """
 
 from dataclasses import dataclass
@@ -23,7 +22,7 @@ from modsel.models.links import LINKS
 from modsel.scoring.densities import log_count
 
 _FAR = 0.25  # a fold that changes some row's mean by about this share has not stayed close
-_MOST_BENDING = 0.25
+_MOST_UPWARD = 0.05
 _SAME = 1e-4  # two maxima are one if their linear predictors are this close, in its own units
 
 
@@ -79,10 +78,9 @@ def can_start_folds(problem: Problem, family: Family, maximum: Maximum) -> bool:
     if family.is_concave:
         return True
     x, eta = problem.x, problem.eta(solution.coefficients)
-    expected = problem.weights * family.information(eta, solution.alpha)
-    observed = problem.weights * family.curvature(problem.y, eta, solution.alpha)
-    reach = np.einsum("rp,rp->r", x @ np.linalg.pinv(gram(x, expected), hermitian=True), x)
-    return bool(np.linalg.norm((observed - expected) * reach) < _MOST_BENDING)
+    expected = gram(x, problem.weights * family.information(eta, solution.alpha))
+    upward = gram(x, problem.weights * np.maximum(-family.curvature(problem.y, eta, solution.alpha), 0))
+    return newton.is_positive(_MOST_UPWARD * expected - upward)
 
 
 def in_folds(

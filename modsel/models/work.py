@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from modsel.errors import ModselError
-from modsel.process import borrowed
+from modsel.process import one_thread
 
 T = TypeVar("T")
 
@@ -23,7 +23,7 @@ np.empty(2**21)
 
 
 def _in_worker(task: Callable[..., T], arguments: tuple[Any, ...], config: dict[str, Any] | None) -> T:
-    with borrowed, np.errstate(all="ignore"):
+    with one_thread(), np.errstate(all="ignore"):
         if config is None:
             return task(*arguments)
         from sklearn import config_context
@@ -93,7 +93,7 @@ def working(n_jobs: int, progress: bool | None) -> Iterator[Work]:
         layout = "modsel {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
         bar = tqdm(total=1, bar_format=layout, delay=0 if progress else _QUIET_SECONDS, leave=False, miniters=0)
     try:
-        with borrowed, np.errstate(all="ignore"):
+        with one_thread(), np.errstate(all="ignore"):
             yield Work(n_jobs, bar)
     finally:
         if bar is not None:

@@ -8,6 +8,7 @@ too tall continues in another float.
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -64,11 +65,11 @@ class Layout:
         """The width that is not left for the names."""
         return MARKS * bool(self.grid.marks) + sum(GAP + self.width(column) for column in columns)
 
-    @property
+    @cached_property
     def room(self) -> float:
         return self.size.width - self.taken(self.grid.columns)
 
-    @property
+    @cached_property
     def longest(self) -> float:
         return max(self.cells_width(self.grid.names), ems(self.grid.names.header))
 

@@ -13,7 +13,7 @@ from modsel.errors import ModselError
 from modsel.folds.given import Validation
 from modsel.models.average import Average
 from modsel.notes import Note
-from modsel.process import borrowed
+from modsel.process import one_thread
 from modsel.report.document import Report
 from modsel.report.table import Column, Table
 from modsel.results import phrases
@@ -91,7 +91,7 @@ class Shipped(Printable):
             frame = as_frame(split.joined())
             sample = require_rows(call.reader.read(frame, "A candidate"))
             sample = call.reader.without_empty_trials(frame, sample, call.selection.response)
-            with borrowed:
+            with one_thread():
                 predictor = replace(
                     predictor, choice=predictor.choice.refitted(sample), sample=sample, index=frame.index
                 )
@@ -101,7 +101,7 @@ class Shipped(Printable):
     def coefficients(self) -> pd.DataFrame:
         """Those of the chosen model, or the full average. Aliased ones are empty."""
         predictor = self._predictor
-        with borrowed, np.errstate(all="ignore"):
+        with one_thread(), np.errstate(all="ignore"):
             estimates = predictor.choice.candidate.estimates(predictor.sample, predictor.dependence.units())
         error = "se_unconditional" if isinstance(predictor.choice.candidate, Average) else "se_ignoring_selection"
         index = pd.Index([":".join(parts) for parts in estimates.parts], name="term")

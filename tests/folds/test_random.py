@@ -116,6 +116,7 @@ def test_grouped_folds_share_out_a_rare_class(count):
     [
         (lambda: KFold(10, repeats=10**12), "10,000 repeats"),
         (lambda: KFold(10, repeats=10**4).split(np.zeros((10**5, 1))), "repeats × rows"),
+        (lambda: compare([f"y ~ I(x + {n})" for n in range(200)], DATA, cv=KFold(10, 10**4)), "10,000,000 fits"),
         (lambda: compare((f"y ~ I(x + {n})" for n in itertools.count()), {"y": [1], "x": [1]}), "20,000 candidates"),
     ],
 )
