@@ -118,13 +118,6 @@ class Scheme(ABC):
         """So many folds (None: the default) with this scheme's groups, time or space. None if it has none."""
         return None
 
-    def most_folds(self, sample: Sample) -> int:
-        """The most that `resized` can make of these rows."""
-        dependence = self.dependence(sample)
-        if dependence.groups is not None:
-            return max(2, int(dependence.groups.max()) + 1)
-        return len(sample) if dependence.time is None else max(1, int(dependence.time.max()))
-
     def uncovered(self, size: int) -> np.ndarray | None:
         """Rows of the caller's frame that this scheme has no place for."""
         return None

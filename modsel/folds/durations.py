@@ -38,8 +38,8 @@ def read_duration(name: str, duration: Any) -> Length:
         is_valid = False
     if not is_valid:
         raise ModselError(
-            f"{name} must be a number, or a duration with its unit such as '7D' or '3 months', and not negative; "
-            f"got {duration!r}."
+            f"{name} must be a number, or a duration with its unit such as '7D' or '3 months', not negative and at "
+            f"most 250 years; got {duration!r}."
         )
     return length
 
@@ -51,7 +51,7 @@ def _read(duration: Any) -> Length:
         return _months(int(duration.astype("m8[M]").astype(int)))
     if isinstance(duration, str):
         return _read_text(duration.strip())
-    if isinstance(duration, timedelta | np.timedelta64 | pd.offsets.Tick):
+    if isinstance(duration, timedelta | np.timedelta64 | pd.offsets.Tick) and not isinstance(duration, pd.offsets.Hour):
         return pd.Timedelta(duration)
     if not isinstance(duration, pd.offsets.BaseOffset):
         raise TypeError(duration)
@@ -65,6 +65,8 @@ def _read(duration: Any) -> Length:
 def _read_text(text: str) -> Length:
     if not re.search("[A-Za-z:]", text):  # pandas would read nanoseconds
         raise ValueError(text)
+    if hours := re.fullmatch(r"(\d+) *(?:h|hr|hours?)", text, re.IGNORECASE):  # 48 of them are not always two days
+        return pd.offsets.Hour(int(hours[1]))
     if re.fullmatch(r"\d+B", text):
         return pd.tseries.frequencies.to_offset(text)
     # In ISO 8601, M is months before the T and minutes after it.

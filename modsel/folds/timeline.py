@@ -1,13 +1,14 @@
 """Where rows lie in time, and what lies a given length of time before them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from modsel.errors import ModselError, counted
 from modsel.folds.durations import Length, is_number, spelled
-from modsel.sample.columns import kind_of
+from modsel.sample.columns import as_level, kind_of
 from modsel.sample.rows import Sample
 
 _DAY = 86_400_000_000  # in microseconds
@@ -30,6 +31,8 @@ class Timeline:
         kind, end_kind = kind_of(sample[time]), kind_of(sample[ends or time])
         if kind != end_kind:
             raise ModselError(f"{time!r} holds {kind} but {ends!r} holds {end_kind}. Give both as the same kind.")
+        if kind == "levels" and _declared(sample, time) != _declared(sample, ends or time):
+            raise ModselError(f"{time!r} and {ends!r} have different categories. Give both the same, in one order.")
         if kind == "dates" and (sample[time].tz is None) != (sample[ends or time].tz is None):
             raise ModselError(f"Only one of {time!r} and {ends!r} has a time zone. Give both one, with dt.tz_localize.")
         if len(early := np.flatnonzero(end < start)):
@@ -49,7 +52,7 @@ class Timeline:
 
     @property
     def _kind(self) -> str:
-        return "periods" if self.time in self.sample.period_lengths else kind_of(self.sample.columns[self.time])
+        return "periods" if self.sample.period_length(self.time) else kind_of(self.sample.columns[self.time])
 
     def spelled(self, length: Length) -> str:
         if not is_number(length):
@@ -60,25 +63,45 @@ class Timeline:
     def before(self, instants: np.ndarray, length: Length, name: str) -> np.ndarray:
         """`name` is the setting that gave the length."""
         if is_number(length):
-            if not length or self._kind in ("numbers", "booleans", "levels"):
-                return instants - length
+            if not length:
+                return instants
+            if self._kind in ("numbers", "booleans", "levels"):
+                return self._snapped(instants - min(length, 2**62), 0.01 if instants.dtype.kind == "f" else 0)
             if self._kind == "periods":
                 return self._periods_before(instants, length, name)
             length = self._days(length, name)
-        if self._kind == "durations" and isinstance(length, pd.Timedelta):
-            return instants - length // pd.Timedelta(microseconds=1)
+        is_fixed = isinstance(length, pd.offsets.Hour) or (
+            isinstance(length, pd.Timedelta) and (self._kind == "durations" or bool(length % pd.Timedelta(days=1)))
+        )
+        if is_fixed and self._kind in ("dates", "periods", "durations"):
+            return instants - pd.Timedelta(length) // pd.Timedelta(microseconds=1)
         if self._kind not in ("dates", "periods"):
             remedy = "Give it in days" if self._kind == "durations" else "Give a number"
             raise ModselError(
                 f"{name} is {spelled(length)}, but {self.time!r} holds {self._kind}, not dates. {remedy}."
             )
-        if isinstance(length, pd.Timedelta) and length % pd.Timedelta(days=1):
-            return instants - length // pd.Timedelta(microseconds=1)
-        return self._calendar_before(instants, length)
+        earlier = self._calendar_before(instants, length)
+        # Monthly data may be dated by the last day of each month, or the last working day, or in another zone.
+        is_monthly = type(length) is pd.DateOffset and self._spacing > 27 * _DAY
+        return self._snapped(earlier, 5 * _DAY / self._spacing) if is_monthly else earlier
+
+    @cached_property
+    def _spacing(self) -> float:
+        """The usual one between periods, in all the rows."""
+        every = np.unique(_instants(self.sample.whole, self.time))
+        return float(np.median(np.diff(every))) if len(every) > 1 else 0.0
+
+    def _snapped(self, instants: np.ndarray, share: float) -> np.ndarray:
+        """An instant within a share of the usual spacing of some period was meant to be that period."""
+        if not share:
+            return instants
+        above = np.searchsorted(self.periods, instants).clip(max=len(self.periods) - 1)
+        later, earlier = self.periods[above], self.periods[(above - 1).clip(0)]
+        nearest = np.where(later - instants < instants - earlier, later, earlier)
+        return np.where(np.abs(nearest - instants) <= share * self._spacing, nearest, instants)
 
     def _days(self, number: float, name: str) -> pd.Timedelta:
-        every = np.unique(_instants(self.sample.whole, self.time))
-        if len(every) > 1 and (spacing := np.median(np.diff(every)) / _DAY) > 1.1:  # a day can have 25 hours
+        if (spacing := self._spacing / _DAY) > 1.1:  # a day can have 25 hours
             raise ModselError(
                 f"{name}={number!r} has no unit, and the times in {self.time!r} are about {spacing:.3g} days apart. "
                 f"Give the unit, as in '{number:g} months', '{number:g} weeks' or '{number:g} days'."
@@ -88,7 +111,7 @@ class Timeline:
     def _periods_before(self, instants: np.ndarray, number: float, name: str) -> np.ndarray:
         if number != int(number):
             raise ModselError(f"{name}={number!r} counts the periods of {self.time!r}. Give a whole number.")
-        periods = _as_dates(instants).to_period(self.sample.period_lengths[self.time])
+        periods = _as_dates(instants).to_period(self.sample.period_length(self.time))
         first = _as_dates(self.periods[:1]).to_period(periods.freq)[0]
         # Anything before the first period is as good as any other, and cannot overflow.
         count = min(int(number), periods.asi8.max() - first.ordinal + 1)
@@ -97,14 +120,7 @@ class Timeline:
     def _calendar_before(self, instants: np.ndarray, length: Length) -> np.ndarray:
         """By the clock on the wall, on which days and months start at midnight whatever the zone or the season."""
         zone = self.sample.columns[self.time].tz
-
-        def on_the_wall(instants: np.ndarray) -> pd.DatetimeIndex:
-            return _as_dates(instants).tz_localize("UTC").tz_convert(zone).tz_localize(None)
-
-        earlier = on_the_wall(instants) - length
-        in_months = type(length) is pd.DateOffset and length.kwds and set(length.kwds) <= {"months", "years"}
-        if in_months and on_the_wall(self.periods).is_month_end.all():  # a month before 30 April is then 31 March
-            earlier += pd.offsets.MonthEnd(0)
+        earlier = _as_dates(instants).tz_localize("UTC").tz_convert(zone).tz_localize(None) - length
         earlier = earlier.tz_localize(zone, ambiguous=np.ones(len(instants), bool), nonexistent="shift_forward")
         return earlier.as_unit("us").asi8
 
@@ -113,10 +129,15 @@ def _as_dates(instants: np.ndarray) -> pd.DatetimeIndex:
     return pd.DatetimeIndex(instants.view("M8[us]"))
 
 
+def _declared(sample: Sample, name: str) -> list[object]:
+    return [as_level(level) for level in getattr(sample.dtypes[name], "categories", ())]
+
+
 def _instants(sample: Sample, name: str) -> np.ndarray:
     values = sample[name]
     if isinstance(values, pd.Categorical) and values.ordered:
-        return values.codes.astype(np.int64)
+        order = dict.fromkeys([*_declared(sample, name), *values.categories])  # unused levels are times too
+        return pd.Index(list(order)).get_indexer(values.categories).astype(np.int64)[values.codes]
     if kind_of(values) in ("dates", "durations"):
         return values.as_unit("us").view("i8")
     return values if values.dtype.kind == "i" else sample.numbers(name, "time")

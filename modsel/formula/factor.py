@@ -12,7 +12,7 @@ import pandas as pd
 import patsy
 
 from modsel.errors import ModselError, suggestion
-from modsel.formula.functions import CONSTANTS, FUNCTIONS, OPERATIONS, matching_arguments, numeric
+from modsel.formula.functions import CONSTANTS, FUNCTIONS, OPERATIONS, matching, numeric
 from modsel.formula.levels import LEVELS, Levels
 from modsel.formula.program import Program, compiled
 from modsel.formula.scope import Scope
@@ -126,12 +126,14 @@ class Factor(Portable):
                 if learning:
                     state.transforms[slot] = PatsyTransform(kind, args, keywords)
                 function = state.transforms[slot]
-            return function(*matching_arguments(function, args), **keywords)
+            return matching(function, *args, **keywords)
 
         names = {**_KNOWN, **self.scope, **OPERATIONS, "_labelled": Labelled, "_keep": keep, "_call": call}
         for name in self.program.inputs:
             column = self.columns[int(name[2:])]
             names[name] = _as_input(sample[column], name[:2], column in sample.declared, self.is_trusted)
+            if name[:2] == "_e" and (length := sample.period_length(column)):
+                names[name] = names[name].dt.to_period(length)
         try:
             with np.errstate(all="ignore"), listening():
                 return _as_value(eval(self.program.code, names), len(sample))

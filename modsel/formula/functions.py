@@ -1,6 +1,7 @@
 """The operators and functions of a formula that learn nothing, or that give one summary of a column."""
 
 import operator
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import date
@@ -91,12 +92,19 @@ def _require_alike(*sides: Any) -> None:
         )
 
 
+def _beside(side: Any, other: Any) -> Any:
+    """Periods are compared with a date, or with a day written out, by their starts."""
+    is_date = _kind(other) == "M" or (isinstance(other, str) and re.fullmatch(r"\d{4}-\d\d-\d\d.*", other))
+    return side.dt.to_timestamp() if is_date and isinstance(getattr(side, "dtype", None), pd.PeriodDtype) else side
+
+
 def _compare(name: str, left: Any, right: Any) -> Any:
     if isinstance(right, Levels) and not isinstance(left, Levels) and name in ("Eq", "NotEq"):
         left, right = right, left
     if isinstance(left, Levels) and name in ("Eq", "NotEq") and not np.ndim(right):
         return (left.matching([right]) == 0) == (name == "Eq")
     _require_alike(left, right)
+    left, right = _beside(left, right), _beside(right, left)
     return _COMPARISONS[name](as_level(left), as_level(right))
 
 
@@ -114,6 +122,8 @@ def _like(column: pd.Series, typed: Any) -> Any:
         return {_like(column, key): value for key, value in typed.items()}
     if isinstance(typed, list | tuple | set | np.ndarray):
         return [_like(column, value) for value in typed]
+    if isinstance(column.dtype, pd.PeriodDtype) and isinstance(typed, str | date):
+        return pd.Period(typed, column.dt.freq)
     if column.dtype.kind != "M" or not isinstance(typed, str | date | np.datetime64):
         return as_level(typed)
     time = pd.Timestamp(typed)
@@ -122,12 +132,15 @@ def _like(column: pd.Series, typed: Any) -> Any:
     return time.tz_localize(column.dt.tz) if time.tz is None else time
 
 
-def matching_arguments(function: Any, args: tuple[Any, ...]) -> tuple[Any, ...]:
-    """The arguments of a column's method, with the first read like the column if the method matches values with it."""
+def matching(function: Any, /, *args: Any, **keywords: Any) -> Any:
+    """Call a function. If it matches values with a column's, they are first read like that column."""
     column = getattr(function, "__self__", None)
-    if args and isinstance(column, pd.Series) and function.__name__ in ("isin", "map", "replace", "eq", "ne"):
-        return _like(column, args[0]), *args[1:]
-    return args
+    if isinstance(column, pd.Series) and function.__name__ in ("isin", "map", "replace", "eq", "ne"):
+        options = {name: _like(column, value) if name == "values" else value for name, value in keywords.items()}
+        return function(*_like(column, args[:1]), *args[1:], **options)
+    if function is np.isin and len(args) == 2 and isinstance(args[0], pd.Series):
+        return _is_in(*args) != keywords.get("invert", False)
+    return function(*args, **keywords)
 
 
 def _truth(value: Any) -> Any:
@@ -171,7 +184,7 @@ def _range(start: Any, to: Any) -> np.ndarray:
 
 
 def _ifelse(test: Any, yes: Any, no: Any) -> np.ndarray:
-    return np.where(_truth(test), yes, no)
+    return np.where(_truth(test), as_level(yes), as_level(no))
 
 
 def _combine(*values: Any) -> np.ndarray:

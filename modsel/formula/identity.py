@@ -5,6 +5,7 @@ Two columns are the same if they come from the same columns of the data, and agr
 
 from collections import defaultdict
 from collections.abc import Hashable
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ import pandas as pd
 from modsel.formula.design import Design
 from modsel.formula.factor import Factor
 from modsel.formula.levels import Levels
-from modsel.formula.syntax import Term
+from modsel.formula.syntax import Term, term_name
 from modsel.formula.variable import learned_value
 from modsel.sample.rows import Sample
 
@@ -37,13 +38,34 @@ class Identities:
         return ["Intercept", *keys] if design.formula.intercept else keys
 
     def of_term(self, term: Term) -> Hashable:
-        return frozenset(self.sample.memo(("identity", factor), lambda: self._of_factor(factor)) for factor in term)  # noqa: B023
+        return self.sample.memo(("identity", frozenset(term)), lambda: self._of_term(term))
 
-    def _of_factor(self, factor: Factor) -> Hashable:
-        value = learned_value(factor, self.sample)[0]
-        if isinstance(value, Levels):  # which rows go together, whatever the labels and contrasts
-            return "levels", self._key((factor,), pd.factorize(value.codes)[0])
-        return tuple(self._key((factor,), column) for column in value)
+    def _of_term(self, term: Term) -> Hashable:
+        """Single columns of numbers count by their product, and levels by which rows go together."""
+        keys: list[Hashable] = []
+        numbers: dict[Factor, np.ndarray] = {}
+        for factor in term:
+            value = learned_value(factor, self.sample)[0]
+            if isinstance(value, Levels) or (len(value) == 1 and np.isin(value[0], (0, 1)).all()):
+                codes = pd.factorize(value.codes if isinstance(value, Levels) else value[0])[0]
+                keys.append(("levels", self._key((factor,), codes)))
+            elif len(value) == 1:
+                numbers[factor] = value[0]
+            else:
+                keys.append(tuple(self._key((factor,), column) for column in value))
+        if numbers:
+            keys.append(self._key(tuple(numbers), np.prod(list(numbers.values()), axis=0)))
+        return frozenset(keys)
+
+    def codings(self, design: Design) -> dict[Hashable, tuple[str, frozenset[Hashable]]]:
+        """For each term with levels, its name and its columns. What a coefficient means depends on them all."""
+        keys = iter(self.of_columns(design)[int(design.formula.intercept) :])
+        columns = [frozenset(islice(keys, width)) for width in design.widths]
+        return {
+            self.of_term(term): (term_name(term), own)
+            for term, own in zip(design.formula.terms, columns, strict=True)
+            if design.with_levels.intersection(term)
+        }
 
     def _key(self, term: Term, column: np.ndarray) -> Hashable:
         sources = frozenset(name for factor in term for name in factor.columns)

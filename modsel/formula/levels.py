@@ -54,8 +54,8 @@ class Levels:
 
     def matching(self, labels: Any) -> np.ndarray:
         """As `positions_in`, for labels that a user typed: 2 and "2" are one."""
-        spelled = Levels(self.codes, [str(label) for label in self.labels])
-        return spelled.positions_in([str(as_label(label)) for label in labels])
+        spelled = Levels(self.codes, [_spelled(label) for label in self.labels])
+        return spelled.positions_in([_spelled(as_label(label)) for label in labels])
 
     def present(self) -> "Levels":
         """Without unused labels, and with the reference first."""
@@ -63,9 +63,9 @@ class Levels:
         labels = [label for label, count in zip(self.labels, counts, strict=True) if count]
         if self.reference is not None:
             is_position = isinstance(self.reference, int) and 1 <= self.reference <= len(labels)  # as in R
-            reference = str(labels[self.reference - 1] if is_position else self.reference)
-            labels.sort(key=lambda label: str(label) != reference)
-            if str(labels[0]) != reference:
+            reference = _spelled(labels[self.reference - 1] if is_position else self.reference)
+            labels.sort(key=lambda label: _spelled(label) != reference)
+            if _spelled(labels[0]) != reference:
                 raise ModselError(f"There is no level {self.reference!r}. {suggestion(self.reference, labels)}")
         return self if labels == self.labels else Levels(self.positions_in(labels), labels, self.contrast)
 
@@ -90,6 +90,12 @@ class Levels:
 def _tidy(label: Any) -> Any:
     """A whole number is one label, whether a missing value made its column floats or not."""
     return int(label) if isinstance(label, float) and label.is_integer() else label
+
+
+def _spelled(label: Any) -> str:
+    return (
+        str(label).upper() if isinstance(label, bool) or label in ("True", "False") else str(label)
+    )  # as R spells them
 
 
 def as_label(typed: Any) -> Any:

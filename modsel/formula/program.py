@@ -6,14 +6,15 @@ summaries and fitted transforms in those slots; afterwards they reuse them, whic
 
 import ast
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from types import CodeType
 
 import numpy as np
 
 _TAKE_LEVELS = {"C", "factor", "as·factor", "ordered", "as·character", "relevel", "as·numeric", "as·integer"}
 _TAKE_MISSING = {"impute", "is·na", "isnan", "pd.isna", "pd.notna"}
-_EXACT_METHODS = {"astype", "map", "apply", "isin", "cat", "str"}
+_EXACT_METHODS = {"astype", "map", "apply", "isin", "cat", "str", "dt"}
+_R_VECTORS = {"quantile", "range", "c", "seq", "_range"}
 _AFFINE = {"poly", "center", "scale", "standardize"}
 _SPECIAL = {"_in", "_mod", "_div", "_range"}
 _TESTS = {"between", "isin", "gt", "ge", "lt", "le", "eq", "ne"}
@@ -137,6 +138,11 @@ class _Rewriter(ast.NodeTransformer):
     def _as(self, node: ast.expr, form: str) -> ast.expr:
         return self.visit_Name(node, form) if isinstance(node, ast.Name) else self.visit(node)
 
+    def _exact(self, node: ast.expr) -> ast.expr:
+        """A column that is only compared needs no floats, in which long identifiers would merge."""
+        self.vetted |= _columns(node) if _is_column(node) else set()
+        return self._as(node, "_e")
+
     def visit_Name(self, node: ast.Name, form: str = "_c") -> ast.Name:
         if not _is_column(node):
             return node
@@ -163,7 +169,8 @@ class _Rewriter(ast.NodeTransformer):
             node.args[0] = _call("_undefined_only_with", node.args[0], *(_column(n) for n in _columns(node.args[0])))
         form = "_l" if function in _TAKE_LEVELS else "_c"
         node.func, node.keywords = self.visit(node.func), [self.visit(keyword) for keyword in node.keywords]
-        node.args = [self._as(arg, "_c" if place else form) for place, arg in enumerate(node.args)]
+        first = self._exact if function == "_in" else partial(self._as, form=form)
+        node.args = [*map(first, node.args[:1]), *map(self.visit, node.args[1:])]
         return self._kept(node, learns)
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
@@ -172,6 +179,10 @@ class _Rewriter(ast.NodeTransformer):
         return self._kept(node, learns)
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
+        if _function(node.value) in _R_VECTORS and isinstance(node.slice, ast.Constant):
+            raise ValueError(
+                "R counts positions from 1 and Python from 0; ask for the one value, as in quantile(x, 0.25)"
+            )
         learns = _has_column(node)
         node.value, node.slice = self.visit(node.value), self._as(node.slice, "_e")
         if _has_column(node.slice) and not ast.unparse(node.value).endswith(("c_", "r_")):
@@ -196,7 +207,7 @@ class _Rewriter(ast.NodeTransformer):
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
         if any(isinstance(op, ast.In | ast.NotIn | ast.Is | ast.IsNot) for op in node.ops):
             return self.generic_visit(node)
-        sides = [self.visit(side) for side in (node.left, *node.comparators)]
+        sides = [self._exact(side) for side in (node.left, *node.comparators)]
         links = zip(node.ops, sides, sides[1:], strict=False)
         return _call("_and", *(_call("_compare", ast.Constant(type(op).__name__), a, b) for op, a, b in links))
 

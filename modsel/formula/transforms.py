@@ -143,7 +143,7 @@ class Cut(Transform):
         right: bool = True,
         learned: bool = False,
         dig_lab: int = 3,
-        ordered_result: bool = False,  # it would change the contrasts, but not the fit
+        ordered_result: bool = False,
     ) -> None:
         self.learned, self.right, self.closed = learned or not np.ndim(breaks), right, include_lowest
         if not np.ndim(breaks):
@@ -161,7 +161,7 @@ class Cut(Transform):
         bins = [f"({a},{b}]" if right else f"[{a},{b})" for a, b in zip(edges, edges[1:], strict=False)]
         if include_lowest:
             bins[0], bins[-1] = "[" + bins[0][1:], bins[-1][:-1] + "]"
-        self.as_numbers = labels is False
+        self.as_numbers, self.ordered = labels is False, bool(ordered_result)
         self.labels = bins if labels is None or self.as_numbers else np.asarray(labels, object).tolist()
         if len(set(self.labels)) != len(bins):
             raise ModselError(f"It has {counted(len(bins), 'bin')}. Give one distinct label for each.")
@@ -173,9 +173,9 @@ class Cut(Transform):
         if not self.learned:
             open_end = np.nan if self.closed else self.breaks[0 if self.right else -1]
             inside = (x >= self.breaks[0]) & (x <= self.breaks[-1]) & (x != open_end)
-        return (
-            np.where(inside, codes + 1, np.nan) if self.as_numbers else Levels(np.where(inside, codes, -1), self.labels)
-        )
+        if self.as_numbers:
+            return np.where(inside, codes + 1, np.nan)
+        return LEVELS["factor"](Levels(np.where(inside, codes, -1), self.labels), ordered=self.ordered)
 
 
 class Labelled(Transform):

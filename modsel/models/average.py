@@ -38,6 +38,13 @@ class Average(Candidate):
         each = [member.estimates(sample, units) for member in self.members]
         if len(scales := dict.fromkeys(one.scale for one in each)) > 1:
             raise ModselError(f"Coefficients on {listing(scales)} cannot be averaged. Read each from .model(name).")
+        codings: dict[Hashable, tuple[str, Hashable]] = {}
+        for term, (name, coding) in (pair for one in each for pair in one.codings.items()):
+            if codings.setdefault(term, (name, coding))[1] != coding:
+                raise ModselError(
+                    f"The candidates code {name} in different ways, so its coefficients mean different things and "
+                    "cannot be averaged. Give each the same contrasts, intercept and margins, or read .model(name)."
+                )
         names = _names(each)
         position = {identity: number for number, identity in enumerate(names)}
         values, variances = np.zeros((2, len(each), len(names)))
@@ -48,7 +55,7 @@ class Average(Candidate):
         weights = self.weights / self.weights.sum()
         mean = weights @ values
         unconditional = weights @ (variances + (values - mean) ** 2)
-        return Estimates(list(names.values()), list(names), mean, unconditional, each[0].scale)
+        return Estimates(list(names.values()), list(names), mean, unconditional, each[0].scale, codings)
 
 
 def _names(each: Sequence[Estimates]) -> dict[Hashable, tuple[str, ...]]:

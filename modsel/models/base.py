@@ -1,7 +1,7 @@
 """What a user writes (a Spec), what it becomes once the data is known (Candidates), and what those give (a Fit)."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -41,6 +41,7 @@ class Estimates:
     values: np.ndarray
     variances: np.ndarray
     scale: str  # coefficients on different scales cannot be averaged
+    codings: Mapping[Hashable, tuple[str, Hashable]]  # nor can those of one term under different contrasts
 
 
 class Candidate(ABC):

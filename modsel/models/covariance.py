@@ -10,13 +10,13 @@ direction with D = 1 is one that the unit alone determines: no coefficient that 
 the jackknife is (G - 1) / G times the sum of the moves' squares.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from modsel.algebra.membership import Membership, gram
-from modsel.algebra.newton import Status
-from modsel.models.pooled import Solved
+from modsel.algebra.newton import Status, maximise
+from modsel.models.pooled import Generalised, Solved
 
 _LOST = 1e-9  # a direction with less than this share of the information has none
 
@@ -37,18 +37,44 @@ def covariance(solved: Solved, units: np.ndarray | None) -> Covariance:
     """`units` numbers each row's independent unit from 0, if rows are not independent."""
     if not solved.span.rank or not is_robust(solved.member.sample.weights_type, units):
         return Covariance(solved.unscaled_covariance() * solved.dispersion(), "model")
-    whitened = _Whitened(solved, observed=units is not None)
     if units is None:
-        n = len(whitened.scores)
+        whitened, n = _Whitened(solved, _expected(solved)), len(solved.weights)
         middle = gram(whitened.x, whitened.scores**2) * n / max(n - 1, 1)
         return Covariance(whitened.of_coefficients(middle), "sandwich", n - solved.span.rank)
     count = int(units.max()) + 1
+    if isinstance(solved, Generalised) and solved.status is Status.ON_EDGE:
+        return Covariance(_jackknife_by_refits(solved, units, count), "jackknife", count - 1)
+    whitened = _Whitened(solved, _observed(solved))
     return Covariance(whitened.of_coefficients(*_jackknife(whitened, units, count)), "jackknife", count - 1)
+
+
+def _expected(solved: Solved) -> np.ndarray:
+    return solved.member.family.information(solved.eta(), solved.alpha)
+
+
+def _observed(solved: Solved) -> np.ndarray:
+    """Or the expected curvature, if some row's is truly negative."""
+    curvature = solved.member.family.curvature(solved.member.y, solved.eta(), solved.alpha)
+    return curvature.clip(0) if curvature.min() >= -1e-6 * curvature.mean() else _expected(solved)
+
+
+def _jackknife_by_refits(solved: Generalised, units: np.ndarray, count: int) -> np.ndarray:
+    """A Newton step knows nothing of the edge that a fit lies on."""
+    whitened = _Whitened(solved, np.ones(len(units)))  # for the directions that a unit alone determines
+    whole, moves = solved.problem(), np.empty((count, solved.span.rank))
+    inside = 0.9 * solved.coordinates + 0.1 * (whole.weights @ whole.y) * (whole.weights @ whole.x)
+    inside = inside if np.isfinite(whole.deviance(whole.eta(inside), solved.alpha)) else solved.coordinates
+    for unit in range(count):
+        kept = units != unit
+        rest = replace(whole, x=whole.x[kept], y=whole.y[kept], weights=whole.weights[kept], offset=whole.offset[kept])
+        moves[unit] = maximise(rest, inside, solved.alpha).coefficients - solved.coordinates
+    moves = moves @ np.linalg.inv(whitened.root).T
+    return whitened.of_coefficients(moves.T @ moves * (count - 1) / count, _jackknife(whitened, units, count)[1])
 
 
 def design_effect(solved: Solved) -> float:
     """For sampling weights whose mean is 1."""
-    whitened = _Whitened(solved, observed=False)
+    whitened = _Whitened(solved, _expected(solved))
     dispersion = solved.deviance * solved.weights.mean() if solved.member.family.kind == "continuous" else 1.0
     return float((whitened.scores**2 @ (whitened.x**2).sum(axis=1)) / whitened.x.shape[1] / dispersion)
 
@@ -56,17 +82,14 @@ def design_effect(solved: Solved) -> float:
 class _Whitened:
     """A fit's rows, in coordinates where its curvature is the identity."""
 
-    def __init__(self, solved: Solved, observed: bool) -> None:
+    def __init__(self, solved: Solved, curvature: np.ndarray) -> None:
         family, y, eta = solved.member.family, solved.member.y, solved.eta()
-        curvature = family.curvature(y, eta, solved.alpha) if observed else None
-        if curvature is None or not curvature.min() >= 0:
-            curvature = family.information(eta, solved.alpha)
         self.curvature, self.scores = solved.weights * curvature, solved.weights * family.score(y, eta, solved.alpha)
         x = solved.pool.rows @ solved.span.basis
         sizes, directions = np.linalg.eigh(gram(x, self.curvature))
         # Separated rows have no scores, which would pass for certainty.
         informed = sizes > (_LOST * solved.weights.sum() if solved.status is Status.SEPARATED else 0)
-        root = directions[:, informed] / np.sqrt(sizes[informed])
+        self.root = root = directions[:, informed] / np.sqrt(sizes[informed])
         self.x, self.mapping = x @ root, solved.mapping @ root
         self.uninformed = _leans_on(solved.mapping, directions[:, ~informed].T)
 

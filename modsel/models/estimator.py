@@ -1,5 +1,6 @@
 """Any scikit-learn-style estimator or pipeline, on a formula's columns."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -72,8 +73,9 @@ def estimator(
         points = ParameterGrid({} if grid is None else grid)
     except (TypeError, ValueError) as error:
         raise ModselError(f"grid must map each parameter to a list of values. {error}") from None
-    if not 0 < len(points) <= MOST_POINTS:
-        raise ModselError(f"The grid has {len(points):,} points; it needs from 1 to {MOST_POINTS:,}.")
+    count = sum(math.prod(map(len, part.values())) for part in points.param_grid)  # len() can overflow
+    if not 0 < count <= MOST_POINTS:
+        raise ModselError(f"The grid has {count:,} points; it needs from 1 to {MOST_POINTS:,}.")
     known = model.get_params() if hasattr(model, "get_params") else {}
     for point in points:
         for parameter in point:
@@ -141,6 +143,11 @@ def _configured(model: Any, point: Point, seed: int) -> Any:
     return model
 
 
+def _observations(sample: Sample) -> Sample:
+    """Settings such as min_samples_leaf count rows whatever their weights, so frequencies become repeated rows."""
+    return sample if sample.n == len(sample) else sample.memo("repeated", sample.repeated)
+
+
 def _last_step(model: Any) -> Any:
     return _last_step(model.steps[-1][1]) if hasattr(model, "steps") else model
 
@@ -178,8 +185,12 @@ class Estimator(Portable, Candidate):
         if not self.binary and isinstance(self.model, _base()) and is_classifier(self.model):
             kind = self.setting.family.kind
             raise ModselError(f"The estimator is a classifier, but the response is {kind}. Use a regressor.")
-        if self.response.weights(sample) is not None or self._has_shares(self.response.y(sample)):
+        if self._weights(_observations(sample)) is not None or self._has_shares(self.response.y(sample)):
             prepare_for_weights(clone(self.model, safe=False))
+
+    def _weights(self, sample: Sample) -> np.ndarray | None:
+        weights = self.response.weights(sample)
+        return None if weights is None or (sample.counts is not None and (weights == 1).all()) else weights
 
     def _has_shares(self, y: np.ndarray) -> bool:
         return self.binary and not np.isin(y, (0, 1)).all()
@@ -190,11 +201,8 @@ class Estimator(Portable, Candidate):
         from modsel.models.weighted_estimators import prepare_for_weights
 
         design = Design.of(self.formula, sample)
-        x, y, weights = (
-            design.matrix(sample).stacked(len(sample)),
-            self.response.y(sample),
-            self.response.weights(sample),
-        )
+        sample = _observations(sample)
+        x, y, weights = design.matrix(sample).stacked(len(sample)), self.response.y(sample), self._weights(sample)
         origins = np.arange(len(y))
         if self._has_shares(y):  # a classifier needs a row of events and a row of non-events
             weights = np.append(y, 1 - y) * (1 if weights is None else np.tile(weights, 2))

@@ -16,7 +16,7 @@ from modsel.errors import ModselError, counted, listing, one_of
 from modsel.models.links import LINKS
 from modsel.models.weights import Weights, are_whole
 from modsel.sample.rows import Sample
-from modsel.scoring.densities import count_deviance, is_rate, log_count
+from modsel.scoring.densities import count_deviance, log_count
 from modsel.scoring.predictions import Kind
 
 _ROUNDED = 1e-3  # how far from whole a count may be, where it was saved as a share or a rate
@@ -109,12 +109,12 @@ class Family:
         """Each row's score for variance beyond the family's, and that score's own variance. Zeros if it has none."""
         return np.zeros_like(y), np.zeros_like(y)
 
-    def outside(self, y: np.ndarray, precisions: np.ndarray | None = None) -> tuple[np.ndarray, str]:
+    def outside(self, y: np.ndarray, exposure: np.ndarray | None = None) -> tuple[np.ndarray, str]:
         """The responses that the family cannot give, and what it needs."""
         return np.zeros(len(y), bool), ""
 
     def check(self, y: np.ndarray, label: str, sample: Sample) -> None:
-        bad, needed = self.outside(y, sample.weights if sample.copies is None else None)
+        bad, needed = self.outside(y, sample.exposure)
         if bad.any():
             raise ModselError(
                 f"The {self.name} family needs {needed}, but the response {label} is {listing(np.unique(y[bad]), 3)} "
@@ -146,7 +146,7 @@ class Gamma(Family):
         constants = np.where(shape > 1e4, stirling, shape * (np.log(shape) - 1) - gammaln(shape))
         return float(weights.copies @ (constants - np.log(y)) - weights.n / 2)
 
-    def outside(self, y: np.ndarray, precisions: np.ndarray | None = None) -> tuple[np.ndarray, str]:
+    def outside(self, y: np.ndarray, exposure: np.ndarray | None = None) -> tuple[np.ndarray, str]:
         return y <= 0, "values above zero"
 
 
@@ -224,7 +224,7 @@ class Binomial(Family):
         scores = (residuals**2 - residuals * (1 - 2 * mu)) / variance - precisions
         return scores * (precisions > 1), 2 * precisions * np.maximum(precisions - 1, 0)
 
-    def outside(self, y: np.ndarray, precisions: np.ndarray | None = None) -> tuple[np.ndarray, str]:
+    def outside(self, y: np.ndarray, exposure: np.ndarray | None = None) -> tuple[np.ndarray, str]:
         return (y < 0) | (y > 1), "two classes, shares from 0 to 1, or cbind(successes, failures)"
 
 
@@ -258,11 +258,11 @@ class Poisson(Family):
         """Dean's score, which holds its level on sparse counts, where Pearson's statistic does not."""
         return (precisions * (y - mu)) ** 2 - precisions * y, 2 * (precisions * mu) ** 2
 
-    def outside(self, y: np.ndarray, precisions: np.ndarray | None = None) -> tuple[np.ndarray, str]:
-        if precisions is None or not is_rate(y):
+    def outside(self, y: np.ndarray, exposure: np.ndarray | None = None) -> tuple[np.ndarray, str]:
+        if exposure is None:
             needed = "whole counts of zero or more (for a rate, model its count with offset(log(exposure)))"
             return (y < 0) | (np.abs(y - y.round()) > 1e-7), needed
-        counts = y * precisions
+        counts = y * exposure
         needed = "a rate whose product with its weight, the exposure, is a whole count (or the count and an offset)"
         return (y < 0) | (np.abs(counts - counts.round()) > _ROUNDED * np.minimum(counts, 1)), needed
 
@@ -274,7 +274,7 @@ class NegativeBinomial(Poisson):
     def excess_variance(self, y: np.ndarray, mu: np.ndarray, precisions: np.ndarray) -> tuple[Any, Any]:
         return Family.excess_variance(self, y, mu, precisions)
 
-    def outside(self, y: np.ndarray, precisions: np.ndarray | None = None) -> tuple[np.ndarray, str]:
+    def outside(self, y: np.ndarray, exposure: np.ndarray | None = None) -> tuple[np.ndarray, str]:
         return super().outside(y)  # its variance is not in proportion to the exposure
 
 

@@ -72,7 +72,8 @@ class Regression(Candidate):
         design, kept = solved.member.design, solved.span.kept
         values, variances = np.full((2, len(solved.member.columns)), np.nan)
         values[kept], variances[kept] = solved.coefficients(), covariance(solved, units).matrix.diagonal()
-        return Estimates(design.parts, Identities.of(sample).of_columns(design), values, variances, self.scale)
+        known = Identities.of(sample)
+        return Estimates(design.parts, known.of_columns(design), values, variances, self.scale, known.codings(design))
 
     @property
     def scale(self) -> str:

@@ -185,6 +185,7 @@ class AveragedSubsets(Candidate):
             (reference + first)[used],
             (within + second - first**2)[used],
             self.whole.scale,
+            Identities.of(sample).codings(fitter.member.design),
         )
 
     def _robust_variances(self, fitter: LeastSquaresFitter, units: np.ndarray | None) -> np.ndarray:

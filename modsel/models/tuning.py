@@ -4,8 +4,10 @@ Tuned on random rows, an estimator is rewarded for memorising groups or for inte
 replaced by folds of the rows that it is being fitted to, which can be done only for a part that gets all of them.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -19,6 +21,8 @@ from modsel.sample.rows import Sample
 Pairs = list[tuple[np.ndarray, np.ndarray]]
 
 _DEFAULT_FOLDS = 5  # scikit-learn's
+_MOST_FOLDS = 100
+_FEWEST_ROWS = 3  # on fewer, scores such as R² are undefined or wild
 _RESAMPLE = ("Bagging", "AdaBoost", "RANSAC")  # like anything with a cv, these fit their parts to other rows
 _PREDICT_EVERY_ROW = ("Stacking", "Calibrated", "TargetEncoder")  # so their folds must hold out each row once
 
@@ -34,19 +38,24 @@ def inherit_folds(
         has_columns = isinstance(part.cv, Scheme) and bool(part.cv.columns)
         if not (wants_groups or has_columns or (is_count and structure is not None)):
             continue
-        if not sees_all_rows or not _takes_pairs(part):
-            if not is_count:
-                raise FitError(
-                    f"{name} is fitted to part of the rows, so its cv cannot be given groups. Give it a number"
-                )
+        if not is_count and not sees_all_rows:
+            raise FitError(f"{name} is fitted to part of the rows, so its cv cannot be given groups. Give it a number")
+        if wants_groups:
+            pairs: Pairs | None = _by_groups(part.cv, structure, sample, origins, y)
+        else:
+            made_by = partial(_pairs, sample, origins, y, seed, name.startswith(_PREDICT_EVERY_ROW))
+            can_inherit = sees_all_rows and _takes_pairs(part)
+            pairs = (
+                made_by(part.cv) if has_columns else _inherited(structure, part.cv, made_by) if can_inherit else None
+            )
+        if pairs is None:
             problems.append(
                 Note(f"its {name} tunes on random rows, which its cv cannot avoid there", "tune it by grid=")
             )
-        elif wants_groups:
-            part.cv = _by_groups(part.cv, structure, sample, origins, y)
-        else:
-            scheme = part.cv if has_columns else _inherited(structure, part.cv or _DEFAULT_FOLDS, sample)
-            part.cv = _pairs(scheme, sample, origins, y, seed, name.startswith(_PREDICT_EVERY_ROW))
+            continue
+        if name == "RidgeCV" and part.cv is None:  # given folds, it would change from squared error to R²
+            part.scoring, part.store_cv_results = part.scoring or "neg_mean_squared_error", False
+        part.cv = pairs
     return list(dict.fromkeys(problems))
 
 
@@ -71,11 +80,14 @@ def _takes_pairs(part: Any) -> bool:
     return type(part).__name__ != "TargetEncoder" or tuple(map(int, __version__.split(".")[:2])) >= (1, 9)
 
 
-def _inherited(structure: Scheme | None, count: int, sample: Sample) -> Scheme:
-    assert structure is not None
-    scheme = structure.resized(min(count, structure.most_folds(sample)))
-    assert scheme is not None
-    return scheme
+def _inherited(structure: Any, count: int | None, made_by: Callable[[Scheme], Pairs]) -> Pairs | None:
+    """As many folds as were asked for, or the most that leave enough rows on both sides. None if there are none."""
+    for fewer in range(min(count or _DEFAULT_FOLDS, _MOST_FOLDS), 0, -1):
+        with suppress(ModselError):
+            pairs = made_by(structure.resized(fewer))
+            if min(len(rows) for pair in pairs for rows in pair) >= _FEWEST_ROWS:
+                return pairs
+    return None
 
 
 def _by_groups(splitter: Any, structure: Scheme | None, sample: Sample, origins: np.ndarray, y: np.ndarray) -> Pairs:
@@ -85,7 +97,7 @@ def _by_groups(splitter: Any, structure: Scheme | None, sample: Sample, origins:
     return list(splitter.split(origins, y, groups[origins]))
 
 
-def _pairs(scheme: Scheme, sample: Sample, origins: np.ndarray, y: np.ndarray, seed: int, every_row: bool) -> Pairs:
+def _pairs(sample: Sample, origins: np.ndarray, y: np.ndarray, seed: int, every_row: bool, scheme: Scheme) -> Pairs:
     if missing := [name for name in scheme.columns if name not in sample.columns]:
         raise ModselError(f"its cv needs the column {missing[0]!r}. Name that in the call's own cv= too")
     rows = replace(sample.take(origins), weights=None)  # so that no row is divided

@@ -34,6 +34,8 @@ def _keyword(model: Any) -> str:
 
 def _prepare(model: Any, is_wrapped: bool) -> None:
     name = type(model).__name__
+    if not hasattr(model, "fit"):  # a placeholder, such as "drop", or one that a search will fill
+        return
     if hasattr(model, "steps"):
         if is_wrapped and type(model) is Pipeline:
             model.__class__ = WeightedPipeline
@@ -55,5 +57,4 @@ def _prepare(model: Any, is_wrapped: bool) -> None:
     for slot in () if name.startswith(_RESAMPLE) else slots:
         held = getattr(model, slot)
         for inner in [pair[-1] for pair in held] if isinstance(held, list) else [held]:
-            if hasattr(inner, "fit"):
-                _prepare(inner, is_wrapped=True)
+            _prepare(inner, is_wrapped=True)

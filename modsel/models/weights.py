@@ -7,7 +7,6 @@ import numpy as np
 
 from modsel.formula.response import Response
 from modsel.sample.rows import Sample
-from modsel.scoring.densities import is_rate
 from modsel.scoring.predictions import Kind
 
 
@@ -25,8 +24,8 @@ class Weights:
             given = ones if sample.weights is None else sample.weights
             if response.has_trials:
                 return cls(response.trials(sample), given)
-            # Whole counts have no exposure to be divided by, so as in R, any weights on them are copies.
-            if sample.copies is not None or (kind == "count" and not is_rate(response.y(sample))):
+            # As in R, precisions on plain counts are copies.
+            if sample.copies is not None or (kind == "count" and sample.exposure is None):
                 return cls(ones, given)
             return cls(given, ones)
 

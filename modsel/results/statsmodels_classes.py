@@ -4,6 +4,7 @@ A model carries the design in patsy's form, so whatever statsmodels derives from
 frame. A result adds what statsmodels' own formulas lack: offsets, and coefficients that have no jackknife error.
 """
 
+import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -100,12 +101,16 @@ class _Results:
     cov_type: str
     cov_params_default: np.ndarray
     df_resid_inference: float
+    df_resid: float
+    scale: float
 
     def predict(self, exog: Any = None, **options: Any) -> Any:
         return super().predict(**self.model.translator.arguments(exog, options))  # type: ignore[misc]
 
     def get_prediction(self, exog: Any = None, **options: Any) -> Any:
-        return super().get_prediction(**self.model.translator.arguments(exog, options))  # type: ignore[misc]
+        results = copy.copy(self)  # statsmodels' intervals for predictions overlook df_resid_inference
+        results.scale, results.df_resid = self.scale, getattr(self, "df_resid_inference", self.df_resid)
+        return super(_Results, results).get_prediction(**self.model.translator.arguments(exog, options))  # type: ignore[misc]
 
     def cov_params(
         self, r_matrix: Any = None, column: Any = None, scale: Any = None, cov_p: Any = None, other: Any = None
@@ -121,7 +126,8 @@ class _Results:
 
     def wald_test(self, r_matrix: Any, cov_p: Any = None, invcov: Any = None, **options: Any) -> Any:
         """Under the jackknife, Hotelling's form of the test, since the covariance rests on few units."""
-        if self.cov_type != "jackknife" or cov_p is not None or invcov is not None:
+        is_own = invcov is None and (cov_p is None or np.array_equal(cov_p, self.cov_params(), equal_nan=True))
+        if self.cov_type != "jackknife" or not is_own:
             return super().wald_test(r_matrix, cov_p=cov_p, invcov=invcov, **options)  # type: ignore[misc]
         constraint = self.model.data.design_info.linear_constraint(r_matrix)
         gaps, matrix = constraint.coefs @ self.params - constraint.constants[:, 0], self.cov_params(constraint.coefs)

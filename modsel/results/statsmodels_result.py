@@ -88,6 +88,7 @@ def _generalised(solved: Solved, y: Any, x: pd.DataFrame) -> Any:
     model.scaletype, model.scale, model.mu = None, solved.dispersion(), model.predict(solved.coefficients())
     model.weights = model.iweights * model.n_trials * family.weights(model.mu)
     results = own.GLMResults(model, solved.coefficients(), solved.unscaled_covariance(), model.scale)
+    results.use_t = ours.kind == "continuous"  # as in R, where the dispersion is estimated
     results.method, results.fit_history = "Newton", {"iteration": solved.iterations}
     results.converged = solved.status is not Status.UNFINISHED
     return results

@@ -18,11 +18,13 @@ _PADDED_MISSING = {"NA", "N/A", "NaN", "nan", "NULL", "null"}  # pd.read_csv mis
 
 
 def in_pandas_terms(column: pd.Series) -> pd.Series:
-    """Arrow's periods as pandas' own, which would otherwise be read as their ordinals."""
+    """Periods and Arrow's categories under pandas' own dtypes, without which their length or order would be lost."""
+    if column.dtype == object and pd.api.types.infer_dtype(column) == "period":
+        return column.infer_objects()
     arrow = getattr(column.dtype, "pyarrow_dtype", None)
-    if getattr(arrow, "extension_name", None) != "pandas.period":
-        return column
-    return pd.Series(arrow.to_pandas_dtype().__from_arrow__(column.array.__arrow_array__()))  # type: ignore[union-attr]
+    if hasattr(arrow, "ordered") or getattr(arrow, "extension_name", None) == "pandas.period":
+        return column.array.__arrow_array__().to_pandas()
+    return column
 
 
 def is_declared(column: pd.Series) -> bool:
@@ -43,6 +45,8 @@ def has_lost_digits(values: Values) -> bool:
 def read_column(column: pd.Series, name: str) -> Values:
     """Values that later changes to the caller's frame cannot reach, even through an array that it shares."""
     dtype = column.dtype
+    if dtype.kind == "f" and getattr(dtype, "itemsize", 8) == 4:
+        return _as_typed(column.to_numpy(np.float32, na_value=np.nan))
     if isinstance(dtype, np.dtype) and dtype.kind in "fib":
         plain = {"f": np.float64, "i": np.int64, "b": bool}[dtype.kind]
         return np.array(column.to_numpy(), plain)
@@ -55,6 +59,15 @@ def read_column(column: pd.Series, name: str) -> Values:
     if dtype.kind in "fiu":
         return _numbers(column, dtype.kind != "f")
     return _read_objects(column, name)
+
+
+@np.errstate(all="ignore")
+def _as_typed(single: np.ndarray) -> np.ndarray:
+    """Single precision holds 0.2 as 0.200000003. A column of such short decimals is read as those decimals."""
+    wide = single.astype(np.float64)
+    scale = 10.0 ** np.clip(5 - np.floor(np.log10(np.abs(wide))), 0, 22)  # to six digits, which it always keeps
+    short = np.round(wide * scale) / scale
+    return short if np.array_equal(short.astype(np.float32), single, equal_nan=True) else wide
 
 
 def _numbers(column: pd.Series, whole: bool) -> np.ndarray:

@@ -23,7 +23,7 @@ from modsel.sample.columns import (
 from modsel.sample.text import check_case
 
 T = TypeVar("T")
-WeightsType = Literal["precision", "frequency", "sampling"]
+WeightsType = Literal["precision", "exposure", "frequency", "sampling"]  # an exposure is the precision of a rate
 
 MOST_REPEATED = 10**6
 
@@ -37,7 +37,7 @@ class Sample:
     weights_type: WeightsType = "precision"
     declared: frozenset[str] = frozenset()  # columns whose dtype says that they are levels
     dropped: Mapping[str, int] = field(default_factory=dict)  # rows lost, by reason
-    period_lengths: Mapping[str, Any] = field(default_factory=dict)  # of the columns that were given as periods
+    dtypes: Mapping[str, Any] = field(default_factory=dict)  # as given, which knows a period's length and unused levels
     parent: "Sample | None" = None  # the whole sample, where this is a part of it
     index: np.ndarray | None = None  # positions in the whole sample
     memos: dict[Hashable, Any] = field(default_factory=dict, init=False)
@@ -67,7 +67,11 @@ class Sample:
     @property
     def copies(self) -> np.ndarray | None:
         """How many times each row counts, where weights say that and not how precise it is."""
-        return None if self.weights_type == "precision" else self.weights
+        return self.weights if self.weights_type in ("frequency", "sampling") else None
+
+    @property
+    def exposure(self) -> np.ndarray | None:
+        return self.weights if self.weights_type == "exposure" else None
 
     @property
     def n(self) -> int:
@@ -82,11 +86,11 @@ class Sample:
         return replace(self, rows=self.rows[index], weights=weights, parent=self.whole, index=within)
 
     def repeated(self) -> "Sample":
-        """A row for each observation; or if those are too many, rows in proportion to them, and each at least once."""
+        """A row for each observation; or if those are too many, rows in proportion, which share their counts."""
         assert self.counts is not None
         running = np.round(self.counts.cumsum() * min(1, MOST_REPEATED / self.n))
-        index = np.arange(len(self)).repeat(np.diff(running, prepend=0).clip(1).astype(np.intp))
-        return self.take(index, np.ones(len(index)))
+        repeats = np.diff(running, prepend=0).clip(1).astype(np.intp)
+        return self.take(np.arange(len(self)).repeat(repeats), (self.counts / repeats).repeat(repeats))
 
     def part(self, values: Values) -> Values:
         """This sample's share of something with one entry for each row of the whole."""
@@ -97,6 +101,10 @@ class Sample:
         if key not in self.memos:
             self.memos[key] = compute()
         return self.memos[key]
+
+    def period_length(self, name: str) -> Any:
+        """pandas' frequency, if the column was given as periods."""
+        return self.dtypes[name].freq if isinstance(self.dtypes.get(name), pd.PeriodDtype) else None
 
     def codes(self, name: str) -> np.ndarray:
         """A column of groups or strata as 0, 1, ..., in the order of its values."""
@@ -172,8 +180,8 @@ def settle(
 
     dropped = {reason: int(lost.sum()) for reason, lost in losses.items()}
     own = _weights(columns[weights], weights, weights_type) if weights else None
-    lengths = {name: column.dt.freq for name, column in series.items() if isinstance(column.dtype, pd.PeriodDtype)}
-    return Sample(columns, rows, len(frame), own, weights_type, declared, dropped, lengths)
+    dtypes = {name: column.dtype for name, column in series.items()} | ({} if like is None else dict(like.dtypes))
+    return Sample(columns, rows, len(frame), own, weights_type, declared, dropped, dtypes)
 
 
 def _missing(values: Values) -> np.ndarray:

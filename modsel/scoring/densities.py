@@ -43,8 +43,3 @@ def _log_ratio(top: np.ndarray, bottom: np.ndarray, gap: np.ndarray) -> np.ndarr
 def floored(mean: np.ndarray) -> np.ndarray:
     """A mean count of zero is clipped as a probability is. A negative one has no distribution."""
     return mean if mean.min() >= EPSILON else np.where(mean < 0, np.nan, np.maximum(mean, EPSILON))
-
-
-def is_rate(y: np.ndarray) -> bool:
-    """Whether a response of counts was divided by something."""
-    return bool((np.abs(y - y.round()) > 1e-7).any())

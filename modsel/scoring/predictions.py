@@ -8,7 +8,6 @@ from typing import Any, Literal
 import numpy as np
 
 from modsel.algebra.membership import CACHE, Membership, blocks
-from modsel.scoring.densities import is_rate
 
 HARMLESS = 0.5  # stands where no fold predicts: a valid mean in every family, and it is given no weight
 _KEPT = 4_000_000  # the most predictions held at once
@@ -25,6 +24,7 @@ class Truth:
     kind: Kind
     columns: Mapping[str, np.ndarray] = field(default_factory=dict)  # that metrics ask for
     counts: np.ndarray | None = None  # the observations in each row, under frequency weights
+    exposure: np.ndarray | None = None  # what counts were divided by, if they are rates
 
     @cached_property
     def shares(self) -> np.ndarray:
@@ -33,11 +33,6 @@ class Truth:
     @cached_property
     def observations(self) -> np.ndarray:
         return np.broadcast_to(1.0, len(self.y)) if self.counts is None else self.counts
-
-    @cached_property
-    def exposure(self) -> np.ndarray | None:
-        """What a count was divided by, if it is a rate."""
-        return self.weights if self.kind == "count" and is_rate(self.y) else None
 
     @cached_property
     def has_shares(self) -> bool:

@@ -25,7 +25,7 @@ from modsel.selection.compatibility import check_decisions, check_ranking
 from modsel.selection.options import Options
 from modsel.selection.procedure import Selection
 from modsel.selection.schemes import Schemes
-from modsel.selection.weights import inferred_type
+from modsel.selection.weights import type_of_weights
 
 MOST_CANDIDATES = 20_000
 
@@ -104,8 +104,10 @@ def assemble(
     default = family_named(options.family or ("binomial" if response.classes or response.has_trials else "gaussian"))
     families = {name: spec.family or default for name, spec in specs.items() if not isinstance(spec, EstimatorSpec)}
     kinds = {family.kind for family in families.values()} or {default.kind}
-    if options.weights is not None and options.weights_type is None:
-        weights_type = inferred_type(options.weights, sample, response, kinds)
+    if options.weights is not None:
+        weights_type = type_of_weights(
+            options.weights, options.weights_type, sample, response, list(families.values()) or [default]
+        )
         if weights_type != sample.weights_type:
             sample = replace(sample, weights_type=weights_type)
     kind = kinds.pop() if len(kinds) == 1 else "continuous"

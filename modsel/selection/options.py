@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from modsel.scoring.catalogue import check_threshold
 from modsel.scoring.scores import SE_METHODS
 from modsel.selection.calibration import CALIBRATIONS
 from modsel.selection.rules import RULES
+from modsel.selection.weights import STATED_TYPES
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +49,7 @@ class Options:
     def __post_init__(self) -> None:
         one_of("rule", self.rule, RULES)
         one_of("se", self.se, SE_METHODS)
-        optional = {"calibrate": tuple(CALIBRATIONS), "progress": (True, False), "weights_type": get_args(WeightsType)}
+        optional = {"calibrate": tuple(CALIBRATIONS), "progress": (True, False), "weights_type": STATED_TYPES}
         for name, options in optional.items():
             if getattr(self, name) is not None:
                 one_of(name, getattr(self, name), options)

@@ -83,7 +83,9 @@ class Selection(Candidate):
     def truth(self, sample: Sample) -> Truth:
         names = {name for metric in self.metrics.values() for name in metric.columns}
         columns = {name: sample.numbers(name, "metric's") for name in names}
-        return Truth(self.response.y(sample), self.response.weights(sample), self.kind, columns, sample.counts)
+        return Truth(
+            self.response.y(sample), self.response.weights(sample), self.kind, columns, sample.counts, sample.exposure
+        )
 
     def classes(self, sample: Sample) -> np.ndarray | None:
         return None if self.response.classes is None else self.response.y(sample).astype(np.int8)

@@ -146,10 +146,23 @@ class Standings:
         return self.selection.by if self.selection.by in CRITERIA else "aicc"
 
     @cached_property
+    def _twins(self) -> dict[int, tuple[int, int]]:
+        """Candidates outside any search that are also one of its subsets: which search, and which subset."""
+        twins, shown = {}, {row for _, rows in self.searches for row in rows}
+        for search, (searched, _) in enumerate(self.searches):
+            for number in set(range(len(self.names))) - shown:
+                same = np.isclose(searched.loglik, self.loglik[number], 1e-11, 0) & (
+                    searched.k == self.complexity[number]
+                )
+                if same.any():
+                    twins[number] = search, int(same.argmax())
+        return twins
+
+    @cached_property
     def _weights(self) -> list[np.ndarray]:
         """Those of the candidates outside any search, and then of all the subsets of each search."""
         own = self._unless_failed(self.in_sample(self.weighing))
-        own[[row for _, rows in self.searches for row in rows]] = np.nan
+        own[[*self._twins, *(row for _, rows in self.searches for row in rows)]] = np.nan
         parts = [own, *(searched.criterion(self.weighing) for searched, _ in self.searches)]
         return np.split(akaike_weights(np.concatenate(parts)), np.cumsum([len(part) for part in parts[:-1]]))
 
@@ -158,6 +171,8 @@ class Standings:
         weights = self._weights[0].copy()
         for (searched, rows), own in zip(self.searches, self._weights[1:], strict=True):
             weights[rows] = own[searched.best(len(rows))]
+        for number, (search, subset) in self._twins.items():
+            weights[number] = self._weights[1 + search][subset]
         return weights
 
     def weighted_parts(self) -> tuple[dict[int, float], list[tuple[Searched, np.ndarray]]]:

@@ -2,21 +2,33 @@
 
 from collections.abc import Collection
 
+import numpy as np
+
 from modsel.errors import ModselError
 from modsel.formula.response import Response
+from modsel.models.families import Family
+from modsel.models.weights import are_whole
 from modsel.sample.rows import Sample, WeightsType
-from modsel.scoring.densities import is_rate
-from modsel.scoring.predictions import Kind
+
+STATED_TYPES = ("precision", "frequency", "sampling")
 
 
-def inferred_type(name: str, sample: Sample, response: Response, kinds: Collection[Kind]) -> WeightsType:
-    """`kinds` are those of the candidates' families."""
+def type_of_weights(
+    name: str, stated: WeightsType | None, sample: Sample, response: Response, families: Collection[Family]
+) -> WeightsType:
     assert sample.weights is not None
-    y, weights = response.y(sample), sample.weights
-    is_share_or_rate = not response.has_trials and is_rate(y)
-    if set(kinds) == {"continuous"} or is_share_or_rate or (weights == 1).all():
+    if stated in ("frequency", "sampling"):
+        return stated
+    y, weights, kinds = response.y(sample), sample.weights, {family.kind for family in families}
+    is_share_or_rate = not response.has_trials and bool((np.abs(y - y.round()) > 1e-7).any())
+    if "count" in kinds:
+        # Over half a year, every rate is a whole number.
+        makes_counts = not are_whole(weights) and are_whole(y * weights) and not any(one.has_alpha for one in families)
+        if is_share_or_rate or makes_counts:
+            return "exposure"
+    if stated or kinds == {"continuous"} or is_share_or_rate or (weights == 1).all():
         return "precision"
-    if (weights != weights.round()).any():
+    if not are_whole(weights):
         return "sampling"
     what, behind = ("classes", "trials") if "binary" in kinds else ("counts", "exposure")
     raise ModselError(

@@ -128,6 +128,8 @@ MONTHS = pd.period_range("2015-01", periods=72, freq="M")
 CALENDARS = {
     "starts": MONTHS.to_timestamp(),
     "ends": MONTHS.to_timestamp(how="end").normalize(),
+    "working days": pd.date_range("2015-01-01", periods=72, freq=pd.offsets.BMonthEnd()),
+    "in UTC": MONTHS.to_timestamp().tz_localize("Europe/London").tz_convert("UTC"),
     "middles": MONTHS.to_timestamp() + pd.Timedelta(days=14),
     "east": MONTHS.to_timestamp().tz_localize("Asia/Tokyo"),
     "summer time": MONTHS.to_timestamp().tz_localize("America/New_York"),
@@ -207,3 +209,27 @@ def test_a_day_is_a_day_across_a_change_of_clocks():
 def test_an_unclear_duration_is_refused(options, message):
     with pytest.raises(ModselError, match=message):
         WalkForward("t", 3, **options).split({"t": CALENDARS["starts"]})
+
+
+@pytest.mark.parametrize("times", [2000 + np.arange(72) / 12, np.round(2000 + np.arange(72) / 12, 4)])
+def test_fractional_years_split_as_their_months_do(times):
+    in_years, numbered = WalkForward("t", 30, gap=1 / 12, window=5 / 12), WalkForward("t", 30, gap=1, window=5)
+    assert pairs(in_years.split({"t": times})) == pairs(numbered.split(NUMBERED))
+
+
+def test_ordered_categories_split_as_their_positions_do():
+    frame, scheme = labelled(0), WalkForward("t", ends="end", gap=2)
+    ordered = frame.apply(lambda column: pd.Categorical(column, range(200), ordered=True))
+    assert pairs(scheme.split(ordered)) == pairs(scheme.split(frame))
+    with pytest.raises(ModselError, match="different categories"):
+        scheme.split(frame.apply(lambda column: pd.Categorical(column, ordered=True)))
+
+
+def test_hours_are_hours_across_a_change_of_clocks():
+    hours = pd.date_range("2024-03-27", periods=200, freq="h", tz="Europe/London")
+    in_hours, numbered = (WalkForward("t", 100, gap=gap, min_train=10) for gap in ("48h", 48))
+    assert pairs(in_hours.split({"t": hours})) == pairs(numbered.split({"t": range(200)}))
+
+
+def test_a_window_longer_than_any_data_takes_all_the_past():
+    assert pairs(WalkForward("t", window=10**30).split(NUMBERED)) == pairs(WalkForward("t").split(NUMBERED))

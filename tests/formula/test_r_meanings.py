@@ -94,6 +94,9 @@ def test_rounding(data, digits, values, rounded):
         "I(g %in% c('b{}', 'c'))",
         "I(factor(g) %in% c('b{}', 'c'))",
         "g.isin(['b{}'])",
+        "g.isin(values=['b{}'])",
+        "np.isin(g, ['b{}'])",
+        "ifelse(x > 3, g, 'b{}')",
         "g.map({{'a': 1, 'b{}': 5, 'c': 2}})",
         "relevel(g, 'b{}')",
         "C(g, Treatment('b{}'))",
@@ -103,6 +106,11 @@ def test_rounding(data, digits, values, rounded):
 def test_text_in_a_formula_is_cleaned_as_the_datas_is(data, term):
     padded = data.assign(g=data["g"].replace("b", "b "))
     assert_close(columns(fit(f"y ~ {term.format(' ')}", padded)), columns(fit(f"y ~ {term.format('')}", data)))
+
+
+def test_booleans_have_rs_labels(data):
+    assert_close(columns(fit("y ~ I(factor(b) == 'TRUE')", data)), data["b"])
+    assert_close(columns(fit("y ~ relevel(factor(b), ref='TRUE')", data)), ~data["b"])
 
 
 def test_so_is_the_event(data):
@@ -123,6 +131,7 @@ def test_typed_dates_are_in_the_columns_zone(data, term, zone):
         ("x - offset(z)", r"offset\(-x\)"),
         ("C(g, contr.sum(4))", "for 4 levels, and there are 3"),
         ("C(g, contr.treatment('b'))", "relevel"),
+        ("I(x > quantile(x)[2])", "from 1 and Python from 0"),
         ("I(g:h)", "interaction"),
     ],
 )

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from modsel import ModselError, compare, glm
+from modsel import ModselError, compare, glm, subsets
 from tests.models.examples import simulated
 
 DATA = simulated()
@@ -64,3 +64,23 @@ def test_orthogonal_polynomials_share_their_first_columns():
 def test_an_average_is_not_one_model():
     with pytest.raises(ModselError, match=r"model\(name\)"):
         compare(["y ~ x", "y ~ x + z"], simulated(), cv=None, rule="average").model()
+
+
+@pytest.mark.parametrize(
+    "pair", [("x + g", "0 + x + g"), ("x * g", "g / x"), ("g", "relevel(g, 'b')"), ("g", "C(g, Sum)")]
+)
+def test_one_factor_under_two_codings_is_not_averaged(pair):
+    result = compare([f"y ~ {terms}" for terms in pair], simulated(), cv=None, rule="average")
+    with pytest.raises(ModselError, match="code .*g.* in different ways"):
+        result.coefficients  # noqa: B018
+
+
+@pytest.mark.parametrize("pair", [("x * z", "x + z + I(x * z)"), ("event", "C(event)")])
+def test_a_term_in_every_model_has_an_importance_of_one(pair):
+    np.testing.assert_allclose(compare([f"y ~ {terms}" for terms in pair], simulated(), cv=None).importance, 1)
+
+
+def test_a_candidate_that_a_search_also_fits_counts_once():
+    alone, beside = (compare([subsets("y ~ x + u"), *more], simulated(), cv=None) for more in ([], ["y ~ x"]))
+    np.testing.assert_allclose(beside.importance, alone.importance)
+    assert beside.table["weight"]["y ~ x"] == pytest.approx(alone.table["weight"]["y ~ x"])

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from statsmodels.stats.anova import anova_lm
 
 import modsel
 from modsel import KFold, compare, glm
@@ -93,3 +94,24 @@ def test_overdispersion_is_noted_under_every_table_that_it_misleads(candidate, t
 
 def test_plain_binomial_counts_are_not_called_overdispersed():
     assert not any(compare("cbind(hits, trials - hits) ~ x", simulated(40, seed), cv=None).notes for seed in range(40))
+
+
+def test_what_statsmodels_derives_has_the_same_degrees_of_freedom():
+    model = compare("y ~ x + g", DATA, cv=BY_SITE).model()
+    assert anova_lm(model, typ=2)["PR(>F)"]["g"] == pytest.approx(
+        model.wald_test_terms(scalar=True).table["pvalue"]["g"]
+    )
+    np.testing.assert_allclose(model.get_prediction({"x": [0], "g": ["a"]}).conf_int()[0], model.conf_int().iloc[0])
+    assert model.df_resid == 236
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_fit_on_the_edge_is_jackknifed_by_refits(seed):
+    frame = DATA.assign(hits=np.random.default_rng(seed).poisson(np.maximum(5 * DATA["x"] + 3, 0)))
+    model = glm("hits ~ x", "poisson", "identity")
+    result = compare(model, frame, cv=BY_SITE, by="aic")
+    refits = [compare(model, frame[frame["site"] != site], cv=None).model().params for site in range(20)]
+    assert "edge" in result.notes[0]
+    np.testing.assert_allclose(
+        result.coefficients[SE], np.sqrt(0.95 * ((refits - result.model().params.to_numpy()) ** 2).sum(axis=0)), 1e-4
+    )

@@ -64,13 +64,13 @@ def test_a_search_equals_listing_its_subsets(formula, weights):
     options = {"rule": "average", "weights": weights}
     search = compare(subsets(formula, top=1000), DATA, **options)
     listed = compare(list(search.table.index), DATA, cv=None, **options)
-    for found, expected in (
-        (search.table["weight"], listed.table["weight"]),
-        (search.importance, listed.importance),
-        (search.coefficients["estimate"], listed.coefficients["estimate"]),
-        (search.coefficients["se_unconditional"], listed.coefficients["se_unconditional"]),
-        (search.predict(DATA), listed.predict(DATA)),
-    ):
+    pairs = [(search.table["weight"], listed.table["weight"]), (search.importance, listed.importance)]
+    if "0 + g + h" in formula:  # h gets every level where g is absent, and contrasts where it is there
+        with pytest.raises(ModselError, match="code h in different ways"):
+            search.coefficients  # noqa: B018
+    else:
+        pairs += [(search.coefficients[name], listed.coefficients[name]) for name in ("estimate", "se_unconditional")]
+    for found, expected in (*pairs, (search.predict(DATA), listed.predict(DATA))):
         assert found.to_dict() == approx(expected.to_dict(), rel=1e-5, abs=1e-7)
 
 

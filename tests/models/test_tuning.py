@@ -134,3 +134,17 @@ def test_weights_that_would_be_lost_are_refused_and_routing_is_followed():
         routed = make_pipeline(LinearRegression().set_fit_request(sample_weight=True))
         predictions = compare(["y ~ x", estimator(routed, "y ~ x")], DATA, cv=2, weights="w", n_jobs=2).predictions
     np.testing.assert_allclose(predictions.iloc[:, 1], predictions.iloc[:, 0])
+
+
+@pytest.mark.parametrize(
+    "cv", [modsel.KFold(5, groups="few"), modsel.WalkForward("t", window=10)], ids=["groups", "time"]
+)
+def test_tiny_inner_folds_do_not_leave_the_first_penalty_chosen(cv):
+    frame = DATA.assign(few=np.append(np.arange(118) % 3, [3, 4]))
+    result = compare(estimator(RidgeCV(np.logspace(3, -3, 7), store_cv_results=True), "y ~ x"), frame, cv=cv)
+    assert result.model().alpha_ < 100 and "Warning" not in result.table["note"].item()
+
+
+def test_a_gap_that_leaves_no_room_for_five_inner_folds_gets_fewer():
+    result = compare(estimator(LassoCV(), "y ~ x"), DATA, cv=modsel.WalkForward("t", 3, gap=7))
+    assert np.isfinite(result.table["cv_rmse"].item()) and result.table["note"].item() == ""

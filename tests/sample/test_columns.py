@@ -214,3 +214,38 @@ def test_editing_the_array_behind_a_frame_changes_no_result(data):
     result = fit("y ~ x", pd.DataFrame(values, columns=["y", "x", "w"], copy=False), weights="w")
     values[:] = values[::-1] ** 2
     assert_close(result.coefficients, fit("y ~ x", data, weights="w").coefficients)
+
+
+def test_arrow_categories_keep_their_order(data):
+    pyarrow = pytest.importorskip("pyarrow")
+    frame = data[["x"]].assign(h=pd.Categorical(data["h"], ["v", "u"]), g=pd.Categorical(data["g"], list("cab"), True))
+    arrow = pyarrow.Table.from_pandas(frame).to_pandas(types_mapper=pd.ArrowDtype)
+    pd.testing.assert_frame_equal(*(fit("h ~ x + ordered(g)", one).coefficients for one in (arrow, frame)))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "Float32", "float[pyarrow]"])
+@pytest.mark.parametrize("term", ["I(dose > 0.2)", "I(dose == 0.2)", "I(dose %in% c(0.1, 0.2))", "C(dose)"])
+def test_single_precision_decimals_are_the_decimals_typed(data, term, dtype):
+    plain = data.assign(dose=np.resize([0.1, 0.2, 0.3, 0, np.nan], 60))
+    assert_same_result(f"y ~ {term}", plain.astype({"dose": dtype}), plain)
+
+
+@pytest.mark.parametrize("dtype", ["period[Q-MAR]", object])
+@pytest.mark.parametrize(
+    ("term", "expected"),
+    [
+        ("I(q >= '2010Q1')", lambda q: q >= "2010Q1"),
+        ("I(q == pd.Period('2003Q2', 'Q-MAR'))", lambda q: q == "2003Q2"),
+        ("I(q %in% c('2003Q2', '2004Q1'))", lambda q: (q == "2003Q2") | (q == "2004Q1")),
+        ("I(q > '2005-02-01')", lambda q: q.start_time > "2005-02-01"),
+        ("q.dt.quarter", lambda q: q.quarter),
+    ],
+)
+def test_fiscal_periods_keep_their_calendar_in_a_formula(data, term, expected, dtype):
+    quarters = pd.period_range("2000Q1", periods=60, freq="Q-MAR")
+    assert_close(columns(fit(f"y ~ {term}", data.assign(q=pd.Series(quarters).astype(dtype)))), expected(quarters))
+
+
+@pytest.mark.parametrize("term", [f"I(id == {LONG[2]})", f"I(id %in% c({LONG[2]}))"])
+def test_a_long_identifier_is_matched_exactly(data, term):
+    assert_close(columns(fit(f"y ~ {term}", data.assign(id=LONG))), np.arange(60) // 2 == 1)

@@ -5,10 +5,12 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from scipy.special import expit
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.tree import DecisionTreeClassifier
 
 import modsel
 from modsel import KFold, LeaveOneOut, ModselError, compare, glm, nested
+from modsel.sample import rows
 from tests.models.examples import design, simulated
 
 TABLE = simulated(50)
@@ -190,3 +192,36 @@ def test_the_type_is_inferred_where_it_is_plain(formula, weights, expected):
 def test_refusals(candidate, options, message):
     with pytest.raises(ModselError, match=message):
         compare(candidate, TABLE, **options)
+
+
+def test_an_estimator_that_counts_rows_is_fitted_to_the_observations():
+    tree, frame = modsel.estimator(DecisionTreeClassifier(min_samples_leaf=40), "y ~ a + b"), cells()
+    weighted, repeated = (
+        compare(tree, frame, cv=2, **FREQUENCY),
+        compare(tree, frame.loc[frame.index.repeat(frame["times"])], cv=2),
+    )
+    np.testing.assert_allclose(weighted.predict(frame), repeated.predict(frame))
+
+
+def test_past_the_limit_repeated_rows_share_the_counts(monkeypatch):
+    monkeypatch.setattr(rows, "MOST_REPEATED", 100)
+    frame, models = cells(), ["y ~ a + b", modsel.estimator(LogisticRegression(C=1e9, tol=1e-10), "y ~ a + b")]
+    losses = compare(models, frame, cv=2, **FREQUENCY).table["cv_log_loss"]
+    assert losses.iloc[0] == pytest.approx(losses.iloc[1])
+
+
+@pytest.mark.parametrize("weights_type", [None, "precision"])
+def test_rates_that_happen_to_be_whole_are_still_rates(weights_type):
+    frame = TABLE.assign(years=np.resize([1, 0.5, 0.25], 50)).assign(rate=lambda d: d["count"] / d["years"])
+    rates = compare("rate ~ x", frame, family="poisson", weights="years", weights_type=weights_type, cv=None)
+    counts = compare("count ~ x + offset(log(years))", frame, family="poisson", cv=None)
+    assert rates.table["aic"].item() == pytest.approx(counts.table["aic"].item())
+    whole_years = frame[frame["years"] == 1].assign(years=2, count=lambda d: 2 * d["rate"])
+    assert 2 * rates.evaluate(whole_years).scores["log_loss"] == pytest.approx(
+        counts.evaluate(whole_years).scores["log_loss"]
+    )
+
+
+def test_p_values_are_those_of_the_repeated_rows():
+    weighted, repeated = compare("y ~ z", TABLE, cv=None, **FREQUENCY), compare("y ~ z", ROWS, cv=None)
+    np.testing.assert_allclose(weighted.model().pvalues, repeated.model().pvalues)
