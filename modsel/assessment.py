@@ -26,6 +26,7 @@ from modsel.scoring.predictions import Forecast, OutOfFold, Truth
 from modsel.scoring.scores import Scores
 from modsel.selection.call import Call, prepare
 from modsel.selection.options import Options
+from modsel.selection.schemes import DEFAULT_OUTER
 
 _INTERVALS = "The intervals are for the expected score of the whole procedure, at the outer folds' training size."
 _GAP = (
@@ -34,7 +35,9 @@ _GAP = (
 )
 
 
-def nested(candidates: Any, data: Any, *, outer: Any = 5, final: str = "reselect", **options: Any) -> "Assessment":
+def nested(
+    candidates: Any, data: Any, *, outer: Any = DEFAULT_OUTER, final: str = "reselect", **options: Any
+) -> "Assessment":
     """The honest error of choosing: the whole selection is run again inside each `outer` fold, and scored outside it.
 
     `outer` takes what `cv` takes. A number, as either, inherits the groups, time or space of the other, or of the
@@ -87,15 +90,14 @@ class Assessment(Shipped):
 
         self._truth = selection.truth(self.folds.to_score(sample))
         self._held_out = crossed.held_out(np.zeros(1, int), slice(0, membership.repeats))
-        self._score([name for name, _ in chosen], choice.predict(pieces))
+        self._score([name for name, _ in chosen])
 
-    def _score(self, chosen: list[str], fitted: Forecast) -> None:
+    def _score(self, chosen: list[str]) -> None:
         selection, membership = self._call.selection, self.folds.membership
-        fitted = fitted[None, None]
-        scores = self._scores(self._held_out, fitted)
-        raw = None if self._held_out.raw is None else self._scores(self._held_out.uncalibrated(), fitted)
+        scores = self._scores(self._held_out)
+        raw = None if self._held_out.raw is None else self._scores(self._held_out.uncalibrated())
         metrics = selection.metrics
-        self.table, self._interval_notes = score_table(metrics.values(), scores, raw), scores.few_units_note()
+        self.table, self._interval_notes = score_table(metrics.values(), scores, raw), scores.units.notes("intervals")
         by_fold = {name: scores.by_fold(metric, np.zeros(1, int))[0] for name, metric in metrics.items()}
         sizes = membership.cells.sums(np.broadcast_to(self._truth.observations, (1, *membership.ids.shape)))[0].astype(
             int
@@ -105,10 +107,10 @@ class Assessment(Shipped):
         by_repeat = {name: scores.by_repeat(metric)[0][0] for name, metric in metrics.items()}
         self.by_repeat = pd.DataFrame(by_repeat, pd.RangeIndex(membership.repeats, name=self.folds.repeat_name))
 
-    def _scores(self, held_out: Forecast, fitted: Forecast) -> Scores:
+    def _scores(self, held_out: Forecast) -> Scores:
         threshold = self._call.selection.options.threshold
         out_of_fold = OutOfFold(
-            self._truth, self.folds.membership, 1, lambda _, repeats: held_out[:, repeats], lambda _: fitted, threshold
+            self._truth, self.folds.membership, 1, lambda _, repeats: held_out[:, repeats], threshold
         )
         return Scores(out_of_fold, self.folds.dependence)
 

@@ -149,6 +149,8 @@ class Comparison(Shipped):
             notes.append(
                 Note(f"The table scores uncalibrated probabilities{at}", "use nested() or evaluate() to score the rest")
             )
+        if folds is not None and len(self._standings.names) > 1:
+            notes += self._standings.cv.units.notes("standard errors")
         if isinstance(self._call.selection.scheme, Validation):
             folds = None
         return [*notes, *([] if folds is None else folds.notes(self._standings.sample)), *self._candidate_notes()]

@@ -152,7 +152,7 @@ def test_refusals(options, message):
 def test_intervals_from_few_independent_units_say_so():
     data = simulated().assign(year=lambda d: np.arange(len(d)) % 20, site=lambda d: np.arange(len(d)) % 4)
     final = nested("y ~ x", holdout(data, time="year"), outer=3, cv=3).final_test()
-    assert "The intervals rest on only 2 independent runs of time, so they are wide." in final.notes
+    assert "The intervals are for new rows of these 4 periods" in final.notes[0]
     study = nested("y ~ x", data, outer=KFold(4, groups="site"), cv=3)
     assert "The intervals rest on only 4 independent groups, so they are wide." in study.notes
     assert "The intervals are empty, because these rows are a single group." in study.evaluate(data[::4]).notes

@@ -15,6 +15,7 @@ from modsel.notes import Note
 from modsel.sample.frames import as_frame, require
 from modsel.sample.rows import Sample, require_rows, settle
 
+_ENOUGH_RUNS = 10
 MOST_MASKED = 10**10
 MOST_REPEATS = 10**4
 MOST_CELLS = 5 * 10**8  # repeats × rows
@@ -35,15 +36,21 @@ class Dependence:
         if self.time is None:
             return None
         periods, codes = np.unique(self.time[rows], return_inverse=True)
-        runs = min(np.sqrt(len(periods)), len(periods) / (4 * self.reach + 1))  # long against the overlap of labels
-        return codes * min(max(2, int(runs)), len(periods)) // len(periods)
+        return codes * self._runs(len(periods)) // len(periods)
 
-    @property
-    def unit_name(self) -> tuple[str, str]:
+    def _runs(self, periods: int) -> int:
+        """Long against the overlap of labels; and long enough to be nearly independent, if that leaves enough."""
+        runs = min(max(np.sqrt(periods), _ENOUGH_RUNS), periods / (4 * self.reach + 1))
+        return min(max(2, int(runs)), periods)
+
+    def unit_names(self, rows: slice | np.ndarray = slice(None)) -> tuple[str, str]:
         """Singular and plural."""
         if self.groups is not None:
             return "group", "groups"
-        return ("row", "rows") if self.time is None else ("run of time", "runs of time")
+        if self.time is None:
+            return "row", "rows"
+        periods = len(np.unique(self.time[rows]))
+        return ("period", "periods") if self._runs(periods) == periods else ("run of time", "runs of time")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -117,6 +124,13 @@ class Scheme(ABC):
     def resized(self, count: int | None) -> "Scheme | None":
         """So many folds (None: the default) with this scheme's groups, time or space. None if it has none."""
         return None
+
+    def lowered(self, spare_periods: int = 1) -> "Scheme":
+        """This scheme, with fewer folds where the data cannot fill them all: for a count that nobody asked for.
+
+        In time, at least `spare_periods` come before the first test.
+        """
+        return self
 
     def uncovered(self, size: int) -> np.ndarray | None:
         """Rows of the caller's frame that this scheme has no place for."""

@@ -58,6 +58,9 @@ class KFold(_Grouped):
     def fold_count(self, units: int) -> int:
         return self.k
 
+    def lowered(self, spare_periods: int = 1) -> Scheme:
+        return _DefaultKFold(**vars(self))
+
     def build(self, sample: Sample, seed: int, classes: np.ndarray | None) -> Folds:
         dependence = self.dependence(sample)
         groups = dependence.groups

@@ -1,7 +1,8 @@
 """Folds for rows in time. Time is a column's values, never the order of the rows."""
 
 import math
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
@@ -64,7 +65,11 @@ class WalkForward(_Temporal):
         return self.splits
 
     def resized(self, count: int | None) -> Scheme:
-        return replace(self, splits=count or WalkForward.splits, min_train=None)
+        scheme = WalkForward(self.time, count or WalkForward.splits, self.ends, self.gap, self.window)
+        return scheme.lowered() if count is None else scheme
+
+    def lowered(self, spare_periods: int = 1) -> Scheme:
+        return _DefaultWalkForward(self.time, self.splits, self.ends, self.gap, self.window, None, spare_periods)
 
     def build(self, sample: Sample, seed: int, classes: np.ndarray | None) -> Folds:
         line = Timeline.of(sample, self.time, self.ends)
@@ -100,6 +105,25 @@ class WalkForward(_Temporal):
             return int(np.searchsorted(line.before(closes, least, "min_train"), line.periods[0]))
         ends = np.sort(line.end)[least - 1 :]
         return int(np.searchsorted(closes, ends[0], side="right")) if len(ends) else periods
+
+
+@dataclass(frozen=True)
+class _DefaultWalkForward(WalkForward):
+    """Nobody asked for this many splits, so a short series is no mistake."""
+
+    spare_periods: int = 1
+
+    def build(self, sample: Sample, seed: int, classes: np.ndarray | None) -> Folds:
+        periods = len(Timeline.of(sample, self.time, self.ends).periods)
+        if periods <= self.spare_periods:
+            raise ModselError(
+                f"{self.time!r} has only {counted(periods, 'period')} to train on, and folds in time need "
+                f"{self.spare_periods + 1} here. Keep more periods for training, or pass a scheme such as KFold()."
+            )
+        for splits in range(min(self.splits, periods - self.spare_periods), 1, -1):
+            with suppress(ModselError):  # the gap or the labels leave its first fold nothing to train on
+                return self.resized(splits).build(sample, seed, classes)
+        return self.resized(1).build(sample, seed, classes)
 
 
 @dataclass(frozen=True)

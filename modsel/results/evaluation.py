@@ -67,7 +67,7 @@ class Evaluation(Printable):
 
         own, raw = scores(self._forecast), self._forecast.uncalibrated()
         self.table = score_table(selection.metrics.values(), own, None if raw is self._forecast else scores(raw))
-        self._cautions += own.few_units_note()
+        self._cautions += own.units.notes("intervals")
         self.predictions = predictor.aligned(self._forecast.means, sample, frame)
         self.raw_predictions = predictor.aligned(raw.means, sample, frame)
 

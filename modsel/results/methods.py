@@ -21,7 +21,7 @@ from modsel.selection.split import Split
 from modsel.selection.standings import Standings
 
 _ERRORS = {
-    "stable": "add a term for the training set to the pointwise variance (modsel's own 'stable' estimator)",
+    "stable": "allow for the training set and for skewness (modsel's own 'stable' estimator)",
     "pointwise": "are pointwise (Bayle et al. 2020)",
     "corrected_t": "are those of the corrected resampled t test (Nadeau and Bengio 2003)",
 }
@@ -91,9 +91,7 @@ def _scoring(call: Call, standings: Standings, folds: Folds) -> Iterator[str]:
         if learned := _learned(call):
             yield f"These were learned again from each fold's training rows: {_series(learned)}."
     if len(standings.names) > 1:
-        groups, time = folds.dependence.groups, folds.dependence.time
-        units = "groups or blocks" if groups is not None else "runs of time" if time is not None else "rows"
-        units = "observations" if units == "rows" and standings.sample.counts is not None else units
+        units = standings.cv.units.names[1] if standings.cv.units.copies is None else "observations"
         yield (
             f"Standard errors of paired differences in {standings.metric.title} {_ERRORS[call.selection.options.se]}, "
             f"with {units} as the independent units; ties form a 95% confidence set for the best candidate."

@@ -25,7 +25,7 @@ def errors(predictor: Predictor) -> list[str]:
     """How the coefficients' standard errors were found, unless they are the model's own."""
     dependence = predictor.dependence
     if (units := dependence.units()) is not None:
-        one, many = dependence.unit_name
+        one, many = dependence.unit_names()
         return [
             f"They are the jackknife over {units.max() + 1:,} independent {many if units.any() else one}. "
             f"A coefficient that one {one} alone determines has none."

@@ -70,7 +70,7 @@ METRICS: dict[str, Metric] = {
         BuiltIn("rmse", _squared, label="RMSE", root=True),
         BuiltIn("mse", _squared, label="MSE"),
         BuiltIn("mae", _absolute, label="MAE"),
-        BuiltIn("log_loss", _log_loss, label="log loss", kinds=("binary", "count")),
+        BuiltIn("log_loss", _log_loss, label="log loss", kinds=("binary", "count"), is_likelihood=True),
         BuiltIn("poisson_deviance", _poisson_deviance, label="deviance", kinds=("count", "continuous")),
         BuiltIn("brier", _squared, label="Brier", kinds=("binary",)),
         Auc("auc", _flagged, label="AUC", pairs=True, **_RATE),

@@ -37,7 +37,7 @@ class Metric(Portable):
     # What only a BuiltIn can say about itself.
     bounds = "none"
     among = -1
-    decides = pairs = False
+    decides = pairs = is_likelihood = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or callable(self.loss) == callable(self.score):
@@ -161,6 +161,7 @@ class BuiltIn(Metric):
     root: bool = False
     decides: bool = False  # it scores classes or positions, which follow from a threshold
     pairs: bool = False  # it compares rows within folds
+    is_likelihood: bool = False  # it is minus a log-likelihood, for each trial or unit of exposure
 
     def losses(self, p: Predictions) -> np.ndarray:
         assert self.loss is not None

@@ -35,6 +35,11 @@ class Truth:
         return np.broadcast_to(1.0, len(self.y)) if self.counts is None else self.counts
 
     @cached_property
+    def trials(self) -> np.ndarray:
+        """The observations in each row, where each trial behind a share is one."""
+        return self.weights if self.has_shares and self.weights is not None else self.observations
+
+    @cached_property
     def has_shares(self) -> bool:
         return self.kind == "binary" and bool(self.y @ (1 - self.y))
 
@@ -110,11 +115,10 @@ class OutOfFold:
         membership: Membership,
         count: int,
         held_out: Callable[[Which, slice], Forecast],
-        in_sample: Callable[[Which], Forecast],
         threshold: float,
     ) -> None:
         self.truth, self.membership, self.count, self.threshold = truth, membership, count, threshold
-        self._held_out, self._in_sample = held_out, in_sample
+        self._held_out = held_out
         self._kept = held_out(np.arange(count), slice(0, membership.repeats)) if are_few(count, membership) else None
 
     def chunks(self, which: Which | None = None) -> Iterator[Which]:
@@ -142,12 +146,6 @@ class OutOfFold:
         else:
             forecast = self._kept[slice(which[0], which[0] + 1) if len(which) == 1 else which, repeats]
         return Predictions(self.truth, forecast, self.membership.within(repeats), self.threshold)
-
-    def in_sample(self, which: Which, membership: Membership) -> Predictions:
-        """The predictions of the fits to all rows, as if the given folds had made them."""
-        forecast = self._in_sample(which)
-        means = np.broadcast_to(forecast.means, (len(which), *membership.ids.shape))
-        return Predictions(self.truth, replace(forecast, means=means), membership, self.threshold)
 
     def row_means(self, which: Which, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The rows that have predictions, and the mean for each over repeats and weighted candidates."""

@@ -9,12 +9,11 @@ import numpy as np
 from modsel.algebra.membership import Membership, blocks
 from modsel.errors import ModselError
 from modsel.folds.base import Dependence
-from modsel.notes import Note
-from modsel.scoring import uncertainty
 from modsel.scoring.metrics import Metric
 from modsel.scoring.predictions import OutOfFold, Predictions, Which
+from modsel.scoring.uncertainty import Uncertainty
+from modsel.scoring.units import FEW_UNITS, Units
 
-_FEW_UNITS = 5
 SE_METHODS = ("stable", "pointwise", "corrected_t")
 
 
@@ -27,22 +26,15 @@ class Spread:
 
 
 class Scores:
-    def __init__(self, out_of_fold: OutOfFold, dependence: Dependence) -> None:
+    def __init__(self, out_of_fold: OutOfFold, dependence: Dependence, fewest_periods: int = 2) -> None:
+        self._fewest_periods = fewest_periods
         self.out_of_fold, self.dependence, self.membership = out_of_fold, dependence, out_of_fold.membership
         self.void: list[int] = []  # candidates that failed after their folds were scored
         self._by_repeat: dict[str, np.ndarray] = {}
 
     @cached_property
-    def units(self) -> uncertainty.Units:
-        return uncertainty.Units(self.membership, self.dependence, self.out_of_fold.truth.counts)
-
-    def few_units_note(self) -> list[Note]:
-        if self.units.codes is None or (count := self.units.count) >= _FEW_UNITS:
-            return []
-        one, many = self.dependence.unit_name
-        if count == 1:
-            return [Note(f"The intervals are empty, because these rows are a single {one}")]
-        return [Note(f"The intervals rest on only {count} independent {many}, so they are wide")]
+    def units(self) -> Units:
+        return Units(self.membership, self.dependence, self.out_of_fold.truth, self._fewest_periods)
 
     @np.errstate(all="ignore")
     def by_repeat(self, *metrics: Metric) -> list[np.ndarray]:
@@ -71,8 +63,7 @@ class Scores:
         """The classic standard error of a candidate's k fold scores. With one fold, that of its rows."""
         k = self._fold_counts.sum() / self.membership.repeats
         if k < 2:
-            parts = (uncertainty.testing_variances(self._own(metric, one)[0], self._shares) for one in which)
-            return np.sqrt([self.units.total(variances) for variances in parts])
+            return np.sqrt([self._own(metric, one).variance for one in which])
         scores = self.by_fold(metric, which)
         counts, scores = self._fold_counts * np.isfinite(scores), np.where(np.isfinite(scores), scores, 0)
         total = counts.sum(axis=1, keepdims=True)
@@ -88,57 +79,68 @@ class Scores:
             np.broadcast_to(self.out_of_fold.truth.observations, (1, *self.membership.ids.shape))
         )[0]
 
-    def _influences(self, metric: Metric, which: Which) -> Iterator[tuple[slice, slice, np.ndarray, np.ndarray]]:
-        """By tile: each unit's influence when held out, and how that differs under the fit to all rows."""
-
-        def of(predictions: Predictions) -> np.ndarray:
-            return self.units.sums(metric.influence(predictions, self.units.codes))
-
-        folds_matter = metric.pairs or not self.membership.is_complete
-        insides: dict[int, np.ndarray] = {}
+    def _influences(self, metric: Metric, which: Which) -> Iterator[tuple[slice, slice, np.ndarray]]:
+        """By tile, each row's influence on the score: shaped (some candidates, some repeats, rows)."""
         for some, repeats, tile in self.out_of_fold.tiles(which):
-            if folds_matter or some.start not in insides:
-                folds = tile.membership if folds_matter else self.out_of_fold.truth.one_fold
-                insides[some.start] = of(self.out_of_fold.in_sample(which[some], folds))
-            held = of(tile)
-            shift = held - insides[some.start]
-            shift[np.isnan(shift[:, 0, 0])] = 0  # the fit to all rows has no score
-            yield some, repeats, held, shift
+            yield some, repeats, metric.influence(tile, self.units.codes)
 
-    def _own(self, metric: Metric, candidate: int) -> tuple[np.ndarray, np.ndarray]:
-        """One candidate's mean influence, and its shifts in each repeat."""
-        total, shifts = np.zeros(len(self._shares)), np.empty((self.membership.repeats, len(self._shares)))
-        for _, repeats, held, shift in self._influences(metric, np.array([candidate])):
-            total += held[0].sum(axis=0)
-            shifts[repeats] = shift[0]
-        return total / self.membership.repeats, shifts
+    def _by_unit(self, metric: Metric, candidate: int) -> tuple[np.ndarray, np.ndarray]:
+        """One candidate's influences: shaped (repeats, units), and each row's mean over repeats."""
+        by_unit, by_row = np.empty((self.membership.repeats, len(self.units.shares))), np.zeros(self.membership.n)
+        for _, repeats, influence in self._influences(metric, np.array([candidate])):
+            by_unit[repeats] = self.units.sums(influence[0])
+            by_row += _over_repeats(influence)[0]
+        return by_unit, by_row / len(by_unit)
 
-    def _against(self, metric: Metric, rivals: Which, own: np.ndarray, own_shifts: np.ndarray) -> Iterator[tuple]:
-        """Some rivals; each unit's mean influence on their differences from one candidate; its mean squared shift."""
-        count = self.membership.repeats
+    def _own(self, metric: Metric, candidate: int) -> Uncertainty:
+        by_unit = self._by_unit(metric, candidate)[0]
+        return Uncertainty(self.units, by_unit.mean(axis=0), (by_unit**2).mean(axis=0) * self._coverage)
+
+    def _against(self, metric: Metric, rivals: Which, best: int) -> Iterator[tuple[Which, Uncertainty]]:
+        """Some rivals, and the uncertainty of how much worse than the `best` they are."""
+        own, own_by_row = self._by_unit(metric, best)
+        worth, (count, width) = self._worth(metric, own.mean(axis=0), own_by_row), own.shape
         for which in self.out_of_fold.chunks(rivals):
-            influence, shifts = np.zeros((len(which), len(own))), np.zeros((len(which), len(own)))
-            for some, repeats, held, shift in self._influences(metric, which):
-                shift -= own_shifts[repeats]
-                influence[some] += _over_repeats(held)
-                shifts[some] += _over_repeats(np.square(shift, out=shift))
+            means, squares = np.zeros((2, len(which), width))
+            for some, repeats, influence in self._influences(metric, which):
+                differences = self.units.sums(influence)
+                differences -= own[repeats]
+                means[some] += _over_repeats(differences)
+                squares[some] += _over_repeats(np.square(differences, out=differences))
+            means *= metric.sign / count
+            squares *= self._coverage / count
             for some in self.out_of_fold.pieces(len(which)):
-                yield which[some], influence[some] / count - own, shifts[some] / count
+                yield which[some], Uncertainty(self.units, means[some], squares[some], worth, self._training_ratio)
+
+    def _worth(self, metric: Metric, by_unit: np.ndarray, by_row: np.ndarray) -> float:
+        """What fitting one more parameter gains in a score with these influences, for each unit of its z squared.
+
+        For the mean squared error, that is the error variance over n, which is about the mean size of an influence.
+        For a likelihood it is at least 1 / 2n. Dependence multiplies it as it does the score's variance.
+        """
+        truth, rows = self.out_of_fold.truth, self.units.rows
+        n = truth.trials[rows].sum()
+        # A jackknifed score gathers its influence in a few rows.
+        worth = np.abs(by_row).sum() / (n if metric.loss is not None else np.sqrt(n * np.count_nonzero(by_row)))
+        if metric.is_likelihood:
+            worth = max(worth, 0.5 / (n if truth.exposure is None else truth.exposure[rows].sum()))
+        if self.units.codes is not None:
+            worth *= (by_unit**2 / (1 - self.units.shares)).sum() / (by_row**2 / truth.observations).sum()
+        return float(np.nan_to_num(worth))
 
     @cached_property
-    def _shares(self) -> np.ndarray:
-        shares = self.out_of_fold.truth.shares
-        if not self.membership.is_complete:
-            shares = shares * (self.membership.ids >= 0).sum(axis=0)
-        return self.units.sums(shares / shares.sum())
+    def _coverage(self) -> float:
+        """Where a repeat predicts only some of the scored rows, each has more influence, which this takes back."""
+        if self.membership.is_complete:
+            return 1.0
+        predicted = self.membership.ids >= 0
+        return np.count_nonzero(predicted) / predicted[:, self.units.rows].size
 
     @cached_property
     def _training_ratio(self) -> float:
-        """Where a repeat predicts only some of the scored rows, each has more influence, which this takes back."""
         if self.units.copies is not None and self.membership.holds_single_rows:
             return self.units.count - 1
-        predicted = self.membership.ids >= 0
-        return self.membership.training_ratio * np.count_nonzero(predicted) / predicted[:, self.units.rows].size
+        return self.membership.training_ratio
 
     @np.errstate(all="ignore")
     def spread(self, metric: Metric, best: int, method: str) -> Spread:
@@ -148,22 +150,15 @@ class Scores:
         diff_se[best], tied[best] = 0, True
         if len(scored) < 2:
             return Spread(diff_se, tied)
-        own, own_shifts = self._own(metric, best)
-        units, shares, ratio = self.units, self._shares, self._training_ratio
-        scale = np.sqrt(units.total_square(own) / units.count)
-        level, rounding = 0.05 / (len(scored) - 1), 1e-9 * abs(scores[best])
-        for which, influence, shifts in self._against(metric, scored[scored != best], own, own_shifts):
-            variances = uncertainty.training_variances(shifts, scale, ratio)
-            variances += uncertainty.testing_variances(influence, shares)
-            usual, strict = uncertainty.margin(units, variances, [[0.025], [0.2 * level]])
-            diff_se[which] = usual / uncertainty.Z  # widened, so that 1.96 of them make the t interval
+        units, level, rounding = self.units, 0.05 / (len(scored) - 1), 1e-9 * abs(scores[best])
+        for which, uncertainty in self._against(metric, scored[scored != best], best):
+            diff_se[which] = uncertainty.standard_error()
             if method == "pointwise":
-                diff_se[which] = np.sqrt(units.total_square(influence) * units.count / max(units.count - 1, 1))
-            # A loss that drowns the others in rounding needs no test.
-            close = (diff[which] <= rounding + strict) & (diff[which] <= 1e9 * (abs(scores[best]) or 1))
-            parts = metric.sign * influence[close] + diff[which[close], None] * shares
-            excess = uncertainty.capped_excess(units, parts, shifts[close], shares, scale, ratio, 0.8 * level)
-            tied[which[close]] = excess <= rounding
+                diff_se[which] = np.sqrt(
+                    units.total_power(uncertainty.influence, 2) * units.count / max(units.count - 1, 1)
+                )
+            drowning = diff[which] > 1e9 * (abs(scores[best]) or 1)  # the other losses in rounding, which needs no test
+            tied[which] = ~(drowning | uncertainty.are_worse(diff[which], level, rounding))
         tied[scored] |= units.count < 2  # with a single unit, nothing can be shown to be worse
         if method == "corrected_t":
             folds = self.by_fold(metric, np.arange(len(diff)))
@@ -173,20 +168,15 @@ class Scores:
 
     @np.errstate(all="ignore")
     def interval(self, metric: Metric, candidate: int = 0) -> tuple[float, float]:
-        """For one candidate's score. A model that was not refitted has no shifts, and so no training part."""
+        """For one candidate's score."""
         score = self.mean(metric)[candidate]
-        own, shifts = self._own(metric, candidate)
         if np.isnan(score) or self.units.count < 2:
             return np.nan, np.nan
-        training = uncertainty.training_variances(
-            (shifts**2).mean(axis=0), np.sqrt(self.units.total_square(own) / self.units.count), self._training_ratio
-        )
         y, predicted = self.out_of_fold.truth.y, (self.membership.ids >= 0).any(axis=0)
         sides = {1: [y], 0: [1 - y], -1: [np.ones_like(y)]}[metric.among]
         sides = [y, 1 - y] if metric.pairs else sides
         count = min(int(self.units.total(self.units.sums(side * predicted) > 0)) for side in sides)
-        variances = uncertainty.testing_variances(own, self._shares) + training
-        return uncertainty.interval(self.units, score, variances, metric.bounds, max(count, 2))
+        return self._own(metric, candidate).interval(score, metric.bounds, max(count, 2))
 
 
 def _over_repeats(values: np.ndarray) -> np.ndarray:
@@ -209,9 +199,8 @@ def check_se(method: str, membership: Membership, dependence: Dependence) -> Non
 
 
 def single(predictions: Predictions, dependence: Dependence) -> Scores:
-    """The scores of one fixed model's predictions."""
-    forecast = predictions.forecast
+    """The scores of one fixed model's predictions. A few periods could say next to nothing of other periods."""
     out_of_fold = OutOfFold(
-        predictions.truth, predictions.membership, 1, lambda *_: forecast, lambda _: forecast, predictions.threshold
+        predictions.truth, predictions.membership, 1, lambda *_: predictions.forecast, predictions.threshold
     )
-    return Scores(out_of_fold, dependence)
+    return Scores(out_of_fold, dependence, FEW_UNITS)

@@ -1,130 +1,141 @@
-"""Standard errors, ties and intervals, from each unit's influence on a score.
+"""Standard errors, ties and intervals, from each unit's influence on a score when it is held out.
 
-A unit is what can be taken as independent: a row, a group, a spatial block, or a run of consecutive times (batch
-means, a HAC estimator). Influences are summed within units and averaged over repeats before any variance is taken, so
-repeats and paths never count as evidence.
+Let u be a unit's influence in one repeat, and s its share of the weight. The variance starts from
 
-A cross-validated difference depends on a unit twice, and its variance has a part for each. For a unit with a
-share s of the weight, which is 1 / G among G equal units:
+    P = sum over units of mean(u^2) / (1 - s),
 
-    as a test case      u^2 / (1 - s)            u: the unit's influence on the difference
-    as training data    min(2 r g^2, 3 |g| b)    g: its influence when held out, less that under the fit to all rows
+the mean being over repeats. That is the pointwise variance, plus the variance of each unit's influence from one
+training set to another. Repeats never count as evidence. Four allowances follow, whose sizes were set by simulation.
 
-Here r is the training size over the test size, and g^2 is averaged over repeats. Leaving out one fold of K moves a
-fit by 1 / (K - 1) of its sampling variance, so r g^2 estimates what a new training set would do. The factor 2 covers
-the worst case, one extra predictor with a z value of 2 to 3.
+A floor, for differences. Let one extra parameter, with a z value of z, be worth z^2 w in the score. The difference
+that it makes is about (z^2 - 2) w, and P is about (2 z w)^2. So P vanishes just when the data happen to hide the
+effect, and the difference is furthest from its mean. The floor F = (5 w)^2 is joined to P as sqrt(P^2 + F^2). It is
+the same for many parameters as for one, since P itself then grows. Predictions that hardly differ cannot hide an
+effect: leaving out a fold shows 1 / r of their sampling variance, r being the training size over the test size, so F
+is at most 2 r P.
 
-g also holds a unit's pull on its own prediction, which dominates under leave-one-out and for learners that
-interpolate, and must not be multiplied by r. For q extra least-squares columns that pull sums to 2 q v / n, where
-8 q v^2 / n^2 is wanted, v being the error variance. With b the root mean square influence on the best candidate's own
-score, sqrt(2) v / n, the sum of 2 sqrt(2) |g| b is just that: hence the bound.
+Persistence, for G units in time. With their influences' lag-one autocorrelation a, the variance grows by
+(1 + a) / (1 - a), up to 7 or (G - 1) / 2. The estimate of a runs low and is noisy, so (2 + 3 a) / G is added.
 
-A variance that a few units supply is itself uncertain, so it gets Satterthwaite's degrees of freedom.
+Few effective units. A variance that a few units supply is uncertain, so it gets Satterthwaite's degrees of freedom.
+
+Skewness. With c = sum(u^3) / P^1.5, Edgeworth's expansion lengthens one side of the interval by c (2 z^2 + 1) / 6
+standard errors. A sample that lacks its rare large values shows too little skewness, so that is doubled, after taking
+off the sqrt(6) / G that normal influences would show.
 
 The true best leaves the set of ties only by losing a one-sided test to one of its m rivals, so each test gets a level
 of 0.05 / m. Four fifths of that go to a test with wild losses capped, and the rest to the plain test, which catches a
 candidate that loses on rare rows alone.
 """
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.special import stdtrit
 
-from modsel.algebra.membership import Membership
-from modsel.folds.base import Dependence
+from modsel.scoring.units import Units
 
 Z = 1.959963984540054
 
-
-class Units:
-    """The independent units among the rows that have predictions.
-
-    Under frequency weights a row is as many like units as its count. Arrays then hold one of them for each row.
-    """
-
-    def __init__(self, membership: Membership, dependence: Dependence, counts: np.ndarray | None) -> None:
-        self.rows = slice(None) if membership.is_complete else np.flatnonzero((membership.ids >= 0).any(axis=0))
-        self.codes, self.copies = None, None
-        if (codes := dependence.units(self.rows)) is not None:
-            self.codes = np.zeros(membership.n, np.intp)
-            self.codes[self.rows] = codes
-            self.count = int(codes.max()) + 1
-        elif counts is not None:
-            self.copies = counts[self.rows]
-            self.count = round(self.copies.sum())
-        else:
-            self.count = membership.n if isinstance(self.rows, slice) else len(self.rows)
-
-    def sums(self, values: np.ndarray) -> np.ndarray:
-        """Each unit's, over the last axis, which must be zero in rows without predictions."""
-        if self.codes is None:
-            return values[..., self.rows] if self.copies is None else values[..., self.rows] / self.copies
-        sums = [np.bincount(self.codes, row) for row in values.reshape(-1, values.shape[-1])]
-        return np.reshape(sums, (*values.shape[:-1], -1))
-
-    def total(self, values: np.ndarray) -> Any:
-        """Over all units, of values that have one entry for each along the last axis."""
-        return values.sum(axis=-1) if self.copies is None else values @ self.copies
-
-    def total_square(self, values: np.ndarray) -> Any:
-        return np.einsum("...u,...u->...", values, values if self.copies is None else values * self.copies)
-
-    def largest(self, values: np.ndarray, skipped: int) -> np.ndarray:
-        """Of values shaped (any, units): the largest, once so many are skipped."""
-        if self.copies is None:
-            return np.partition(values, -1 - skipped, axis=-1)[:, [-1 - skipped]]
-        order = np.argsort(-values, axis=-1)
-        place = (self.copies[order].cumsum(axis=-1) > skipped).argmax(axis=-1)[:, None]
-        return np.take_along_axis(values, np.take_along_axis(order, place, -1), -1)
+_FLOOR = 5  # parameters' worth
+_MOST_PERSISTENCE = 0.75
+_SKEW = 2 * (2 * Z**2 + 1) / 6
 
 
-def testing_variances(influence: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    variances = influence**2
-    variances /= np.where(shares < 1 - 1e-12, 1 - shares, np.nan)
-    return variances
+@dataclass(frozen=True, eq=False)
+class Uncertainty:
+    """That of one score, or of several differences. Arrays are shaped (..., units)."""
 
+    units: Units
+    influence: np.ndarray  # the mean over repeats
+    squares: np.ndarray  # the mean of its square
+    worth: float = 0.0  # of a parameter, for a difference
+    training_ratio: float = 0.0
 
-def training_variances(shifts: np.ndarray, scale: float, ratio: float) -> np.ndarray:
-    """`shifts` is g^2, and `scale` is b."""
-    bound = np.sqrt(shifts)
-    bound *= 3 * scale
-    return np.minimum(2 * ratio * shifts, bound, out=bound)
+    @cached_property
+    def _parts(self) -> np.ndarray:
+        shares = self.units.shares
+        return self.squares / (1 - shares) if self.units.count > 1 else np.full_like(self.squares, np.nan)
 
+    @cached_property
+    def _plain(self) -> Any:
+        return self.units.total(self._parts)
 
-def margin(units: Units, variances: np.ndarray, tail: Any = 0.025) -> np.ndarray:
-    """The t quantile times the standard error, from each unit's part of the variance."""
-    total = units.total(variances)
-    concentration = units.total_square(variances) / np.where(total > 0, total**2, 1)
-    freedom = 2 / np.fmax(concentration, 2 / max(units.count - 1, 1))
-    return -stdtrit(freedom, tail) * np.sqrt(total)
+    @cached_property
+    def _scale(self) -> Any:
+        """What makes influences of the order of 1, so that their powers cannot overflow."""
+        return np.where(self._plain > 0, self._plain, 1)[..., None]
 
+    @cached_property
+    def variance(self) -> Any:
+        floor = np.minimum((_FLOOR * self.worth) ** 2, 2 * self.training_ratio * self._plain)
+        return np.hypot(self._plain, floor) * self._persistence()
 
-def capped_excess(
-    units: Units, parts: np.ndarray, shifts: np.ndarray, shares: np.ndarray, scale: float, ratio: float, level: float
-) -> np.ndarray:
-    """How far each difference exceeds its one-sided margin, once the candidate's worst units are capped.
+    def _persistence(self) -> Any:
+        if not self.units.are_in_time:
+            return 1.0
+        scaled = self.influence / np.sqrt(self._scale)
+        lagged = np.nan_to_num((scaled[..., 1:] * scaled[..., :-1]).sum(axis=-1) / (scaled**2).sum(axis=-1))
+        correlation = np.clip(lagged + (2 + 3 * lagged) / self.units.count, 0, _MOST_PERSISTENCE)
+        return np.minimum((1 + correlation) / (1 - correlation), max((self.units.count - 1) / 2, 1))
 
-    One wild loss holds a t ratio near 1, however bad the candidate. Gains are never capped, so the mean can only fall,
-    and the test stays valid for a candidate that wins through the tails. `parts` sum to the differences.
-    """
-    cap = units.largest(np.abs(parts), int(np.sqrt(units.count) / 2))
-    kept = np.divide(cap, parts, out=np.ones_like(parts), where=parts > cap)
-    # Through the mean, a wild loss also shifts every other unit.
-    training = np.minimum(training_variances(shifts, scale, ratio) * kept**2, training_variances(cap**2, scale, ratio))
-    capped = units.total(parts := parts * kept)
-    return capped - margin(units, testing_variances(parts - capped[:, None] * shares, shares) + training, level)
+    @cached_property
+    def _freedom(self) -> Any:
+        concentration = self.units.total_power(self._parts / self._scale, 2)
+        return 2 / np.fmax(concentration, 2 / max(self.units.count - 1, 1))
 
+    def margin(self, tail: float = 0.025) -> Any:
+        """The t quantile times the standard error."""
+        return -stdtrit(self._freedom, tail) * np.sqrt(self.variance)
 
-def interval(units: Units, score: float, variances: np.ndarray, bounds: str, count: int) -> tuple[float, float]:
-    """A 95% interval. `count` is the number of units in the score's denominator."""
-    if bounds == "share":  # Wilson's, at the sample size that the variance implies
-        variance = units.total(variances)
-        size = score * (1 - score) / variance if 0 < score < 1 and variance > 1e-20 else count
-        z2 = stdtrit(count - 1, 0.975) ** 2 / size
-        half = np.sqrt(z2 * max(score * (1 - score), 0) + z2**2 / 4)
-        return max((score + z2 / 2 - half) / (1 + z2), 0), min((score + z2 / 2 + half) / (1 + z2), 1)
-    half = margin(units, variances)
-    if bounds == "positive" and score > 0:  # a loss is skewed to the right, and its logarithm less so
-        return score * np.exp(-half / score), score * np.exp(half / score)
-    return score - half, score + half
+    def skew_allowance(self) -> Any:
+        """What a 95% interval needs beyond the margin: above the estimate if positive, and below if negative."""
+        skew = self.units.total_power(self.influence / np.sqrt(self._scale), 3)
+        beyond_chance = np.sign(skew) * np.maximum(np.abs(skew) - np.sqrt(6) / self.units.count, 0)
+        return _SKEW * beyond_chance * np.sqrt(self.variance)
+
+    def standard_error(self) -> Any:
+        """Widened, so that 1.96 of them reach the far end of the 95% interval."""
+        return (self.margin() + np.abs(self.skew_allowance())) / Z
+
+    def are_worse(self, differences: np.ndarray, level: float, rounding: float) -> np.ndarray:
+        """Which differences are clearly above zero. Their influences must have the same sign as they do."""
+        if self.units.count < 4:  # too few for any to be capped
+            return differences > rounding + self.margin(level)
+        worse = differences > rounding + self.margin(0.2 * level)
+        rest = np.flatnonzero(~worse)
+        capped, uncertainty = self._capped(rest, differences[rest])
+        worse[rest] = capped > rounding + uncertainty.margin(0.8 * level)
+        return worse
+
+    def _capped(self, some: np.ndarray, differences: np.ndarray) -> tuple[np.ndarray, "Uncertainty"]:
+        """Some differences, and their uncertainty, once each one's worst units are capped.
+
+        One wild loss holds a t ratio near 1, however bad the candidate. Gains are never capped, so the mean can only
+        fall, and the test stays valid for a candidate that wins through the tails.
+        """
+        units, influence = self.units, self.influence[some]
+        parts = influence + differences[:, None] * units.shares  # these sum to the differences
+        cap = units.largest(np.abs(parts), int(np.sqrt(units.count) / 2))
+        kept = np.divide(cap, parts, out=np.ones_like(parts), where=parts > cap)
+        # Through the mean, a wild loss also shakes every other unit from one repeat to the next.
+        shaken = np.clip((self.squares[some] - influence**2) * kept**2, 0, cap**2)
+        parts *= kept
+        capped = units.total(parts)
+        parts -= capped[:, None] * units.shares
+        return capped, Uncertainty(units, parts, parts**2 + shaken, self.worth, self.training_ratio)
+
+    def interval(self, score: float, bounds: str, count: int) -> tuple[float, float]:
+        """A 95% interval for one score. `count` is the number of units in its denominator."""
+        if bounds == "share":  # Wilson's, at the sample size that the variance implies
+            size = score * (1 - score) / self.variance if 0 < score < 1 and self.variance > 1e-20 else count
+            z2 = stdtrit(count - 1, 0.975) ** 2 / size
+            half = np.sqrt(z2 * max(score * (1 - score), 0) + z2**2 / 4)
+            return max((score + z2 / 2 - half) / (1 + z2), 0), min((score + z2 / 2 + half) / (1 + z2), 1)
+        allowance = self.skew_allowance()
+        below, above = self.margin() + max(-allowance, 0), self.margin() + max(allowance, 0)
+        if bounds == "positive" and score > 0:  # a loss is skewed to the right, and its logarithm less so
+            return score * np.exp(-below / score), score * np.exp(above / score)
+        return score - below, score + above

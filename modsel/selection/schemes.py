@@ -10,6 +10,8 @@ from modsel.folds.given import Validation
 from modsel.notes import Note
 from modsel.selection.split import Split
 
+DEFAULT_OUTER = 5
+
 
 @dataclass(frozen=True)
 class Schemes:
@@ -31,6 +33,8 @@ class Schemes:
             own or (None if one is None else as_scheme(one, size, other, inherited))
             for one, own, other in zip((cv, outer), stated, stated[::-1], strict=True)
         )
+        if outside is not None and is_count(outer) and outer == DEFAULT_OUTER:
+            outside = outside.lowered(spare_periods=1 if inside is None else 2)  # the inner folds need two
         structured = (one for one in (inherited, outside, inside) if one is not None and one.resized(None) is not None)
         return cls(inside, outside, next(structured, None))
 

@@ -45,9 +45,7 @@ class Standings:
         check_se(selection.options.se, folds.membership, folds.dependence)
         self.fitted = self.crossed = crossed = CrossFit(self.candidates, folds.to_fit(sample), folds.membership, work)
         truth, threshold = selection.truth(folds.to_score(sample)), selection.options.fixed_threshold
-        out_of_fold = OutOfFold(
-            truth, folds.membership, len(self.names), crossed.held_out, crossed.in_sample, threshold
-        )
+        out_of_fold = OutOfFold(truth, folds.membership, len(self.names), crossed.held_out, threshold)
         self.cv = Scores(out_of_fold, folds.dependence)
         if isinstance(selection.scheme, Validation):  # the validation rows score the models, and fit none of them
             self.sample = sample.take(folds.membership.train(0))

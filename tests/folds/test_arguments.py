@@ -61,3 +61,25 @@ def test_the_default_makes_do_with_few_groups():
 )
 def test_folds_that_ignore_the_structure_of_the_split_are_noted(structure, cv):
     assert any("flatter" in note for note in compare("y ~ x", holdout(DATA, **structure), cv=cv).notes)
+
+
+@pytest.mark.parametrize(("years", "inner", "outer"), [(4, 2, 1), (5, 3, 2), (6, 4, 3), (7, 5, 4), (12, 5, 5)])
+def test_the_default_folds_fit_a_short_series(years, inner, outer):
+    split = holdout(DATA.assign(year=DATA.id % years), test=1 / years, time="year")
+    assert (len(compare("y ~ x", split).folds), len(nested("y ~ x", split).folds)) == (inner, outer)
+
+
+def test_and_labels_that_overlap():
+    frame = DATA.assign(year=DATA.id % 7, end=DATA.id % 7 + 1)
+    assert len(compare("y ~ x", holdout(frame, test=1 / 7, time="year", ends="end")).folds) == 3
+
+
+def test_and_few_groups():
+    assert len(nested("y ~ x", holdout(DATA.assign(site=DATA.id % 4), test=0.25, groups="site")).folds) == 3
+
+
+def test_too_short_a_series_is_refused_for_that_and_a_count_that_was_asked_for_is_kept():
+    with pytest.raises(ModselError, match="only 1 period to train on"):
+        compare("y ~ x", holdout(DATA.assign(year=DATA.id % 2), test=0.5, time="year"))
+    with pytest.raises(ModselError, match="4 periods to test"):
+        compare("y ~ x", holdout(DATA.assign(year=DATA.id % 5), time="year"), cv=4)

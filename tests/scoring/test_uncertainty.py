@@ -3,8 +3,9 @@ import pandas as pd
 import pytest
 from pytest import approx
 from scipy import stats
+from sklearn.tree import DecisionTreeRegressor
 
-from modsel import CombinatorialPurged, KFold, LeaveOneOut, ModselError, WalkForward, compare
+from modsel import CombinatorialPurged, KFold, LeaveOneOut, ModselError, WalkForward, compare, estimator
 from tests.models.examples import held_out, simulated
 
 DATA = simulated(80)
@@ -25,6 +26,11 @@ def diff_se(result):
 def margin(parts):
     """Half a 95% t interval with Satterthwaite's degrees of freedom, from each unit's part of the variance."""
     return stats.t.ppf(0.975, min(2 * parts.sum() ** 2 / (parts**2).sum(), len(parts) - 1)) * np.sqrt(parts.sum())
+
+
+def skew_allowance(influence, parts):
+    skew = (influence**3).sum() / parts.sum() ** 1.5
+    return max(abs(skew) - np.sqrt(6) / len(parts), 0) * (2 * stats.norm.ppf(0.975) ** 2 + 1) / 3 * np.sqrt(parts.sum())
 
 
 def test_pointwise():
@@ -56,12 +62,77 @@ def test_corrected_t():
 @pytest.mark.parametrize(("cv", "ratio"), [(CV, 4), (KFold(10), 9), (LeaveOneOut(), N - 1)], ids=["5 x 3", "10", "n"])
 def test_stable(cv, ratio):
     result = compare(PAIR, DATA, cv=cv, by="mse")
-    inside = np.array([[result.model(name).resid ** 2] for name in result.table.index])
-    held, inside = ((values - values.mean(axis=-1, keepdims=True)) / N for values in (losses(result), inside))
-    testing = (held[1] - held[0]).mean(axis=0) ** 2 * N / (N - 1)
-    shifts = ((held[1] - held[0] - inside[1] + inside[0]) ** 2).mean(axis=0)
-    training = np.minimum(2 * ratio * shifts, 3 * np.sqrt(shifts * (held[0].mean(axis=0) ** 2).mean()))
-    assert diff_se(result) == approx(margin(testing + training) / stats.norm.ppf(0.975))
+    best, other = (losses(result) - losses(result).mean(axis=-1, keepdims=True)) / N
+    parts = ((other - best) ** 2).mean(axis=0) * N / (N - 1)
+    floor = min((5 * np.abs(best.mean(axis=0)).mean()) ** 2, 2 * ratio * parts.sum())
+    half = (margin(parts) + skew_allowance((other - best).mean(axis=0), parts)) * (
+        1 + (floor / parts.sum()) ** 2
+    ) ** 0.25
+    assert diff_se(result) == approx(half / stats.norm.ppf(0.975))
+
+
+@pytest.mark.parametrize("cv", [LeaveOneOut(groups="site"), KFold(4, 3, groups="site")], ids=["one out", "repeated"])
+def test_errors_depend_only_on_held_out_predictions(cv):
+    frame = DATA.assign(site=DATA["t"] // 5, dose=DATA["t"] % 5)  # balanced, so both predict a new site alike
+    frame["y"] += frame["dose"] + np.sin(frame["site"])
+    plain, with_levels = "y ~ dose", "y ~ dose + C(site)"
+    assert diff_se(compare([plain, with_levels], frame, cv=cv)) < 1e-9
+    one, other = (compare([best, "y ~ 1"], frame, cv=cv) for best in (plain, with_levels))
+    assert diff_se(one) == approx(diff_se(other)) and not other.table["tied"]["y ~ 1"]
+
+
+def test_a_learner_that_memorises_is_judged_by_its_held_out_predictions():
+    frame = simulated(300)
+    table = compare(["y ~ x + z", estimator(DecisionTreeRegressor(), "y ~ x + z")], frame, cv=KFold(5, 2)).table
+    assert table["diff"].iloc[1] > 4 * table["diff_se"].iloc[1] and not table["tied"].iloc[1]
+
+
+def test_one_outlying_response_does_not_raise_the_floor_over_a_real_difference():
+    frame = simulated(400).assign(y=lambda d: (d["y"] + d["z"]).mask(d["t"] == 0, 40))
+    stable, pointwise = (diff_se(compare(["y ~ x + z", "y ~ x"], frame, se=se)) for se in ("stable", "pointwise"))
+    assert stable < 3.5 * pointwise
+
+
+def yearly(years, seed=0, n=8000):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame({"x": rng.normal(size=n), "z": rng.normal(size=n), "year": rng.integers(years, size=n)})
+    return frame.assign(y=0.4 * frame["x"] + rng.normal(size=n))
+
+
+def test_a_few_long_periods_expose_a_useless_model_and_say_how_few_they_are():
+    results = [compare(["y ~ x", "y ~ 1", "y ~ z"], yearly(4, seed), cv=WalkForward("year", 3)) for seed in range(10)]
+    assert not any(result.table["tied"]["y ~ 1"] for result in results)
+    assert "The standard errors rest on only 3 independent periods, so they are wide." in results[0].notes
+
+
+def test_persistent_differences_widen_the_error():
+    frame = yearly(13)
+    slopes = np.linspace(0, 1, 13)
+
+    def error(order):
+        drifting = frame.assign(y=frame["y"] + slopes[order][frame["year"]] * frame["x"], guess=0.4 * frame["x"])
+        return diff_se(compare(["y ~ 0 + offset(guess)", "y ~ 1"], drifting, cv=WalkForward("year", 12), by="mse"))
+
+    assert error(np.arange(13)) > 1.5 * error(np.array([0, 12, 1, 11, 2, 10, 3, 9, 4, 8, 5, 7, 6]))
+
+
+def test_one_held_out_period_gives_errors_for_its_rows():
+    result = compare(["y ~ x", "y ~ 1"], yearly(2), cv=WalkForward("year", 1))
+    assert 0 < diff_se(result) < 0.01 and "for new rows of this one period" in " ".join(result.notes)
+
+
+@pytest.mark.parametrize("years", [1, 4])
+def test_an_evaluation_on_few_periods_is_for_new_rows_of_those_periods(years):
+    timed, plain = (compare("y ~ x", yearly(6), cv=cv) for cv in (WalkForward("year"), None))
+    new = yearly(years, seed=1, n=200)
+    pd.testing.assert_frame_equal(timed.evaluate(new).table, plain.evaluate(new).table)
+    assert "do not allow for change between periods" in timed.evaluate(new).notes[0]
+    assert timed.evaluate(yearly(5, seed=1)).notes == []
+
+
+def test_astronomical_losses_do_not_overflow():
+    plain, huge = (compare(PAIR, DATA.assign(y=Y * unit), cv=CV, by="mse") for unit in (1, 1e60))
+    assert diff_se(huge) == approx(1e120 * diff_se(plain))
 
 
 @pytest.mark.parametrize("cv", [LeaveOneOut(), WalkForward("t"), CombinatorialPurged("t")], ids=str)
@@ -129,13 +200,15 @@ def test_the_best_of_equals_is_seldom_dropped():
     assert dropped <= 4
 
 
-def test_the_interval_of_a_loss_is_a_t_interval_for_its_logarithm():
+def test_the_interval_of_a_loss_is_for_its_logarithm_and_longer_on_its_skewed_side():
     test = simulated(150, seed=1)
     evaluation = compare("y ~ x", DATA, cv=None).evaluate(test)
     errors = (test["y"] - evaluation.predictions).to_numpy()
     for name, loss in (("mse", errors**2), ("mae", np.abs(errors))):
-        half = margin((loss - loss.mean()) ** 2 / (150 * 149)) / loss.mean()
-        assert list(evaluation.table.loc[name]) == approx(loss.mean() * np.exp([0, -half, half]))
+        influence = (loss - loss.mean()) / 150
+        parts = influence**2 * 150 / 149
+        sides = np.array([0, -margin(parts), margin(parts) + skew_allowance(influence, parts)])
+        assert list(evaluation.table.loc[name]) == approx(loss.mean() * np.exp(sides / loss.mean()))
     assert list(evaluation.table.loc["rmse"]) == approx(list(np.sqrt(evaluation.table.loc["mse"])))
 
 

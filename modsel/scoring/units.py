@@ -1,0 +1,72 @@
+"""The independent units behind a score: rows, groups, spatial blocks, or runs of consecutive periods."""
+
+from typing import Any
+
+import numpy as np
+
+from modsel.algebra.membership import Membership
+from modsel.folds.base import Dependence
+from modsel.notes import Note
+from modsel.scoring.predictions import Truth
+
+FEW_UNITS = 5
+
+
+class Units:
+    """Those among the rows that have predictions.
+
+    Under frequency weights a row is as many like units as its count. Arrays then hold one of them for each row.
+    With fewer periods than `fewest_periods`, the rows are the units, and the periods are taken as given.
+    """
+
+    def __init__(self, membership: Membership, dependence: Dependence, truth: Truth, fewest_periods: int) -> None:
+        self.rows = slice(None) if membership.is_complete else np.flatnonzero((membership.ids >= 0).any(axis=0))
+        periods = 0 if dependence.time is None else len(np.unique(dependence.time[self.rows]))
+        self.given_periods = periods if dependence.groups is None and periods < fewest_periods else 0
+        dependence = Dependence() if self.given_periods else dependence
+        self.names = dependence.unit_names(self.rows)
+        self.are_in_time = dependence.groups is None and dependence.time is not None
+
+        self.codes = None  # each row's unit, unless it is its own
+        if (codes := dependence.units(self.rows)) is not None:
+            self.codes = np.zeros(membership.n, np.intp)
+            self.codes[self.rows] = codes
+        self.copies = None if codes is not None or truth.counts is None else truth.counts[self.rows]
+        self.count = round(truth.observations[self.rows].sum()) if codes is None else int(codes.max()) + 1
+
+        shares = truth.shares if membership.is_complete else truth.shares * (membership.ids >= 0).sum(axis=0)
+        self.shares = self.sums(shares / shares.sum())  # of the weight
+
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        """Each unit's, over the last axis, which must be zero in rows without predictions."""
+        if self.codes is None:
+            return values[..., self.rows] if self.copies is None else values[..., self.rows] / self.copies
+        sums = [np.bincount(self.codes, row) for row in values.reshape(-1, values.shape[-1])]
+        return np.reshape(sums, (*values.shape[:-1], -1))
+
+    def total(self, values: np.ndarray) -> Any:
+        """Over all units, of values that have one entry for each along the last axis."""
+        return values.sum(axis=-1) if self.copies is None else values @ self.copies
+
+    def total_power(self, values: np.ndarray, power: int) -> Any:
+        last = values if self.copies is None else values * self.copies
+        return np.einsum(f"{','.join(['...u'] * power)}->...", *[values] * (power - 1), last)
+
+    def largest(self, values: np.ndarray, skipped: int) -> np.ndarray:
+        """Of values shaped (any, units): the largest, once so many are skipped."""
+        if self.copies is None:
+            return np.partition(values, -1 - skipped, axis=-1)[:, [-1 - skipped]]
+        order = np.argsort(-values, axis=-1)
+        place = (self.copies[order].cumsum(axis=-1) > skipped).argmax(axis=-1)[:, None]
+        return np.take_along_axis(values, np.take_along_axis(order, place, -1), -1)
+
+    def notes(self, what: str) -> list[Note]:
+        """`what` rests on these units, as "intervals" do."""
+        if self.given_periods:
+            these = "this one period" if self.given_periods == 1 else f"these {self.given_periods} periods"
+            return [Note(f"The {what} are for new rows of {these}, and do not allow for change between periods")]
+        if self.codes is None or self.count >= FEW_UNITS:
+            return []
+        if self.count == 1:
+            return [Note(f"The {what} are empty, because these rows are a single {self.names[0]}")]
+        return [Note(f"The {what} rest on only {self.count} independent {self.names[1]}, so they are wide")]
