@@ -3,7 +3,17 @@
 import pytest
 from sklearn import model_selection as sk
 
-from modsel import CombinatorialPurged, KFold, LeaveOneOut, SpatialBlocks, WalkForward, compare, holdout, nested
+from modsel import (
+    CombinatorialPurged,
+    KFold,
+    LeaveOneOut,
+    ModselError,
+    SpatialBlocks,
+    WalkForward,
+    compare,
+    holdout,
+    nested,
+)
 from tests.selection.cases import pairs, simulated
 
 DATA = simulated()
