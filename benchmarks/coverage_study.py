@@ -71,7 +71,7 @@ def interval_rows(scenario, count):
         fresh = replace(population, n=FRESH_ROWS).draw(rng)
         assessed.append(study.table)
         tested.append(test.table)
-        truths.append(true_scores(population, fresh["y"], test.predict(fresh)))
+        truths.append(true_scores(scenario, fresh["y"], test.predict(fresh), test.threshold))
     rows = []
     for metric, truth in pd.DataFrame(truths).items():
         nested, final = (pd.DataFrame([table.loc[metric] for table in tables]) for tables in (assessed, tested))
@@ -81,10 +81,10 @@ def interval_rows(scenario, count):
     return rows
 
 
-def true_scores(population, y, prediction):
-    if population.log_odds is None:
+def true_scores(scenario, y, prediction, threshold):
+    if scenario.population.log_odds is None:
         return {"rmse": np.sqrt(np.mean((y - prediction) ** 2))}
-    return modsel.binary_metrics(y, prediction)[["log_loss", "auc", "accuracy"]].to_dict()
+    return modsel.binary_metrics(y, prediction, threshold)[scenario.options["metrics"]].to_dict()
 
 
 def coverage(intervals, truth):

@@ -73,6 +73,7 @@ def weighted(kind):
 
 
 EXTRA = growing(2)
+RATES = ["sensitivity", "specificity"]
 RIVALS = [formula(1, 2), formula(1, 3)]
 LEVELS = ["y ~ 1", "y ~ x1 + C(group)"]
 TRIALS = [one.replace("y", "cbind(y, misses)") for one in EXTRA]
@@ -101,6 +102,7 @@ DIFFERENCES = stage(
     ("12 periods", P(2400, (1, 0.3), periods=12), EXTRA, forward()),
     ("12 periods, persistent drift", P(2400, (1, 0.5), periods=12, drift=0.15, persistence=0.5), EXTRA, forward()),
     ("5 neighbours", P(500, (1, 0), curve=1), against("ns(x1, 6)", KNeighborsRegressor(), 1), folds(5)),
+    ("AUC, no effect", P(200, (0,), log_odds=0), ["y ~ 1", formula(1)], {"by": "auc"}),
     ("a tree of depth 3", P(200, (1, 0.5)), against("x1 + x2", DecisionTreeRegressor(max_depth=3), 1, 2), folds(10, 3)),
     ("heavy ridge", P(200, (1, 1, 1)), against("x1 + x2 + x3", Ridge(60), 1, 2, 3), folds(5)),
 ) + stage(
@@ -174,6 +176,11 @@ INTERVALS = stage(
     "tuning",
     ("four nested models", P(75, (1, 0.3, 0.2, 0)), growing(4)),
     ("t(5) errors", P(150, (1, 0.3, 0), errors="t5"), growing(3)),
+    ("a threshold of one half", P(900, (1, 0.3), log_odds=-0.5), EXTRA, {"metrics": RATES}),
+    ("a learned threshold", P(900, (1, 0.3), log_odds=-1.5), EXTRA, {"metrics": RATES, "costs": {"fn": 4, "fp": 1}}),
+    ("a weak classifier", P(300, (0.25, 0), log_odds=0), EXTRA, {"metrics": ["brier", "auc"]}),
+    ("a rare event", P(1200, (1, 0.3), log_odds=-4.5), EXTRA, {"metrics": ["log_loss"]}),
+    ("a full tree alone", P(300, (1, 0.3)), against("1", DecisionTreeRegressor(), 1, 2)[1:]),
 ) + stage(
     "confirmation",
     ("Laplace errors", P(120, (1, 0.3), errors="laplace"), EXTRA),
@@ -181,5 +188,5 @@ INTERVALS = stage(
     ("45 groups", P(225, (1, 0.4), group_size=5), EXTRA),
     ("AR(0.5)", P(450, (1, 0.2), autocorrelation=0.5), EXTRA),
     ("6 periods, of which 2 test", P(600, (1, 0.3), periods=6), EXTRA, {"cv": "auto"}),
-    ("binary", P(240, (1.2, 0.5), log_odds=-0.5), EXTRA, {"metrics": ["auc", "accuracy"]}),
+    ("binary", P(240, (1.2, 0.5), log_odds=-0.5), EXTRA, {"metrics": ["log_loss", "auc", "accuracy"]}),
 )

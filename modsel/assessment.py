@@ -26,6 +26,7 @@ from modsel.scoring.predictions import Forecast, OutOfFold, Truth
 from modsel.scoring.scores import Scores
 from modsel.selection.call import Call, prepare
 from modsel.selection.options import Options
+from modsel.selection.refitting import threshold_variances, training_variances, watched_folds
 from modsel.selection.schemes import DEFAULT_OUTER
 
 _INTERVALS = "The intervals are for the expected score of the whole procedure, at the outer folds' training size."
@@ -70,10 +71,11 @@ class Assessment(Shipped):
         membership, pieces = self.folds.membership, self.folds.to_fit(sample)
 
         each = work.part(1 / (membership.count + 1))
+        watched = watched_folds(selection.metrics.values(), membership)
         if any(candidate.is_costly for candidate in selection.candidates.values()):  # more, and more even, tasks inside
-            crossed = CrossFit([replace(selection, work=each)], pieces, membership, Work())
+            crossed = CrossFit([replace(selection, work=each)], pieces, membership, Work(), watched)
         else:
-            crossed = CrossFit([selection], pieces, membership, each.part(membership.count))
+            crossed = CrossFit([selection], pieces, membership, each.part(membership.count), watched)
         if crossed.failures:
             raise ModselError(
                 f"The inner selection (cv=) failed {crossed.failures[0].replace('in fold', 'in outer fold', 1)}"
@@ -90,14 +92,18 @@ class Assessment(Shipped):
 
         self._truth = selection.truth(self.folds.to_score(sample))
         self._held_out = crossed.held_out(np.zeros(1, int), slice(0, membership.repeats))
-        self._score([name for name, _ in chosen])
+        fits = {fold: refit.fit for fold, refit in crossed.refits[0].items() if refit.fit is not None}
+        self._score([name for name, _ in chosen], training_variances(selection, pieces, membership, fits))
 
-    def _score(self, chosen: list[str]) -> None:
+    def _score(self, chosen: list[str], from_training: dict[str, float]) -> None:
         selection, membership = self._call.selection, self.folds.membership
         scores = self._scores(self._held_out)
         raw = None if self._held_out.raw is None else self._scores(self._held_out.uncalibrated())
         metrics = selection.metrics
-        self.table, self._interval_notes = score_table(metrics.values(), scores, raw), scores.units.notes("intervals")
+        for name, variance in threshold_variances(selection, scores).items():
+            from_training[name] = max(from_training.get(name, 0), variance)
+        self.table = score_table(metrics.values(), scores, raw, from_training)
+        self._interval_notes = scores.units.notes("intervals")
         by_fold = {name: scores.by_fold(metric, np.zeros(1, int))[0] for name, metric in metrics.items()}
         sizes = membership.cells.sums(np.broadcast_to(self._truth.observations, (1, *membership.ids.shape)))[0].astype(
             int
@@ -112,7 +118,7 @@ class Assessment(Shipped):
         out_of_fold = OutOfFold(
             self._truth, self.folds.membership, 1, lambda _, repeats: held_out[:, repeats], threshold
         )
-        return Scores(out_of_fold, self.folds.dependence)
+        return Scores(out_of_fold, self._call.selection.dependence(self.folds, self._call.sample))
 
     def _elected(self, chosen: list[tuple[str, Candidate]]) -> tuple[str, Candidate]:
         """A tie goes to the candidate that ranks higher on all rows."""

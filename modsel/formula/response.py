@@ -65,6 +65,7 @@ class Response:
     state: State
     classes: tuple[Any, Any] | None = None  # the other level, then the event
     rescaling: Rescaling | None = None  # the transform of the table's response that this one is
+    admits_other_numbers: bool = False  # it is modelled as a number, which happened to be 0 or 1 in every row
 
     @property
     def has_trials(self) -> bool:
@@ -81,7 +82,7 @@ class Response:
         value = self._value(sample)
         if self.has_trials:
             return np.asarray(value[0]) / self.trials(sample)  # type: ignore[index]
-        if self.classes is None:
+        if self.classes is None or (self.admits_other_numbers and not isinstance(value, Levels)):
             return np.asarray(value[0])  # type: ignore[index]
         levels = value if isinstance(value, Levels) else Levels.of(value[0])
         positions = levels.positions_in(list(self.classes))

@@ -1,7 +1,7 @@
 """The one loop over folds. Regressions go to the fast path first; what that declines, and all else, is refitted."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -28,8 +28,14 @@ class CrossFit:
     """Candidates fitted to all rows of a sample and, given a `membership`, in each of its folds."""
 
     def __init__(
-        self, candidates: Sequence[Candidate], sample: Sample, membership: Membership | None, work: Work
+        self,
+        candidates: Sequence[Candidate],
+        sample: Sample,
+        membership: Membership | None,
+        work: Work,
+        watched: Container[int] = (),
     ) -> None:
+        """Refits in the `watched` folds keep their fits."""
         if membership is not None:
             _check_size(candidates, membership)
         self.candidates, self.sample, self.membership = candidates, sample, membership
@@ -51,9 +57,9 @@ class CrossFit:
                 work.part(sound.sum() / declined.size).done()
         declined[list(self.failures)] = False
         if declined.any():
-            self._refit(declined, work)
+            self._refit(declined, work, watched)
 
-    def _refit(self, declined: np.ndarray, work: Work) -> None:
+    def _refit(self, declined: np.ndarray, work: Work, watched: Container[int]) -> None:
         membership = self.membership
         assert membership is not None
         keep = are_few(len(self.candidates), membership)
@@ -67,7 +73,7 @@ class CrossFit:
         def tasks() -> Iterator[tuple]:
             for fold, numbers in plan:
                 alive = {number: self.candidates[number] for number in numbers if number not in self.failures}
-                yield alive, self.sample, membership.train(fold), membership.test(fold), keep
+                yield alive, self.sample, membership.train(fold), membership.test(fold), keep, fold in watched
 
         with closing(work.map(refit, tasks())) as results:
             for (fold, numbers), done in zip(plan, results, strict=True):

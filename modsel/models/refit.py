@@ -23,10 +23,16 @@ class Refit:
     unseen: Mapping[str, np.ndarray] | None = None  # rows, by factor
     chosen: tuple[str, Candidate] | None = None
     failure: str | None = None
+    fit: Fit | None = None  # in a watched fold
 
 
 def refit(
-    candidates: Mapping[int, Candidate], sample: Sample, train: np.ndarray, test: np.ndarray, keep: bool
+    candidates: Mapping[int, Candidate],
+    sample: Sample,
+    train: np.ndarray,
+    test: np.ndarray,
+    keep: bool,
+    watched: bool = False,
 ) -> dict[int, Refit]:
     """Fit to the `train` rows and predict the `test` rows. Unless `keep`, a regression's predictions are let go."""
     training, testing, done = sample.take(train), sample.take(test), {}
@@ -42,7 +48,7 @@ def refit(
         unseen = {label: test[rows] for label, rows in forecast.unseen.items()}
         kept = forecast if keep or not isinstance(candidate, Regression) else fit
         problems = [*fit.problems, _IMPOSSIBLE] if forecast.impossible else fit.problems
-        done[number] = Refit(kept, problems, unseen, fit.chosen)
+        done[number] = Refit(kept, problems, unseen, fit.chosen, fit=fit if watched else None)
     return done
 
 

@@ -22,10 +22,12 @@ from modsel.scoring.scores import Scores, single
 _HEADERS = {"low": "95% low", "high": "95% high", "raw": "uncalibrated"}
 
 
-def score_table(metrics: Iterable[Metric], scores: Scores, raw: Scores | None) -> pd.DataFrame:
+def score_table(
+    metrics: Iterable[Metric], scores: Scores, raw: Scores | None, from_training: Mapping[str, float]
+) -> pd.DataFrame:
     metrics = list(metrics)
     scores.by_repeat(*metrics)
-    rows = [(scores.mean(metric)[0], *scores.interval(metric)) for metric in metrics]
+    rows = [(scores.mean(metric)[0], *scores.interval(metric, from_training.get(metric.name, 0))) for metric in metrics]
     table = pd.DataFrame(
         rows, pd.Index([metric.name for metric in metrics], name="metric"), ["estimate", "low", "high"]
     )
@@ -66,7 +68,7 @@ class Evaluation(Printable):
             )
 
         own, raw = scores(self._forecast), self._forecast.uncalibrated()
-        self.table = score_table(selection.metrics.values(), own, None if raw is self._forecast else scores(raw))
+        self.table = score_table(selection.metrics.values(), own, None if raw is self._forecast else scores(raw), {})
         self._cautions += own.units.notes("intervals")
         self.predictions = predictor.aligned(self._forecast.means, sample, frame)
         self.raw_predictions = predictor.aligned(raw.means, sample, frame)

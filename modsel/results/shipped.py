@@ -68,7 +68,10 @@ class Shipped(Printable):
         notes = []
         is_validation = self._is_validation(frame)
         if is_validation and not len(frame):
-            raise ModselError("The split has no validation rows. Make it with holdout(data, validation=0.2).")
+            raise ModselError(
+                "The frame is empty, and the split has no validation rows. Pass some rows, or make the split with "
+                "holdout(data, validation=0.2)."
+            )
         if is_validation and isinstance(self._call.schemes.inner, Validation):
             options = self._call.selection.options
             if options.calibrate or options.costs:

@@ -5,6 +5,10 @@ those tied with it, and AUC is all concordant weight over all pairs' weight. A r
 less AUC times its pairs' weight, over the total: DeLong's placement value.
 
 Pairs across folds are left out because each fold has its own intercept, which moves against the held-out rows' mean.
+
+By chance alone, AUC has the variance v = (1 / events + 1 / non-events) / 12, and about 4 AUC (1 - AUC) times that
+elsewhere. A weak model with a chi-squared of x has an AUC of 1/2 + sqrt(v x), so a unit of x is worth v / (2 AUC - 1).
+That grows towards 1/2, where the sign of a slope turns every ranking over at once; x is taken to be at least 4.
 """
 
 from collections.abc import Iterator
@@ -13,7 +17,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from modsel.scoring.metrics import BuiltIn
-from modsel.scoring.predictions import Predictions
+from modsel.scoring.predictions import Predictions, Truth
 
 
 def _ranked(p: Predictions) -> Iterator[tuple[np.ndarray, ...]]:
@@ -46,6 +50,11 @@ def _below(weights: np.ndarray, starts: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Auc(BuiltIn):
+    def least_worth(self, truth: Truth, rows: slice | np.ndarray, score: float) -> float:
+        shares, y, trials = truth.shares[rows], truth.y[rows], truth.trials[rows]
+        by_chance = sum(side @ (shares**2 / trials) / (side @ shares) ** 2 for side in (y, 1 - y)) / 12
+        return by_chance * 4 * score * (1 - score) / (2 * max(abs(score - 0.5), 2 * np.sqrt(by_chance)))
+
     def _pairs(self, p: Predictions) -> tuple[np.ndarray, np.ndarray]:
         """Each fold's concordant weight, by candidate, and its weight of all pairs."""
         concordant, pairs = np.zeros((len(p.means), p.membership.count)), np.zeros(p.membership.count)

@@ -39,6 +39,11 @@ def _log_loss(p: Predictions) -> np.ndarray:
     return -log_count((p.y * exposure).round(), p.means * exposure, None) / exposure  # for each unit of exposure
 
 
+def _half(_: float) -> float:
+    """What a unit of z squared gains in log-likelihood."""
+    return 0.5
+
+
 def _poisson_deviance(p: Predictions) -> np.ndarray:
     return count_deviance(p.y, p.means)
 
@@ -64,19 +69,20 @@ def _pinball(level: float, p: Predictions) -> np.ndarray:
 
 
 _RATE: dict[str, Any] = {"greater_is_better": True, "kinds": ("binary",), "bounds": "share"}
+_DECIDED: dict[str, Any] = {"decides": True, "is_flat": False, **_RATE}
 METRICS: dict[str, Metric] = {
     metric.name: metric
     for metric in (
         BuiltIn("rmse", _squared, label="RMSE", root=True),
         BuiltIn("mse", _squared, label="MSE"),
         BuiltIn("mae", _absolute, label="MAE"),
-        BuiltIn("log_loss", _log_loss, label="log loss", kinds=("binary", "count"), is_likelihood=True),
+        BuiltIn("log_loss", _log_loss, label="log loss", kinds=("binary", "count"), worth=_half),
         BuiltIn("poisson_deviance", _poisson_deviance, label="deviance", kinds=("count", "continuous")),
-        BuiltIn("brier", _squared, label="Brier", kinds=("binary",)),
+        BuiltIn("brier", _squared, label="Brier", kinds=("binary",), most=1, worth=float),
         Auc("auc", _flagged, label="AUC", pairs=True, **_RATE),
-        BuiltIn("accuracy", _correct, decides=True, **_RATE),
-        BuiltIn("sensitivity", _flagged, among=1, decides=True, **_RATE),
-        BuiltIn("specificity", _unflagged, among=0, decides=True, **_RATE),
+        BuiltIn("accuracy", _correct, **_DECIDED),
+        BuiltIn("sensitivity", _flagged, among=1, **_DECIDED),
+        BuiltIn("specificity", _unflagged, among=0, **_DECIDED),
     )
 }
 _DEFAULTS = {
@@ -91,7 +97,8 @@ def metrics_for(kind: Kind, asked: Sequence[Any], costs: Mapping[str, float] | N
     """The response's own metrics, its default first, and then those asked for."""
     known, names = dict(METRICS), list(_DEFAULTS[kind])
     if costs is not None:
-        known["cost"] = BuiltIn("cost", partial(_cost, costs["fn"], costs["fp"]), kinds=("binary",), decides=True)
+        loss = partial(_cost, costs["fn"], costs["fp"])
+        known["cost"] = BuiltIn("cost", loss, kinds=("binary",), most=max(costs.values()), decides=True)
         names += [*_DECISIONS, "cost"]
     metrics: dict[str, Metric] = {}
     for metric in (*names, *asked):
@@ -122,7 +129,7 @@ def quantile_loss(level: float) -> Metric:
     """The pinball loss, which is least where the prediction is that quantile of the response."""
     if not (isinstance(level, Real) and 0 < level < 1):
         raise ModselError(f"A quantile's level is between 0 and 1, not {level!r}.")
-    return _Quantile(f"quantile_{level:g}", partial(_pinball, level), label=f"{level:g} quantile loss")
+    return _Quantile(f"quantile_{level:g}", partial(_pinball, level), label=f"{level:g} quantile loss", is_flat=False)
 
 
 def check_threshold(threshold: Any) -> None:

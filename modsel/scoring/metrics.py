@@ -14,7 +14,7 @@ import numpy as np
 
 from modsel.errors import ModselError
 from modsel.portable import Portable
-from modsel.scoring.predictions import Kind, Predictions
+from modsel.scoring.predictions import Kind, Predictions, Truth
 
 _JACKKNIFE_GROUPS = 30
 
@@ -37,7 +37,8 @@ class Metric(Portable):
     # What only a BuiltIn can say about itself.
     bounds = "none"
     among = -1
-    decides = pairs = is_likelihood = False
+    most = np.inf
+    decides = pairs = is_flat = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or callable(self.loss) == callable(self.score):
@@ -53,6 +54,10 @@ class Metric(Portable):
     @property
     def title(self) -> str:
         return self.label or self.name
+
+    def least_worth(self, truth: Truth, rows: slice | np.ndarray, score: float) -> float:
+        """What one more parameter gains at least, for each unit of its z squared, if the rows are independent."""
+        return 0.0
 
     def losses(self, p: Predictions) -> np.ndarray:
         out = np.zeros(p.means.shape)
@@ -157,11 +162,18 @@ class BuiltIn(Metric):
 
     kinds: tuple[Kind, ...] = ("continuous", "binary", "count")
     bounds: Literal["positive", "share", "none"] = "positive"
+    most: float = np.inf  # that a positive score can be
     among: int = -1  # the class, if only one counts
     root: bool = False
     decides: bool = False  # it scores classes or positions, which follow from a threshold
     pairs: bool = False  # it compares rows within folds
-    is_likelihood: bool = False  # it is minus a log-likelihood, for each trial or unit of exposure
+    worth: Callable[[float], float] | None = None  # from the score, `least_worth` times the trials or exposure
+    is_flat: bool = True  # a small change to a fitted model hardly moves it
+
+    def least_worth(self, truth: Truth, rows: slice | np.ndarray, score: float) -> float:
+        if self.worth is None:
+            return 0.0
+        return self.worth(score) / (truth.trials if truth.exposure is None else truth.exposure)[rows].sum()
 
     def losses(self, p: Predictions) -> np.ndarray:
         assert self.loss is not None

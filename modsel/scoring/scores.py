@@ -9,8 +9,9 @@ import numpy as np
 from modsel.algebra.membership import Membership, blocks
 from modsel.errors import ModselError
 from modsel.folds.base import Dependence
-from modsel.scoring.metrics import Metric
+from modsel.scoring.metrics import BuiltIn, Metric
 from modsel.scoring.predictions import OutOfFold, Predictions, Which
+from modsel.scoring.surprises import score_with_surprises
 from modsel.scoring.uncertainty import Uncertainty
 from modsel.scoring.units import FEW_UNITS, Units
 
@@ -92,14 +93,15 @@ class Scores:
             by_row += _over_repeats(influence)[0]
         return by_unit, by_row / len(by_unit)
 
-    def _own(self, metric: Metric, candidate: int) -> Uncertainty:
+    def _own(self, metric: Metric, candidate: int, worth: float = 0.0, from_training: float = 0.0) -> Uncertainty:
         by_unit = self._by_unit(metric, candidate)[0]
-        return Uncertainty(self.units, by_unit.mean(axis=0), (by_unit**2).mean(axis=0) * self._coverage)
+        squares = (by_unit**2).mean(axis=0) * self._coverage
+        return Uncertainty(self.units, by_unit.mean(axis=0), squares, worth, self._training_ratio, from_training)
 
     def _against(self, metric: Metric, rivals: Which, best: int) -> Iterator[tuple[Which, Uncertainty]]:
         """Some rivals, and the uncertainty of how much worse than the `best` they are."""
         own, own_by_row = self._by_unit(metric, best)
-        worth, (count, width) = self._worth(metric, own.mean(axis=0), own_by_row), own.shape
+        worth, (count, width) = self._worth(metric, best, own.mean(axis=0), own_by_row), own.shape
         for which in self.out_of_fold.chunks(rivals):
             means, squares = np.zeros((2, len(which), width))
             for some, repeats, influence in self._influences(metric, which):
@@ -112,18 +114,17 @@ class Scores:
             for some in self.out_of_fold.pieces(len(which)):
                 yield which[some], Uncertainty(self.units, means[some], squares[some], worth, self._training_ratio)
 
-    def _worth(self, metric: Metric, by_unit: np.ndarray, by_row: np.ndarray) -> float:
+    def _worth(self, metric: Metric, candidate: int, by_unit: np.ndarray, by_row: np.ndarray) -> float:
         """What fitting one more parameter gains in a score with these influences, for each unit of its z squared.
 
         For the mean squared error, that is the error variance over n, which is about the mean size of an influence.
-        For a likelihood it is at least 1 / 2n. Dependence multiplies it as it does the score's variance.
+        Dependence multiplies it as it does the score's variance.
         """
         truth, rows = self.out_of_fold.truth, self.units.rows
         n = truth.trials[rows].sum()
         # A jackknifed score gathers its influence in a few rows.
         worth = np.abs(by_row).sum() / (n if metric.loss is not None else np.sqrt(n * np.count_nonzero(by_row)))
-        if metric.is_likelihood:
-            worth = max(worth, 0.5 / (n if truth.exposure is None else truth.exposure[rows].sum()))
+        worth = max(worth, metric.least_worth(truth, rows, self.mean(metric)[candidate]))
         if self.units.codes is not None:
             worth *= (by_unit**2 / (1 - self.units.shares)).sum() / (by_row**2 / truth.observations).sum()
         return float(np.nan_to_num(worth))
@@ -167,16 +168,20 @@ class Scores:
         return Spread(diff_se, tied)
 
     @np.errstate(all="ignore")
-    def interval(self, metric: Metric, candidate: int = 0) -> tuple[float, float]:
-        """For one candidate's score."""
-        score = self.mean(metric)[candidate]
+    def interval(self, metric: Metric, from_training: float) -> tuple[float, float]:
+        """For the only candidate's score, given the variance that held-out rows cannot show."""
+        score = self.mean(metric)[0]
         if np.isnan(score) or self.units.count < 2:
             return np.nan, np.nan
         y, predicted = self.out_of_fold.truth.y, (self.membership.ids >= 0).any(axis=0)
         sides = {1: [y], 0: [1 - y], -1: [np.ones_like(y)]}[metric.among]
         sides = [y, 1 - y] if metric.pairs else sides
         count = min(int(self.units.total(self.units.sums(side * predicted) > 0)) for side in sides)
-        return self._own(metric, candidate).interval(score, metric.bounds, max(count, 2))
+        worth = np.nan_to_num(metric.least_worth(self.out_of_fold.truth, self.units.rows, score))
+        low, high = self._own(metric, 0, worth, from_training).interval(score, metric.bounds, max(count, 2))
+        if isinstance(metric, BuiltIn) and metric.bounds == "positive":
+            high = max(high, score_with_surprises(metric, self.out_of_fold.tile(np.zeros(1, int), slice(0, 1)), score))
+        return low, min(high, metric.most)
 
 
 def _over_repeats(values: np.ndarray) -> np.ndarray:

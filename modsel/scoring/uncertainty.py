@@ -7,7 +7,7 @@ Let u be a unit's influence in one repeat, and s its share of the weight. The va
 the mean being over repeats. That is the pointwise variance, plus the variance of each unit's influence from one
 training set to another. Repeats never count as evidence. Four allowances follow, whose sizes were set by simulation.
 
-A floor, for differences. Let one extra parameter, with a z value of z, be worth z^2 w in the score. The difference
+A floor. Let one extra parameter, with a z value of z, be worth z^2 w in the score. The difference
 that it makes is about (z^2 - 2) w, and P is about (2 z w)^2. So P vanishes just when the data happen to hide the
 effect, and the difference is furthest from its mean. The floor F = (5 w)^2 is joined to P as sqrt(P^2 + F^2). It is
 the same for many parameters as for one, since P itself then grows. Predictions that hardly differ cannot hide an
@@ -18,6 +18,7 @@ Persistence, for G units in time. With their influences' lag-one autocorrelation
 (1 + a) / (1 - a), up to 7 or (G - 1) / 2. The estimate of a runs low and is noisy, so (2 + 3 a) / G is added.
 
 Few effective units. A variance that a few units supply is uncertain, so it gets Satterthwaite's degrees of freedom.
+A unit with much of the weight pulls the score to itself and hides its influence, so they are at most 1 / sum(s^2) - 1.
 
 Skewness. With c = sum(u^3) / P^1.5, Edgeworth's expansion lengthens one side of the interval by c (2 z^2 + 1) / 6
 standard errors. A sample that lacks its rare large values shows too little skewness, so that is doubled, after taking
@@ -51,8 +52,9 @@ class Uncertainty:
     units: Units
     influence: np.ndarray  # the mean over repeats
     squares: np.ndarray  # the mean of its square
-    worth: float = 0.0  # of a parameter, for a difference
+    worth: float = 0.0  # of a parameter
     training_ratio: float = 0.0
+    from_training: float = 0.0  # a variance measured on the folds' models
 
     @cached_property
     def _parts(self) -> np.ndarray:
@@ -71,7 +73,11 @@ class Uncertainty:
     @cached_property
     def variance(self) -> Any:
         floor = np.minimum((_FLOOR * self.worth) ** 2, 2 * self.training_ratio * self._plain)
-        return np.hypot(self._plain, floor) * self._persistence()
+        held_out = np.hypot(self._plain, floor) * self._persistence()
+        if not self.from_training:
+            return held_out
+        # The same rows train and test, so the two errors are taken to have a correlation of one half.
+        return held_out + self.from_training + np.sqrt(held_out) * np.sqrt(self.from_training)
 
     def _persistence(self) -> Any:
         if not self.units.are_in_time:
@@ -84,7 +90,7 @@ class Uncertainty:
     @cached_property
     def _freedom(self) -> Any:
         concentration = self.units.total_power(self._parts / self._scale, 2)
-        return 2 / np.fmax(concentration, 2 / max(self.units.count - 1, 1))
+        return 2 / np.fmax(concentration, 2 / self.units.freedom)
 
     def margin(self, tail: float = 0.025) -> Any:
         """The t quantile times the standard error."""
@@ -131,11 +137,12 @@ class Uncertainty:
         """A 95% interval for one score. `count` is the number of units in its denominator."""
         if bounds == "share":  # Wilson's, at the sample size that the variance implies
             size = score * (1 - score) / self.variance if 0 < score < 1 and self.variance > 1e-20 else count
-            z2 = stdtrit(count - 1, 0.975) ** 2 / size
+            z2 = stdtrit(min(count - 1, self.units.freedom), 0.975) ** 2 / size
             half = np.sqrt(z2 * max(score * (1 - score), 0) + z2**2 / 4)
             return max((score + z2 / 2 - half) / (1 + z2), 0), min((score + z2 / 2 + half) / (1 + z2), 1)
         allowance = self.skew_allowance()
         below, above = self.margin() + max(-allowance, 0), self.margin() + max(allowance, 0)
         if bounds == "positive" and score > 0:  # a loss is skewed to the right, and its logarithm less so
-            return score * np.exp(-below / score), score * np.exp(above / score)
+            stretch = np.exp(above / score) if above < score else np.e * above / score  # along the tangent from there
+            return score * np.exp(-below / score), score * stretch
         return score - below, score + above

@@ -36,6 +36,8 @@ class Units:
 
         shares = truth.shares if membership.is_complete else truth.shares * (membership.ids >= 0).sum(axis=0)
         self.shares = self.sums(shares / shares.sum())  # of the weight
+        self.effective = 1 / self.total(self.shares**2)  # as many equal units
+        self.freedom = max(self.effective - 1, 1)
 
     def sums(self, values: np.ndarray) -> np.ndarray:
         """Each unit's, over the last axis, which must be zero in rows without predictions."""
@@ -65,8 +67,11 @@ class Units:
         if self.given_periods:
             these = "this one period" if self.given_periods == 1 else f"these {self.given_periods} periods"
             return [Note(f"The {what} are for new rows of {these}, and do not allow for change between periods")]
-        if self.codes is None or self.count >= FEW_UNITS:
+        if self.codes is None or round(self.effective) >= FEW_UNITS:
             return []
         if self.count == 1:
             return [Note(f"The {what} are empty, because these rows are a single {self.names[0]}")]
+        if self.count >= FEW_UNITS:
+            uneven = f"{self.count:,} {self.names[1]} so unequal in size that they count as {self.effective:.1f}"
+            return [Note(f"The {what} rest on {uneven}, so they are wide")]
         return [Note(f"The {what} rest on only {self.count} independent {self.names[1]}, so they are wide")]

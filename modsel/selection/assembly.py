@@ -111,6 +111,9 @@ def assemble(
         if weights_type != sample.weights_type:
             sample = replace(sample, weights_type=weights_type)
     kind = kinds.pop() if len(kinds) == 1 else "continuous"
+    if kind != "binary" and response.classes == (0, 1):
+        response = replace(response, admits_other_numbers=True)
+        own = dict.fromkeys(own, response)
     for_estimators = family_named({"binary": "binomial", "count": "poisson", "continuous": "gaussian"}[kind])
 
     candidates: dict[str, Candidate] = {}
@@ -145,6 +148,7 @@ def assemble(
         by,
         metrics,
         replace(options, cv=None),
+        schemes.structure,
     )
     check_ranking(selection)
     return selection, sample

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from modsel.folds.base import Scheme
+from modsel.folds.base import Dependence, Folds, Scheme
 from modsel.formula.response import Response
 from modsel.formula.syntax import Formula
 from modsel.models.average import Average, heaviest
@@ -73,6 +73,7 @@ class Selection(Candidate):
     by: str
     metrics: Mapping[str, Metric]
     options: Options
+    structure: Scheme | None  # whichever scheme, or the split, names groups, time or space
     work: Work = Work()
 
     @property
@@ -89,6 +90,12 @@ class Selection(Candidate):
 
     def classes(self, sample: Sample) -> np.ndarray | None:
         return None if self.response.classes is None else self.response.y(sample).astype(np.int8)
+
+    def dependence(self, folds: Folds, sample: Sample) -> Dependence:
+        """Among the rows that the folds score. Related rows stay so in folds that were made without regard to it."""
+        if folds.dependence.groups is not None or folds.dependence.time is not None or self.structure is None:
+            return folds.dependence
+        return self.structure.dependence(folds.to_score(sample))
 
     def fit(self, sample: Sample) -> Choice:
         return self.choose(Standings(self, sample, self.work))

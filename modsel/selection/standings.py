@@ -46,7 +46,7 @@ class Standings:
         self.fitted = self.crossed = crossed = CrossFit(self.candidates, folds.to_fit(sample), folds.membership, work)
         truth, threshold = selection.truth(folds.to_score(sample)), selection.options.fixed_threshold
         out_of_fold = OutOfFold(truth, folds.membership, len(self.names), crossed.held_out, threshold)
-        self.cv = Scores(out_of_fold, folds.dependence)
+        self.cv = Scores(out_of_fold, selection.dependence(folds, sample))
         if isinstance(selection.scheme, Validation):  # the validation rows score the models, and fit none of them
             self.sample = sample.take(folds.membership.train(0))
         if self.sample is not crossed.sample:

@@ -93,3 +93,9 @@ def test_the_final_test_of_a_search_names_the_subset():
 def test_refusals(call, message):
     with pytest.raises(ModselError, match=message):
         call()
+
+
+@pytest.mark.parametrize("family", ["poisson", "gaussian"])
+def test_a_number_that_was_only_ever_0_or_1_may_be_2_in_new_rows(family):
+    result = compare("y ~ 1", pd.DataFrame({"y": [0] * 90 + [1] * 10}), family=family)
+    assert result.evaluate(pd.DataFrame({"y": [0, 1, 2]})).scores["mae"] == pytest.approx(2.9 / 3)

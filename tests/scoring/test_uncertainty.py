@@ -5,7 +5,7 @@ from pytest import approx
 from scipy import stats
 from sklearn.tree import DecisionTreeRegressor
 
-from modsel import CombinatorialPurged, KFold, LeaveOneOut, ModselError, WalkForward, compare, estimator
+from modsel import CombinatorialPurged, KFold, LeaveOneOut, ModselError, WalkForward, compare, estimator, holdout
 from tests.models.examples import held_out, simulated
 
 DATA = simulated(80)
@@ -221,3 +221,32 @@ def test_the_interval_of_a_share_is_near_wilsons(perfect):
     for name, right in (("accuracy", flagged == test["event"]), ("sensitivity", flagged[test["event"] == 1])):
         wilson = stats.binomtest(int(right.sum()), len(right)).proportion_ci(method="wilson")
         assert list(table.loc[name]) == approx([right.mean(), *wilson], abs=2e-3)
+
+
+def grouped(sizes):
+    rng, group = np.random.default_rng(0), np.repeat(np.arange(len(sizes)), sizes)
+    x = rng.normal(size=len(group))
+    return pd.DataFrame(
+        {"g": group, "x": x, "y": rng.normal(size=len(sizes))[group] * (1 + x) + rng.normal(size=len(x))}
+    )
+
+
+def test_given_folds_take_the_units_that_the_split_names():
+    split = holdout(grouped([20] * 12), groups="g")
+    errors = [diff_se(compare(["y ~ x", "y ~ 1"], split, cv=cv)) for cv in ("g", split.train["g"], LeaveOneOut("g"))]
+    assert errors == approx([errors[2]] * 3)
+
+
+def test_a_dominant_group_counts_as_few_units():
+    result = compare("y ~ 1", grouped([20] * 20), cv=KFold(5, groups="g"))
+    evaluation = result.evaluate(grouped([500] + [20] * 19))
+    assert "20 groups so unequal in size that they count as 3.0" in evaluation.notes[0]
+
+
+def test_a_useless_classifier_ties_with_chance_by_auc():
+    tied = []
+    for seed in range(100):
+        rng = np.random.default_rng(seed)
+        data = pd.DataFrame({"x": rng.normal(size=200), "y": rng.integers(2, size=200)})
+        tied.append(compare(["y ~ x", "y ~ 1"], data, by="auc").table["tied"].all())
+    assert np.mean(tied) >= 0.92

@@ -1,0 +1,44 @@
+"""How bad a loss could be, given the events that a sample may lack.
+
+Rows that hold no rare event show no variance from one. With 97.5% confidence, rows like them still hold fewer than
+-log(0.025) = 3.69 on average. A surprise is a trial of the other class, or one more count, and it falls on a row with
+the probability that the model gives it there. The interval of a mean loss reaches at least the score that so many
+more surprises would give.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from modsel.scoring.metrics import BuiltIn
+from modsel.scoring.predictions import Predictions
+
+_UNSEEN = -np.log(0.025)
+_PLENTY = 100  # expected surprises, whose own variance is then far wider
+_LEAST_CHANCE = 1e-9
+
+
+def score_with_surprises(metric: BuiltIn, p: Predictions, score: float) -> float:
+    """`p` holds one candidate and one repeat."""
+    truth, predicted = p.truth, p.membership.ids[0] >= 0
+
+    def losses(y: np.ndarray) -> np.ndarray:
+        return metric.losses(replace(p, truth=replace(truth, y=y)))[0, 0]
+
+    if truth.kind == "binary":
+        chance = p.means[0, 0].clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)
+        expected = (truth.trials * (p.y * (1 - chance) + (1 - p.y) * chance)) @ predicted
+        if expected > _PLENTY:
+            return score
+        gains = (chance - p.y) * (losses(np.ones_like(p.y)) - losses(np.zeros_like(p.y)))
+    elif truth.kind == "count":
+        exposure = 1 if truth.exposure is None else truth.exposure
+        counts = np.maximum(p.means[0, 0] * exposure, _LEAST_CHANCE)
+        expected = (truth.observations * counts) @ predicted
+        if expected > _PLENTY:
+            return score
+        gains = counts * (losses(p.y + 1 / exposure) - losses(p.y))
+    else:
+        return score
+    added = _UNSEEN * max(np.sum(p.shares * gains) / expected, 0)
+    return float(np.sqrt(score**2 + added) if metric.root else score + added)

@@ -1,0 +1,102 @@
+"""How much an outer score varies with the rows that trained its models.
+
+A score that the fit optimises is flat near the fit, so held-out rows show all of its variance. Others, such as
+sensitivity, move with the coefficients and the threshold, and the folds share most of that error.
+
+Score fold k's model on all the rows: call that g_k. To first order g_k is a mean over its m_k training rows, so
+cov(g_j, g_k) is proportional to C_jk = (rows in both) / (m_j m_k). The mean over folds then has the variance
+var(g) mean(C) / (mean of C's diagonal - mean of the rest). For K folds, that is the jackknife.
+
+An estimator flatters itself on its training rows, by an amount that depends on their number. So its g_k is compared
+only with those of the same estimator, on as many rows.
+
+A learned threshold sits in one of many dips in a rough curve of cost, and a few folds often all find the same dip.
+So it is also learned again from held-out predictions whose units are weighted at random. Half of that variance stands
+for the folds' mean threshold, a figure set by simulation, and the larger of the two estimates is taken.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from modsel.algebra.membership import Membership
+from modsel.errors import ModselError
+from modsel.models.base import Fit
+from modsel.models.estimator import Estimator
+from modsel.sample.rows import Sample
+from modsel.scoring.metrics import Metric
+from modsel.scoring.predictions import Predictions
+from modsel.scoring.scores import Scores
+from modsel.scoring.uncertainty import Z
+from modsel.selection.calibration import cheapest_threshold
+from modsel.selection.procedure import Selection
+
+_MOST_WATCHED = 20
+_DRAWS = 20
+
+
+def watched_folds(metrics: Iterable[Metric], membership: Membership) -> set[int]:
+    """Those whose models are needed."""
+    if all(metric.is_flat for metric in metrics):
+        return set()
+    return set(np.linspace(0, membership.count - 1, _MOST_WATCHED).round().astype(int).tolist())
+
+
+@np.errstate(all="ignore")
+def training_variances(
+    selection: Selection, sample: Sample, membership: Membership, fits: Mapping[int, Fit]
+) -> dict[str, float]:
+    """By metric, widened by Student's allowance for the few folds that they rest on."""
+    if len(fits) < 2:
+        return {}
+    metrics = [metric for metric in selection.metrics.values() if not metric.is_flat]
+    masks = np.vstack([membership.training(slice(fold, fold + 1)) for fold in fits])
+    scores, kinds = [], []
+    for fold, fit in fits.items():
+        scores.append(_scores(selection, metrics, fit, sample))
+        assert fit.chosen is not None
+        name, candidate = fit.chosen
+        kinds.append("" if not isinstance(candidate, Estimator) else name if membership.kept is None else str(fold))
+
+    alike = pd.DataFrame(scores).groupby(np.array(kinds))
+    freedom = (alike.count() - 1).clip(lower=0).sum()
+    spread = (alike.var(ddof=0) * alike.count()).sum() / freedom
+    counts = np.ones(len(sample)) if sample.counts is None else sample.counts
+    shares = masks / (masks @ counts)[:, None]
+    overlap = (shares * counts) @ shares.T
+    apart = (overlap.diagonal().mean() - overlap.mean()) * len(fits) / (len(fits) - 1)
+    variances = spread * overlap.mean() / apart * (stdtrit(freedom, 0.975) / Z) ** 2
+    return {metric.name: one for metric, one in zip(metrics, variances, strict=True) if np.isfinite(one)}
+
+
+@np.errstate(all="ignore")
+def threshold_variances(selection: Selection, scores: Scores) -> dict[str, float]:
+    """By metric, from a Bayesian bootstrap of the threshold."""
+    if (costs := selection.options.costs) is None:
+        return {}
+    metrics = [metric for metric in selection.metrics.values() if metric.decides and not metric.is_flat]
+    p, units = scores.out_of_fold.tile(np.zeros(1, int), slice(0, 1)), scores.units
+    rows, generator = p.membership.ids[0] >= 0, np.random.default_rng(0)
+    drawn = []
+    for _ in range(_DRAWS):
+        if units.codes is None:
+            weights = generator.gamma(p.truth.observations) / p.truth.observations
+        else:
+            weights = generator.exponential(size=units.count)[units.codes]
+        shares = (p.truth.shares * weights)[rows]
+        threshold = cheapest_threshold(p.means[0, 0, rows], p.y[rows], shares, costs["fn"], costs["fp"])
+        redrawn = replace(p, forecast=replace(p.forecast, threshold=threshold))
+        drawn.append([metric.scores(redrawn)[0, 0] for metric in metrics])
+    return dict(zip((metric.name for metric in metrics), np.nan_to_num(np.var(drawn, axis=0, ddof=1)) / 2, strict=True))
+
+
+def _scores(selection: Selection, metrics: list[Metric], fit: Fit, sample: Sample) -> np.ndarray:
+    truth = selection.truth(sample)
+    try:
+        predictions = Predictions(truth, fit.predict(sample)[None, None], truth.one_fold, selection.options.threshold)
+    except ModselError:
+        return np.full(len(metrics), np.nan)
+    return np.array([metric.scores(predictions)[0, 0] for metric in metrics])
