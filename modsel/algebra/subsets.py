@@ -157,15 +157,24 @@ def neighbour_sums(
         leaning * pool.spread[columns[kept], None] > 1e-7 * np.delete(pool.spread[columns[within]], span.kept)
     ).any(axis=1)
     sums, ranks = np.full(len(used), np.nan), np.full(len(used), span.rank)
-    for number, own in enumerate(used):
-        if (added := own & ~within).any():
-            basis, triangle = np.linalg.qr(left[:, added])
-            if span.rank + added.sum() < len(response) and (np.abs(triangle.diagonal()) > floor[added]).all():
-                sums[number] = np.sum((residual - basis @ (residual @ basis)) ** 2)
-                ranks[number] += added.sum()
-        elif not needed[dropped := ~own[kept]].any():
-            rows = span.inverse[dropped]
-            basis = np.linalg.qr(rows.T)[0] if len(rows) > 1 else rows.T / np.linalg.norm(rows)
-            sums[number] = residual @ residual + np.sum((along @ basis) ** 2)
-            ranks[number] -= dropped.sum()
+    added, dropped = used & ~within, ~used[:, kept]
+    grows = added.any(axis=1)
+    for some, new in _by_width(added, grows & (span.rank + added.sum(axis=1) < len(response))):
+        bases, triangles = np.linalg.qr(left.T[new].transpose(0, 2, 1))
+        sound = (np.abs(triangles.diagonal(axis1=1, axis2=2)) > floor[new]).all(axis=1)
+        explained = np.einsum("srw,sw->sr", bases, residual @ bases)
+        sums[some] = np.where(sound, ((residual - explained) ** 2).sum(axis=1), np.nan)
+        ranks[some] += new.shape[1]
+    for some, gone in _by_width(dropped, ~grows & ~dropped[:, needed].any(axis=1)):
+        given_back = along @ np.linalg.qr(span.inverse[gone].transpose(0, 2, 1))[0]
+        sums[some] = residual @ residual + (given_back**2).sum(axis=1)
+        ranks[some] -= gone.shape[1]
     return sums, ranks
+
+
+def _by_width(marked: np.ndarray, wanted: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The `wanted` subsets that mark equally many columns, and those columns, shaped (subsets, width)."""
+    widths = marked.sum(axis=1)
+    for width in np.unique(widths[wanted]):
+        some = np.flatnonzero(wanted & (widths == width))
+        yield some, np.nonzero(marked[some])[1].reshape(len(some), width)

@@ -38,7 +38,7 @@ class Stepwise:
         return current
 
     def _losses_of(self, subsets: np.ndarray, neighbour: np.ndarray) -> np.ndarray:
-        keys = [np.packbits(subset).tobytes() for subset in subsets.T]
+        keys = [packed.tobytes() for packed in np.packbits(subsets, axis=0).T]
         if new := [number for number, key in enumerate(keys) if key not in self._losses]:
             k, loglik = self.fitter.fit_near(subsets[:, new], neighbour)
             self._found.append((subsets[:, new], k, loglik))
