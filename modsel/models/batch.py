@@ -3,8 +3,7 @@
 It gives the same predictions as refitting. Any fold where it cannot be sure of that is declined, and is refitted.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -60,19 +59,6 @@ class Batch:
         self.moments: dict[int, list[np.ndarray]] = {}
         self.by_leverage = False
 
-    def _eta(self, which: Which) -> Sequence[np.ndarray]:
-        """Of the fits to all rows, before levels and offsets."""
-        if len(self.solved) > self.pool.rows.shape[1]:  # too many to keep
-            return list(self.directions[which] @ self.pool.rows.T)
-        return [self._etas[member] for member in which]
-
-    @cached_property
-    def _etas(self) -> np.ndarray:
-        etas = np.empty((len(self.solved), len(self.pool.rows)))
-        for rows in blocks(len(self.pool.rows), self.pool.rows.shape[1]):
-            etas[:, rows] = self.directions @ self.pool.rows[rows].T
-        return etas
-
     def leave_one_out(
         self, which: Which, counts: np.ndarray | None = None
     ) -> Iterator[tuple[Which, slice, np.ndarray]]:
@@ -82,13 +68,13 @@ class Batch:
         """
         weights = self.pool.weights if counts is None else self.pool.weights / counts
         for some in blocks(len(which), self.pool.rows.shape[1], 512):
-            solved, etas = [self.solved[member] for member in which[some]], self._eta(which[some])
+            solved, directions = [self.solved[member] for member in which[some]], self.directions[which[some]]
             bases, levels = [one.span.basis for one in solved], np.array([[one.level] for one in solved])
             for rows, leverage in least_squares.leverages(self.pool.rows, weights, bases):
                 rest = np.subtract(1, leverage, out=leverage)
                 rest[rest < least_squares.LEAST_KEPT] = np.nan
                 residuals = np.array([one.member.target[rows] for one in solved]) - levels
-                residuals -= [eta[rows] for eta in etas]
+                residuals -= directions @ self.pool.rows[rows].T
                 yield which[some], rows, np.divide(residuals, rest, out=residuals)
 
     def cross(self, membership: Membership) -> np.ndarray:
@@ -172,7 +158,7 @@ class Batch:
             yield Forecast(self._means(member, eta, moments), alpha)
 
     def in_sample(self, which: Which) -> Iterator[Forecast]:
-        for member, eta in zip(which, self._eta(which), strict=True):
+        for member, eta in zip(which, self.directions[which] @ self.pool.rows.T, strict=True):
             solved, rescaling = self.solved[member], self.solved[member].member.response.rescaling
             moments = []
             if rescaling is not None:

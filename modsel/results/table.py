@@ -1,6 +1,6 @@
 """A comparison's full table, and the importance of its terms."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from modsel.errors import ModselError
 from modsel.formula.identity import Identities
 from modsel.formula.syntax import Term, term_name
 from modsel.scoring.criteria import CRITERIA, lowest
-from modsel.scoring.predictions import Predictions
+from modsel.scoring.predictions import Predictions, Which
 from modsel.selection.standings import ROUNDING, Standings
 
 
@@ -42,14 +42,18 @@ def full_table(standings: Standings) -> pd.DataFrame:
 
 def _training_scores(standings: Standings) -> dict[str, np.ndarray]:
     selection, truth = standings.selection, standings.selection.truth(standings.sample)
+    metrics, threshold = selection.metrics, selection.options.fixed_threshold
+
+    def scores(which: Which) -> Iterator[list[np.ndarray]]:
+        forecast = standings.fitted.in_sample(which)
+        for some in blocks(len(which), len(truth.y)):
+            predictions = Predictions(truth, forecast[some], truth.one_fold, threshold)
+            yield [metric.scores(predictions)[:, 0] for metric in metrics.values()]
+
     numbers = np.arange(len(standings.names))
-    columns = {f"train_{name}": np.empty(len(numbers)) for name in selection.metrics}
-    for some in blocks(len(numbers), len(truth.y)):
-        forecast = standings.fitted.in_sample(numbers[some])
-        predictions = Predictions(truth, forecast, truth.one_fold, selection.options.fixed_threshold)
-        for name, metric in selection.metrics.items():
-            columns[f"train_{name}"][some] = metric.scores(predictions)[:, 0]
-    return columns
+    passes = blocks(len(numbers), len(truth.y), least=4)  # several candidates share a pass over the design
+    columns = np.hstack([part for some in passes for part in scores(numbers[some])])
+    return {f"train_{name}": column for name, column in zip(metrics, columns, strict=True)}
 
 
 def _differences(standings: Standings) -> dict[str, np.ndarray]:
