@@ -82,8 +82,9 @@ def test_no_outer_validation_or_test_row_reaches_an_inner_step(structure, outer,
         rows = split.train.iloc[train]
         expected |= set(ids(rows, inner.split(rows, rows.b)))
     expected |= set(ids(split.train, study.folds))
-    # The intervals of the rates ask each finished outer model for all the training rows.
-    expected |= {(fitted, frozenset(split.train.id)) for fitted, _ in ids(split.train, study.folds)}
+    # On even folds, the intervals of the rates ask each finished outer model for all the training rows.
+    if study.folds.membership.kept is None and np.ptp([len(train) for train, _ in study.folds]) <= 1:
+        expected |= {(fitted, frozenset(split.train.id)) for fitted, _ in ids(split.train, study.folds)}
     assert {(fitted, predicted) for fitted, predicted in uses if predicted - fitted} == expected
     assert {fitted for fitted, _ in uses} == {fitted for fitted, _ in expected} | {frozenset(split.train.id)}
 

@@ -153,9 +153,8 @@ def neighbour_sums(
     kept = np.flatnonzero(within)[span.kept]
     # Dropping a column that an aliased one leans on would let that one in.
     leaning = np.abs(span.inverse @ span.basis.T @ np.delete(vectors[:, within], span.kept, axis=1))
-    needed = (
-        leaning * pool.spread[columns[kept], None] > 1e-7 * np.delete(pool.spread[columns[within]], span.kept)
-    ).any(axis=1)
+    leaning *= np.linalg.norm(vectors[:, kept], axis=0)[:, None]
+    needed = (leaning > 1e-7 * np.delete(pool.spread[columns[within]], span.kept)).any(axis=1)
     sums, ranks = np.full(len(used), np.nan), np.full(len(used), span.rank)
     added, dropped = used & ~within, ~used[:, kept]
     grows = added.any(axis=1)

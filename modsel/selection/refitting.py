@@ -7,8 +7,12 @@ Score fold k's model on all the rows: call that g_k. To first order g_k is a mea
 cov(g_j, g_k) is proportional to C_jk = (rows in both) / (m_j m_k). The mean over folds then has the variance
 var(g) mean(C) / (mean of C's diagonal - mean of the rest). For K folds, that is the jackknife.
 
-An estimator flatters itself on its training rows, by an amount that depends on their number. So its g_k is compared
-only with those of the same estimator, on as many rows.
+Folds in time, or with buffers, would ask a model about rows far from any that it serves. They are scored on the rows
+that all of them train on, and get no such term where those are few.
+
+An estimator flatters itself on its training rows, so its g_k is compared only with those of the same estimator. Where
+folds differ in size, so would the share of flattered rows: it is scored on its training rows alone, and in time, where
+sizes differ most, not at all.
 
 A learned threshold sits in one of many dips in a rough curve of cost, and a few folds often all find the same dip.
 So it is also learned again from held-out predictions whose units are weighted at random. Half of that variance stands
@@ -16,6 +20,7 @@ for the folds' mean threshold, a figure set by simulation, and the larger of the
 """
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -54,12 +59,20 @@ def training_variances(
         return {}
     metrics = [metric for metric in selection.metrics.values() if not metric.is_flat]
     masks = np.vstack([membership.training(slice(fold, fold + 1)) for fold in fits])
-    scores, kinds = [], []
-    for fold, fit in fits.items():
-        scores.append(_scores(selection, metrics, fit, sample))
+    sizes, common = masks.sum(axis=1), masks.all(axis=0)
+    if membership.kept is not None and 2 * common.sum() < sizes.min():
+        return {}
+    shared = sample if membership.kept is None else sample.take(np.flatnonzero(common))
+    scores, kinds = np.full((len(fits), len(metrics)), np.nan), []
+    for own, fit, mask in zip(scores, fits.values(), masks, strict=True):
         assert fit.chosen is not None
         name, candidate = fit.chosen
-        kinds.append("" if not isinstance(candidate, Estimator) else name if membership.kept is None else str(fold))
+        is_estimator = isinstance(candidate, Estimator)
+        kinds.append(name if is_estimator else "")
+        if not is_estimator:
+            own[:] = _scores(selection, metrics, fit, shared)
+        elif membership.kept is None:
+            own[:] = _scores(selection, metrics, fit, shared if np.ptp(sizes) <= 1 else sample.take(mask.nonzero()[0]))
 
     alike = pd.DataFrame(scores).groupby(np.array(kinds))
     freedom = (alike.count() - 1).clip(lower=0).sum()
@@ -94,9 +107,9 @@ def threshold_variances(selection: Selection, scores: Scores) -> dict[str, float
 
 
 def _scores(selection: Selection, metrics: list[Metric], fit: Fit, sample: Sample) -> np.ndarray:
-    truth = selection.truth(sample)
-    try:
+    truth, scores = selection.truth(sample), np.full(len(metrics), np.nan)
+    with suppress(ModselError):  # a model or a metric may be undefined on rows that it was never meant for
         predictions = Predictions(truth, fit.predict(sample)[None, None], truth.one_fold, selection.options.threshold)
-    except ModselError:
-        return np.full(len(metrics), np.nan)
-    return np.array([metric.scores(predictions)[0, 0] for metric in metrics])
+        for number, metric in enumerate(metrics):
+            scores[number] = metric.scores(predictions)[0, 0]
+    return scores

@@ -208,3 +208,10 @@ def test_steps_from_a_neighbour_are_plain_fits(seed, intercept):
     formula = f"y ~ {intercept}x + z + both + poly(u, 3) + year + I(year^2)" + ("" if intercept else " + g * h")
     searched = compare(subsets(formula, "aic", method="stepwise"), frame, weights="w")._standings.searches[0][0]
     np.testing.assert_allclose([searched.k, searched.loglik], searched.fitter.fit(searched.subsets), rtol=1e-8)
+
+
+def test_dropping_a_constant_column_lets_in_the_level_that_it_aliased():
+    (x, noise), level = np.random.default_rng(1).normal(size=(2, 60)), np.arange(60) % 3
+    data = pd.DataFrame({"x": x, "one": 1.0, "f": np.array(list("ABC"))[level], "y": x + noise + 0.5 + 0.5 * level})
+    table = compare(subsets("y ~ 0 + one + f + x", method="stepwise", criterion="aic"), data, cv=None).table
+    assert table.loc["y ~ 0 + f + x", "weight"] == pytest.approx(table.loc["y ~ 0 + one + f + x", "weight"])
