@@ -28,6 +28,7 @@ class Dependence:
     groups: np.ndarray | None = None  # codes of groups or spatial blocks
     time: np.ndarray | None = None
     reach: int = 0  # how many later periods a label usually overlaps
+    found_in: str | None = None  # the column of folds whose values proved to be groups
 
     def units(self, rows: slice | np.ndarray = slice(None)) -> np.ndarray | None:
         """For some rows, their independent units as 0, 1, ...: groups, or runs of time. None if each is its own."""
@@ -141,6 +142,10 @@ class Scheme(ABC):
         return tuple(name for field in self.column_fields if (name := getattr(self, field)) is not None)
 
     def dependence(self, sample: Sample) -> Dependence:
+        return Dependence()
+
+    def found_dependence(self, sample: Sample, y: np.ndarray) -> Dependence:
+        """What the response shows, where nothing names groups, time or space."""
         return Dependence()
 
     def folds(self, sample: Sample, seed: int, classes: np.ndarray | None = None) -> Folds:

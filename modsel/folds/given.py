@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import fdtri
 
 from modsel.algebra.membership import Membership
 from modsel.errors import ModselError, counted, listing
@@ -36,6 +37,17 @@ class FoldColumn(Scheme):
 
     def build(self, sample: Sample, seed: int, classes: np.ndarray | None) -> Folds:
         return _numbered(sample.codes(self.column)[None], sample, f"folds from {self.column}")
+
+    def found_dependence(self, sample: Sample, y: np.ndarray) -> Dependence:
+        """The column may hold fold numbers dealt at random, or sites. Only sites differ in the response's mean."""
+        codes = np.unique(sample.codes(self.column), return_inverse=True)[1]
+        sizes = np.bincount(codes)
+        means = np.bincount(codes, y) / sizes
+        between, within = sizes @ (means - y.mean()) ** 2, np.sum((y - means[codes]) ** 2)
+        freedoms = len(sizes) - 1, len(y) - len(sizes)
+        if freedoms[1] and between * freedoms[1] > fdtri(*freedoms, 0.99) * within * freedoms[0]:  # an F test
+            return Dependence(codes, found_in=self.column)
+        return Dependence()
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +81,9 @@ class Reused(Scheme):
 
     def dependence(self, sample: Sample) -> Dependence:
         return dependence_of(self.source.scheme, sample)
+
+    def found_dependence(self, sample: Sample, y: np.ndarray) -> Dependence:
+        return Dependence() if self.source.scheme is None else self.source.scheme.found_dependence(sample, y)
 
     def uncovered(self, size: int) -> np.ndarray:
         if size != self.source.size:

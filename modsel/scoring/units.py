@@ -24,6 +24,7 @@ class Units:
         periods = 0 if dependence.time is None else len(np.unique(dependence.time[self.rows]))
         self.given_periods = periods if dependence.groups is None and periods < fewest_periods else 0
         dependence = Dependence() if self.given_periods else dependence
+        self.found_in = dependence.found_in
         self.names = dependence.unit_names(self.rows)
         self.are_in_time = dependence.groups is None and dependence.time is not None
 
@@ -64,6 +65,12 @@ class Units:
 
     def notes(self, what: str) -> list[Note]:
         """`what` rests on these units, as "intervals" do."""
+        if self.found_in is None:
+            return self._shortage(what)
+        fact = f"The {what} take each value of {self.found_in} as a group, since the response differs between them"
+        return [Note(fact), *self._shortage(what)]
+
+    def _shortage(self, what: str) -> list[Note]:
         if self.given_periods:
             these = "this one period" if self.given_periods == 1 else f"these {self.given_periods} periods"
             return [Note(f"The {what} are for new rows of {these}, and do not allow for change between periods")]

@@ -93,9 +93,13 @@ class Selection(Candidate):
 
     def dependence(self, folds: Folds, sample: Sample) -> Dependence:
         """Among the rows that the folds score. Related rows stay so in folds that were made without regard to it."""
-        if folds.dependence.groups is not None or folds.dependence.time is not None or self.structure is None:
+        if folds.dependence.groups is not None or folds.dependence.time is not None:
             return folds.dependence
-        return self.structure.dependence(folds.to_score(sample))
+        scored = folds.to_score(sample)
+        if self.structure is not None:
+            return self.structure.dependence(scored)
+        assert folds.scheme is not None
+        return folds.scheme.found_dependence(scored, self.response.y(scored))
 
     def fit(self, sample: Sample) -> Choice:
         return self.choose(Standings(self, sample, self.work))

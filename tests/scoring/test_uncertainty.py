@@ -250,3 +250,12 @@ def test_a_useless_classifier_ties_with_chance_by_auc():
         data = pd.DataFrame({"x": rng.normal(size=200), "y": rng.integers(2, size=200)})
         tied.append(compare(["y ~ x", "y ~ 1"], data, by="auc").table["tied"].all())
     assert np.mean(tied) >= 0.92
+
+
+def test_a_column_of_sites_gives_groups_and_one_of_random_folds_does_not():
+    data, pair = grouped([20] * 12).assign(fold=np.arange(240) % 5), ["y ~ x", "y ~ 1"]
+    sites = compare(pair, data, cv="g")
+    assert diff_se(sites) == approx(diff_se(compare(pair, data, cv=LeaveOneOut("g"))))
+    assert diff_se(sites) == diff_se(compare(pair, data, cv=sites.folds))
+    assert "take each value of g as a group" in sites.notes[0]
+    assert diff_se(compare(pair, data, cv="fold")) == diff_se(compare(pair, data, cv=data["fold"]))
