@@ -11,9 +11,9 @@ from modsel.folds.base import Folds
 from modsel.folds.random import KFold, LeaveOneOut
 from modsel.folds.spatial import SpatialBlocks
 from modsel.folds.temporal import CombinatorialPurged, WalkForward
-from modsel.models.estimator import estimator
-from modsel.models.regression import glm
-from modsel.models.subsets import subsets
+from modsel.models.estimator.candidate import estimator
+from modsel.models.regression.candidate import glm
+from modsel.models.search.candidate import subsets
 from modsel.report.document import Report
 from modsel.results.evaluation import Evaluation
 from modsel.scoring.backtest import sharpe

@@ -20,7 +20,7 @@ from modsel.results import charts, phrases
 from modsel.results.evaluation import Evaluation, score_table, shown
 from modsel.results.methods import paragraph
 from modsel.results.predictor import Predictor
-from modsel.results.printable import Columns, picked
+from modsel.results.printable import ColumnNames, picked
 from modsel.results.shipped import Shipped
 from modsel.scoring.predictions import Forecast, OutOfFold, Truth
 from modsel.scoring.scores import Scores
@@ -166,7 +166,7 @@ class Assessment(Shipped):
         """The shipped model as a statsmodels result, or the fitted estimator."""
         return self._shipped.model()
 
-    def _report(self, columns: Columns) -> Report:
+    def _report(self, columns: ColumnNames) -> Report:
         selection, table, flat = self._call.selection, self.table.copy(), self.comparison.table
         why = "most often chosen" if self._final == "vote" else f"on all rows, the {phrases.reason(selection)}"
         notes = [
@@ -198,7 +198,7 @@ class Assessment(Shipped):
             f"nested in {self.folds.description}"
         )
 
-    def _fold_report(self, columns: Columns) -> Report:
+    def _fold_report(self, columns: ColumnNames) -> Report:
         metrics, table = self._call.selection.metrics, self.by_fold
         names = picked(columns, list(table))
         cells = [
@@ -207,7 +207,7 @@ class Assessment(Shipped):
         ]
         return Report(self._title(), [Table("fold", [str(fold + 1) for fold in table.index], cells)])
 
-    def _reports(self) -> Mapping[str, Callable[[Columns], Report]]:
+    def _reports(self) -> Mapping[str, Callable[[ColumnNames], Report]]:
         return {"scores": self._report, "folds": self._fold_report, **super()._reports()}
 
     def methods(self) -> str:

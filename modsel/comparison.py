@@ -18,7 +18,7 @@ from modsel.report.table import Column, Table
 from modsel.results import charts, phrases
 from modsel.results.methods import paragraph
 from modsel.results.predictor import Predictor, library_model
-from modsel.results.printable import Columns, picked
+from modsel.results.printable import ColumnNames, picked
 from modsel.results.shipped import Shipped
 from modsel.results.summary import candidate_notes, summary
 from modsel.results.table import full_table, importance
@@ -231,13 +231,13 @@ class Comparison(Shipped):
         """For each term, the summed Akaike weight of the models that hold it, among all that were searched."""
         return importance(self._standings)
 
-    def _summary(self, columns: Columns, most: int | None = None) -> Report:
+    def _summary(self, columns: ColumnNames, most: int | None = None) -> Report:
         return summary(self._standings, self.table, self.best, self._notes(), columns, most)
 
     def _on_screen(self) -> Report:
         return self._summary(None, _ROWS_ON_SCREEN)
 
-    def _importance_report(self, columns: Columns) -> Report:
+    def _importance_report(self, columns: ColumnNames) -> Report:
         cells = [Column(name, self.importance.tolist(), 3) for name in picked(columns, ["importance"])]
         note = f"Importance is the summed {CRITERIA[self._standings.weighing]} weight of the models that hold the term."
         title = (
@@ -245,7 +245,7 @@ class Comparison(Shipped):
         )
         return Report(title, [Table("term", self.importance.index.tolist(), cells)], [note, *self._overdispersion()])
 
-    def _reports(self) -> Mapping[str, Callable[[Columns], Report]]:
+    def _reports(self) -> Mapping[str, Callable[[ColumnNames], Report]]:
         return {"candidates": self._summary, **super()._reports(), "importance": self._importance_report}
 
     def methods(self) -> str:

@@ -18,14 +18,14 @@ from functools import cache
 
 import numpy as np
 
-from modsel.algebra.membership import BATCH, Membership, blocks
+from modsel.algebra.membership import BATCH, Membership, chunks
 
 LEAST_KEPT = 1e-5  # the least share of any direction that a fold's training rows must hold
 _LEAST_RESIDUAL = 1e-10
 
 
 def leverages(x: np.ndarray, weights: np.ndarray, bases: Sequence[np.ndarray]) -> Iterator[tuple[slice, np.ndarray]]:
-    """By block of rows, shaped (models, rows).
+    """By chunk of rows, shaped (models, rows).
 
     On many rows, a model that spans most of the pool takes the pool's leverage less that of its complement.
     """
@@ -37,7 +37,7 @@ def leverages(x: np.ndarray, weights: np.ndarray, bases: Sequence[np.ndarray]) -
     ]
     stacked = np.hstack(parts).T
     owner = np.repeat(np.diag(1.0 - 2 * flipped), [part.shape[1] for part in parts], axis=1)
-    for rows in blocks(len(x), len(stacked) + width, least=128):
+    for rows in chunks(len(x), len(stacked) + width, least=128):
         coordinates = stacked @ x[rows].T
         out = owner @ np.square(coordinates, out=coordinates)
         if flipped.any():
@@ -65,7 +65,7 @@ def _by_grams(
 ) -> Iterator[tuple]:
     """A model, some folds, their moves in U, their training rows' residual sums, and whether the solves were stable."""
     width = x.shape[1]
-    for folds in blocks(membership.count, width**2, BATCH):
+    for folds in chunks(membership.count, width**2, BATCH):
         grams = membership.grams(x, weights, np.eye(width), folds)
         for model, (basis, residual) in enumerate(zip(bases, residuals, strict=True)):
             both = np.column_stack([basis, residual])

@@ -11,11 +11,11 @@ from functools import cached_property
 
 import numpy as np
 
-CACHE = 2**16  # values in a block that should stay in the processor's cache
+CACHE = 2**16  # values in a chunk that should stay in the processor's cache
 BATCH = 2**21  # values in a batch that bounds memory
 
 
-def blocks(count: int, width: int, budget: int = CACHE, least: int = 1) -> Iterator[slice]:
+def chunks(count: int, width: int, budget: int = CACHE, least: int = 1) -> Iterator[slice]:
     """Slices of range(count), such that `width` values for each entry fit the budget."""
     step = max(least, budget // max(width, 1))
     return (slice(start, min(start + step, count)) for start in range(0, count, step))
@@ -24,8 +24,8 @@ def blocks(count: int, width: int, budget: int = CACHE, least: int = 1) -> Itera
 def gram(x: np.ndarray, weights: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
     """X'WX, over some rows or all."""
     total = np.zeros((x.shape[1], x.shape[1]))
-    for block in blocks(len(x if rows is None else rows), x.shape[1], least=512):
-        index = block if rows is None else rows[block]
+    for chunk in chunks(len(x if rows is None else rows), x.shape[1], least=512):
+        index = chunk if rows is None else rows[chunk]
         total += _products(x[index], weights[index])
     return total
 
@@ -59,7 +59,7 @@ class Cells:
         for size in np.unique(sizes[sizes > 0]):
             alike = np.flatnonzero(sizes == size) + (folds.start or 0)
             # Large folds interleave, so taking a piece of several at once keeps to neighbouring rows.
-            for some in blocks(len(alike), size * width, least=1 if whole else 10):
+            for some in chunks(len(alike), size * width, least=1 if whole else 10):
                 step = size if whole else max(64, CACHE // (width * (some.stop - some.start)))
                 for start in range(0, size, step):
                     places = self.bounds[alike[some], None] + np.arange(start, min(start + step, size))

@@ -24,7 +24,7 @@ from typing import Protocol
 import numpy as np
 
 from modsel.algebra.least_squares import solve_where_stable
-from modsel.algebra.membership import Membership, blocks, gram
+from modsel.algebra.membership import Membership, chunks, gram
 
 Alpha = float | np.ndarray  # a negative binomial's 1 / theta, and 0 in other families
 
@@ -240,7 +240,7 @@ def _gradients(
     has_offset = problem.offset.any()
     if (coefficients == coefficients[0]).all() and (alpha == alpha[0]).all():  # as at the start: one score serves all
         coefficients, alpha = coefficients[:1], alpha[:1]
-    for rows in blocks(len(problem.y), len(active), least=256):
+    for rows in chunks(len(problem.y), len(active), least=256):
         x = problem.x[rows]
         eta = coefficients @ x.T
         if has_offset:

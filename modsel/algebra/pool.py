@@ -20,7 +20,7 @@ from typing import Any
 
 import numpy as np
 
-from modsel.algebra.membership import CACHE, blocks
+from modsel.algebra.membership import CACHE, chunks
 
 _LEAST_LEFT = 1e-9
 _WORST_CHOLESKY = 1e4  # the squared norm of R's inverse, which times epsilon is X's loss of orthogonality
@@ -65,24 +65,24 @@ class Pool:
         self.noise = 1e-14 * np.abs(self.shift / self.scale + self.triangle[0] / self.triangle[0, 0])
         self.noise += 1e-13 * self.spread
 
-    def _blocks(self, columns: Sequence[np.ndarray], roots: np.ndarray | None) -> Iterator[tuple[slice, np.ndarray]]:
+    def _chunks(self, columns: Sequence[np.ndarray], roots: np.ndarray | None) -> Iterator[tuple[slice, np.ndarray]]:
         """Z, transposed, a few rows at a time."""
-        for rows in blocks(len(self.weights), len(columns), 2 * CACHE, least=4 * len(columns) + 4):
-            block = np.empty((len(columns) + 1, rows.stop - rows.start))
-            block[0] = 1
-            for own, column, shift in zip(block[1:], columns, self.shift[1:], strict=True):
+        for rows in chunks(len(self.weights), len(columns), 2 * CACHE, least=4 * len(columns) + 4):
+            chunk = np.empty((len(columns) + 1, rows.stop - rows.start))
+            chunk[0] = 1
+            for own, column, shift in zip(chunk[1:], columns, self.shift[1:], strict=True):
                 np.subtract(column[rows], shift, out=own)
             if self._rescaled:
-                block /= self.scale[:, None]
+                chunk /= self.scale[:, None]
             if roots is not None:
-                block *= roots[rows]
-            yield rows, block
+                chunk *= roots[rows]
+            yield rows, chunk
 
     def _cholesky(self, columns: Sequence[np.ndarray], roots: np.ndarray | None) -> bool:
         n = len(self.weights)
         if n <= len(columns):
             return False
-        products = sum(block @ block.T for _, block in self._blocks(columns, roots)) / n
+        products = sum(chunk @ chunk.T for _, chunk in self._chunks(columns, roots)) / n
         try:
             self.triangle = np.linalg.cholesky(products).T
         except np.linalg.LinAlgError:
@@ -91,19 +91,19 @@ class Pool:
         if not np.diag(products) @ (inverse**2).sum(axis=1) < _WORST_CHOLESKY + 4 * len(columns):
             return False
         if self.rows.size:
-            for rows, block in self._blocks(columns, roots):
-                np.matmul(block.T, inverse, out=self.rows[rows])
+            for rows, chunk in self._chunks(columns, roots):
+                np.matmul(chunk.T, inverse, out=self.rows[rows])
         return True
 
     def _householder(self, columns: Sequence[np.ndarray], roots: np.ndarray | None) -> None:
-        """Factor each block of rows, and then the stack of their triangles."""
+        """Factor each chunk of rows, and then the stack of their triangles."""
         parts = []
-        for rows, block in self._blocks(columns, roots):
+        for rows, chunk in self._chunks(columns, roots):
             if self.rows.size:
-                basis, triangle = np.linalg.qr(block.T)
+                basis, triangle = np.linalg.qr(chunk.T)
                 self.rows[rows, : len(triangle)] = basis
             else:
-                triangle = triangle_of(block.T)
+                triangle = triangle_of(chunk.T)
             parts.append((rows, triangle))
         turn, triangle = np.linalg.qr(np.vstack([triangle for _, triangle in parts]))
         root = np.sqrt(len(self.weights))

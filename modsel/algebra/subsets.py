@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from modsel.algebra.membership import BATCH, blocks
+from modsel.algebra.membership import BATCH, chunks
 from modsel.algebra.pool import Pool, triangle_of
 
 
@@ -86,7 +86,7 @@ def residual_sums(
             chosen, passed, gained = chosen[1:, 1:], _pass_over(passed), gained + ~aliased
         stack, ranks = np.concatenate([chosen, passed], axis=2), np.append(gained, ranks[may_pass])
         subsets = np.hstack([grown, subsets.compress(may_pass, axis=1)])
-        for some in blocks(len(ranks), len(stack) ** 2, BATCH // 8):
+        for some in chunks(len(ranks), len(stack) ** 2, BATCH // 8):
             yield from descend(stack[..., some], subsets[:, some], ranks[some], depth + 1)
 
     leaves = descend(square[..., None], np.zeros((len(terms), 1), bool), np.zeros(1, np.int16), 0)
@@ -120,8 +120,8 @@ def subset_fits(
     widths = used.sum(axis=1)
     for width in np.unique(widths):
         alike = np.flatnonzero(widths == width)
-        for block in blocks(len(alike), (width + 1) * len(response), BATCH // 4):
-            some = alike[block]
+        for chunk in chunks(len(alike), (width + 1) * len(response), BATCH // 4):
+            some = alike[chunk]
             kept = np.nonzero(used[some])[1].reshape(len(some), width)
             sound = np.zeros(len(some), bool)
             if width < len(response):

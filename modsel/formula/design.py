@@ -22,7 +22,7 @@ MOST_COLUMNS = 5000
 MOST_CELLS = 10**9
 _MOST_CROSSED = 8
 
-Block = tuple[tuple[Factor, bool], ...]  # factors whose columns are multiplied, and whether each is fully coded
+Crossing = tuple[tuple[Factor, bool], ...]  # factors whose columns are multiplied, and whether each is fully coded
 
 
 @dataclass(frozen=True)
@@ -34,14 +34,14 @@ class Matrix:
         return np.array(self.columns, np.float64).reshape(len(self.columns), n).T
 
 
-def layout(formula: Formula, with_levels: frozenset[Factor]) -> list[list[Block]]:
-    """Each term's blocks, as patsy codes them: a factor is fully coded only where no earlier term spans its mean."""
+def layout(formula: Formula, with_levels: frozenset[Factor]) -> list[list[Crossing]]:
+    """Each term's crossings, as patsy codes them: a factor is fully coded only where no earlier term spans its mean."""
     if with_levels not in formula.layouts:
         numeric = set(formula.factors) - with_levels
         crossed = {factor for term in formula.terms if not with_levels.isdisjoint(term) for factor in term}
         spanned: dict[frozenset[Factor], set[Any]] = defaultdict(set)  # by the term's numeric factors
 
-        def blocks(term: Term) -> list[Block]:
+        def crossings(term: Term) -> list[Crossing]:
             if len(with_levels.intersection(term)) > _MOST_CROSSED:
                 raise ModselError(f"{term_name(term)} crosses more than {_MOST_CROSSED} sets of levels. Cross fewer.")
             own = frozenset(numeric.intersection(term))
@@ -51,8 +51,8 @@ def layout(formula: Formula, with_levels: frozenset[Factor]) -> list[list[Block]
             return [tuple((f, coding.get(f, False)) for f in term if f in own or f in coding) for coding in codings]
 
         if formula.intercept:
-            blocks(())
-        formula.layouts[with_levels] = [blocks(term) for term in formula.terms]
+            crossings(())
+        formula.layouts[with_levels] = [crossings(term) for term in formula.terms]
     return formula.layouts[with_levels]
 
 
@@ -93,16 +93,19 @@ class Design:
     def widths(self) -> list[int]:
         """The number of columns of each term."""
         return [
-            sum(math.prod(len(self.variables[factor].suffixes(full)) for factor, full in block) for block in blocks)
-            for blocks in self.layout
+            sum(
+                math.prod(len(self.variables[factor].suffixes(full)) for factor, full in crossing)
+                for crossing in crossings
+            )
+            for crossings in self.layout
         ]
 
     @cached_property
     def parts(self) -> list[tuple[str, ...]]:
         """Each column's name, as its factors' names. The intercept is included."""
         parts: list[tuple[str, ...]] = [("Intercept",)] if self.formula.intercept else []
-        for block in (block for blocks in self.layout for block in blocks):
-            names = [[f.label + suffix for suffix in self.variables[f].suffixes(full)] for f, full in block]
+        for crossing in (crossing for crossings in self.layout for crossing in crossings):
+            names = [[f.label + suffix for suffix in self.variables[f].suffixes(full)] for f, full in crossing]
             parts += [combination[::-1] or ("Intercept",) for combination in product(*names[::-1])]
         return parts
 
@@ -111,7 +114,9 @@ class Design:
         return [":".join(parts) for parts in self.parts]
 
     def matrix(self, sample: Sample) -> Matrix:
-        columns = [column for blocks in self.layout for block in blocks for column in self._columns(block, sample)]
+        columns = [
+            column for crossings in self.layout for crossing in crossings for column in self._columns(crossing, sample)
+        ]
         offsets = [self.variables[factor].columns(sample, False)[0] for factor in self.formula.offsets]
         return Matrix(columns, reduce(np.add, offsets) if offsets else None)
 
@@ -122,15 +127,15 @@ class Design:
             self.variables[factor].leave_out(part)
         return self.matrix(part)
 
-    def _columns(self, block: Block, sample: Sample) -> tuple[np.ndarray, ...]:
-        sides = [self.variables[factor].columns(sample, full) for factor, full in block]
+    def _columns(self, crossing: Crossing, sample: Sample) -> tuple[np.ndarray, ...]:
+        sides = [self.variables[factor].columns(sample, full) for factor, full in crossing]
         if len(sides) == 1:
             return sides[0]
 
         def products() -> tuple[np.ndarray, ...]:
             return tuple(reduce(np.multiply, some) if some else np.ones(len(sample)) for some in product(*sides[::-1]))
 
-        return sample.memo(("block", *((self.variables[factor], full) for factor, full in block)), products)
+        return sample.memo(("crossing", *((self.variables[factor], full) for factor, full in crossing)), products)
 
     def unseen(self, sample: Sample) -> dict[str, np.ndarray]:
         """The rows whose level the training rows lacked."""

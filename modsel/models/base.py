@@ -12,7 +12,7 @@ from modsel.folds.base import Scheme
 from modsel.formula.response import Response
 from modsel.formula.scope import Scope, caller_names, capture
 from modsel.formula.syntax import Formula
-from modsel.models.families import Family
+from modsel.models.families.base import Family
 from modsel.notes import Note
 from modsel.portable import Portable
 from modsel.sample.rows import Sample

@@ -11,10 +11,10 @@ import numpy as np
 from modsel.algebra.membership import Membership
 from modsel.errors import FitError, ModselError, counted
 from modsel.models.base import Candidate, Evidence, Fit
-from modsel.models.batch import Batch, batches
-from modsel.models.pooled import LeastSquares
 from modsel.models.refit import Refit, refit, told_once
-from modsel.models.regression import Regression
+from modsel.models.regression.batch import Batch, batches
+from modsel.models.regression.candidate import Regression
+from modsel.models.regression.pooled import LeastSquares
 from modsel.models.work import Work
 from modsel.notes import Note
 from modsel.sample.rows import Sample

@@ -8,8 +8,8 @@ import numpy as np
 
 from modsel.errors import ModselError
 from modsel.formula.design import Design
-from modsel.models.covariance import design_effect
-from modsel.models.regression import Regression
+from modsel.models.regression.candidate import Regression
+from modsel.models.regression.covariance import design_effect
 from modsel.sample.rows import Sample
 from modsel.scoring.criteria import Criteria
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from modsel.errors import FitError, ModselError, counted
 from modsel.models.base import Candidate, Fit
-from modsel.models.regression import Regression
+from modsel.models.regression.candidate import Regression
 from modsel.notes import Note
 from modsel.sample.rows import Sample
 from modsel.scoring.predictions import Forecast

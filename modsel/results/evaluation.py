@@ -13,10 +13,10 @@ from modsel.report.document import Report
 from modsel.report.table import Column, Table
 from modsel.results import charts, phrases
 from modsel.results.predictor import Predictor, new_frame
-from modsel.results.printable import Columns, Printable, picked
+from modsel.results.printable import ColumnNames, Printable, picked
 from modsel.sample.rows import Sample
 from modsel.scoring.metrics import Metric
-from modsel.scoring.predictions import Forecast, Predictions
+from modsel.scoring.predictions import Forecast, Tile
 from modsel.scoring.scores import Scores, single
 
 _HEADERS = {"low": "95% low", "high": "95% high", "raw": "uncalibrated"}
@@ -36,7 +36,7 @@ def score_table(
     return table
 
 
-def shown(table: pd.DataFrame, metrics: Mapping[str, Metric], columns: Columns, **headers: str) -> Table:
+def shown(table: pd.DataFrame, metrics: Mapping[str, Metric], columns: ColumnNames, **headers: str) -> Table:
     cells = [
         Column((_HEADERS | headers).get(name, name), table[name].tolist(), each=True)
         for name in picked(columns, list(table))
@@ -63,9 +63,7 @@ class Evaluation(Printable):
         dependence = dependence_of(structure, sample)
 
         def scores(forecast: Forecast) -> Scores:
-            return single(
-                Predictions(self._truth, forecast[None, None], self._truth.one_fold, self.threshold), dependence
-            )
+            return single(Tile(self._truth, forecast[None, None], self._truth.one_fold, self.threshold), dependence)
 
         own, raw = scores(self._forecast), self._forecast.uncalibrated()
         self.table = score_table(selection.metrics.values(), own, None if raw is self._forecast else scores(raw), {})
@@ -108,10 +106,10 @@ class Evaluation(Printable):
         """That model as a statsmodels result, or the fitted estimator."""
         return self._predictor.model()
 
-    def _reports(self) -> Mapping[str, Callable[[Columns], Report]]:
+    def _reports(self) -> Mapping[str, Callable[[ColumnNames], Report]]:
         return {"scores": self._report}
 
-    def _report(self, columns: Columns) -> Report:
+    def _report(self, columns: ColumnNames) -> Report:
         selection = self._predictor.selection
         title = f"{phrases.response(selection)} · {self._kind} · {self._rows}"
         lead = (

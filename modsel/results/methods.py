@@ -8,9 +8,9 @@ from modsel.errors import counted
 from modsel.folds.base import Folds
 from modsel.folds.given import Validation
 from modsel.formula.design import Design
-from modsel.models.estimator import Estimator
-from modsel.models.regression import Regression
-from modsel.models.subsets import Search
+from modsel.models.estimator.candidate import Estimator
+from modsel.models.regression.candidate import Regression
+from modsel.models.search.candidate import Search
 from modsel.notes import Note
 from modsel.results import phrases
 from modsel.results.predictor import Predictor

@@ -9,15 +9,15 @@ import pandas as pd
 
 from modsel.errors import ModselError, counted, listing, one_of
 from modsel.folds.base import Dependence, Scheme, dependence_of
+from modsel.formula.reader import Reader, factors_of
 from modsel.models.average import Average
 from modsel.models.base import Candidate, Fit
-from modsel.models.estimator import EstimatorFit
-from modsel.models.regression import Regression
+from modsel.models.estimator.candidate import EstimatorFit
+from modsel.models.regression.candidate import Regression
 from modsel.sample.frames import as_frame, shift_notes
 from modsel.sample.rows import Sample, require_rows
 from modsel.scoring.predictions import Forecast
 from modsel.selection.procedure import Choice, Selection
-from modsel.selection.reader import Reader, factors_of
 from modsel.selection.split import Split
 
 
@@ -122,6 +122,6 @@ def library_model(candidate: Candidate, fitted: Any, sample: Sample, index: pd.I
             return fit.model
         assert fit.chosen is not None
         return library_model(fit.chosen[1], None, sample, index, structure)
-    from modsel.results.statsmodels_result import statsmodels_result  # statsmodels is slow to import
+    from modsel.models.regression.statsmodels_result import statsmodels_result  # statsmodels is slow to import
 
     return statsmodels_result(candidate, sample, index[sample.rows], dependence_of(structure, sample).units())

@@ -10,7 +10,7 @@ from modsel.notes import Note
 from modsel.report.document import Report
 from modsel.report.files import Destination
 
-Columns = Sequence[str] | str | None
+ColumnNames = Sequence[str] | str | None
 
 
 class Printable(ABC):
@@ -23,14 +23,14 @@ class Printable(ABC):
         return [note.for_screen() for note in self._notes()]
 
     @abstractmethod
-    def _reports(self) -> Mapping[str, Callable[[Columns], Report]]:
+    def _reports(self) -> Mapping[str, Callable[[ColumnNames], Report]]:
         """By the name of the table, the default first."""
 
     def report(
         self,
         table: str | None = None,
         *,
-        columns: Columns = None,
+        columns: ColumnNames = None,
         digits: int | None = None,
         notes: bool = True,
         **unknown: Any,
@@ -69,7 +69,7 @@ class Printable(ABC):
         return self.report(**options).to_latex(path, caption=caption, label=label)
 
 
-def picked(columns: Columns, available: Sequence[str], default: Sequence[str] | None = None) -> list[str]:
+def picked(columns: ColumnNames, available: Sequence[str], default: Sequence[str] | None = None) -> list[str]:
     if columns is None:
         return list(available if default is None else default)
     names: list[Any] = [columns] if isinstance(columns, str) or not hasattr(columns, "__iter__") else list(columns)

@@ -19,7 +19,7 @@ from modsel.report.table import Column, Table
 from modsel.results import phrases
 from modsel.results.evaluation import Evaluation
 from modsel.results.predictor import Predictor
-from modsel.results.printable import Columns, Printable, picked
+from modsel.results.printable import ColumnNames, Printable, picked
 from modsel.sample.frames import as_frame
 from modsel.sample.rows import require_rows
 from modsel.selection.call import Call
@@ -110,7 +110,7 @@ class Shipped(Printable):
         index = pd.Index([":".join(parts) for parts in estimates.parts], name="term")
         return pd.DataFrame({"estimate": estimates.values, error: np.sqrt(estimates.variances.clip(0))}, index)
 
-    def _coefficient_report(self, columns: Columns) -> Report:
+    def _coefficient_report(self, columns: ColumnNames) -> Report:
         table, averaged = self.coefficients, "se_unconditional" in self.coefficients
         cells = [
             Column(name if name == "estimate" else "SE", table[name].tolist(), each=True)
@@ -129,5 +129,5 @@ class Shipped(Printable):
         note = " ".join([note, *phrases.errors(self._predictor)])
         return Report(title, [Table("term", table.index.tolist(), cells)], [note, *self._overdispersion()])
 
-    def _reports(self) -> Mapping[str, Callable[[Columns], Report]]:
+    def _reports(self) -> Mapping[str, Callable[[ColumnNames], Report]]:
         return {"coefficients": self._coefficient_report}

@@ -11,7 +11,7 @@ from modsel.notes import Note, joined
 from modsel.report.document import Report
 from modsel.report.table import Column, Table
 from modsel.results import phrases
-from modsel.results.printable import Columns, picked
+from modsel.results.printable import ColumnNames, picked
 from modsel.scoring.criteria import CRITERIA, IN_SAMPLE
 from modsel.selection.procedure import Selection
 from modsel.selection.standings import Standings
@@ -102,7 +102,7 @@ def _legend(selection: Selection, table: pd.DataFrame, best: str) -> str:
 
 
 def summary(
-    standings: Standings, table: pd.DataFrame, best: str, notes: list[Note], columns: Columns, most: int | None
+    standings: Standings, table: pd.DataFrame, best: str, notes: list[Note], columns: ColumnNames, most: int | None
 ) -> Report:
     """With at `most` so many rows, besides the chosen one."""
     selection, folds = standings.selection, standings.folds

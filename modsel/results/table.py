@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from modsel.algebra.membership import blocks
+from modsel.algebra.membership import chunks
 from modsel.errors import ModselError
 from modsel.formula.identity import Identities
 from modsel.formula.syntax import Term, term_name
 from modsel.scoring.criteria import CRITERIA, lowest
-from modsel.scoring.predictions import Predictions, Which
+from modsel.scoring.predictions import Tile, Which
 from modsel.selection.standings import ROUNDING, Standings
 
 
@@ -46,12 +46,12 @@ def _training_scores(standings: Standings) -> dict[str, np.ndarray]:
 
     def scores(which: Which) -> Iterator[list[np.ndarray]]:
         forecast = standings.fitted.in_sample(which)
-        for some in blocks(len(which), len(truth.y)):
-            predictions = Predictions(truth, forecast[some], truth.one_fold, threshold)
+        for some in chunks(len(which), len(truth.y)):
+            predictions = Tile(truth, forecast[some], truth.one_fold, threshold)
             yield [metric.scores(predictions)[:, 0] for metric in metrics.values()]
 
     numbers = np.arange(len(standings.names))
-    passes = blocks(len(numbers), len(truth.y), least=4)  # several candidates share a pass over the design
+    passes = chunks(len(numbers), len(truth.y), least=4)  # several candidates share a pass over the design
     columns = np.hstack([part for some in passes for part in scores(numbers[some])])
     return {f"train_{name}": column for name, column in zip(metrics, columns, strict=True)}
 

@@ -17,15 +17,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from modsel.scoring.metrics import BuiltIn
-from modsel.scoring.predictions import Predictions, Truth
+from modsel.scoring.predictions import Tile, Truth
 
 
-def _ranked(p: Predictions) -> Iterator[tuple[np.ndarray, ...]]:
+def _ranked(tile: Tile) -> Iterator[tuple[np.ndarray, ...]]:
     """By panel: its folds; its cells in order of probability; their event and non-event weights; and ties' starts."""
-    means = p.means.reshape(len(p.means), -1)
-    repeats = p.membership.repeats
-    events, others = np.tile(p.truth.shares * p.y, repeats), np.tile(p.truth.shares * (1 - p.y), repeats)
-    for folds, cells in p.membership.cells.panels(len(means), whole=True):
+    means = tile.means.reshape(len(tile.means), -1)
+    repeats = tile.membership.repeats
+    events, others = np.tile(tile.truth.shares * tile.y, repeats), np.tile(tile.truth.shares * (1 - tile.y), repeats)
+    for folds, cells in tile.membership.cells.panels(len(means), whole=True):
         values = means.take(cells, axis=1)
         order = values.argsort(axis=-1) + np.arange(0, cells.size, cells.shape[1])[:, None]
         cells = cells.take(order)
@@ -55,41 +55,41 @@ class Auc(BuiltIn):
         by_chance = sum(side @ (shares**2 / trials) / (side @ shares) ** 2 for side in (y, 1 - y)) / 12
         return by_chance * 4 * score * (1 - score) / (2 * max(abs(score - 0.5), 2 * np.sqrt(by_chance)))
 
-    def _pairs(self, p: Predictions) -> tuple[np.ndarray, np.ndarray]:
+    def _pairs(self, tile: Tile) -> tuple[np.ndarray, np.ndarray]:
         """Each fold's concordant weight, by candidate, and its weight of all pairs."""
-        concordant, pairs = np.zeros((len(p.means), p.membership.count)), np.zeros(p.membership.count)
-        if not p.membership.holds_single_rows:
-            for folds, _, events, others, starts in _ranked(p):
+        concordant, pairs = np.zeros((len(tile.means), tile.membership.count)), np.zeros(tile.membership.count)
+        if not tile.membership.holds_single_rows:
+            for folds, _, events, others, starts in _ranked(tile):
                 concordant[:, folds] = np.einsum("cfm,cfm->cf", events, _below(others, starts))
                 pairs[folds] = events[0].sum(axis=-1) * others[0].sum(axis=-1)
-        concordant[np.isnan(p.means.sum(axis=(1, 2)))] = np.nan
+        concordant[np.isnan(tile.means.sum(axis=(1, 2)))] = np.nan
         return concordant, pairs
 
-    def scores(self, p: Predictions) -> np.ndarray:
-        p = _by_path(p)
-        concordant, pairs = self._pairs(p)
-        firsts = np.append(0, p.membership.ids.max(axis=1)[:-1].astype(int) + 1)
+    def scores(self, tile: Tile) -> np.ndarray:
+        tile = _by_path(tile)
+        concordant, pairs = self._pairs(tile)
+        firsts = np.append(0, tile.membership.ids.max(axis=1)[:-1].astype(int) + 1)
         return np.add.reduceat(concordant, firsts, axis=1) / np.add.reduceat(pairs, firsts)
 
-    def fold_scores(self, p: Predictions) -> np.ndarray:
-        return np.divide(*self._pairs(p))
+    def fold_scores(self, tile: Tile) -> np.ndarray:
+        return np.divide(*self._pairs(tile))
 
-    def influence(self, p: Predictions, units: np.ndarray | None) -> np.ndarray:
-        p = _by_path(p)
-        concordant, pairs = np.zeros((2, len(p.means), p.membership.ids.size))
-        for _, cells, events, others, starts in _ranked(p):
+    def influence(self, tile: Tile, units: np.ndarray | None) -> np.ndarray:
+        tile = _by_path(tile)
+        concordant, pairs = np.zeros((2, len(tile.means), tile.membership.ids.size))
+        for _, cells, events, others, starts in _ranked(tile):
             all_events, all_others = events.sum(axis=-1, keepdims=True), others.sum(axis=-1, keepdims=True)
             index = np.arange(len(cells))[:, None, None], cells
             concordant[index] = events * _below(others, starts) + others * (all_events - _below(events, starts))
             pairs[index] = events * all_others + others * all_events
-        concordant, pairs = concordant.reshape(p.means.shape), pairs.reshape(p.means.shape)
+        concordant, pairs = concordant.reshape(tile.means.shape), pairs.reshape(tile.means.shape)
         total = pairs.sum(axis=-1, keepdims=True)  # each pair, twice
         return (concordant - pairs * concordant.sum(axis=-1, keepdims=True) / total) / (total / 2)
 
 
-def _by_path(p: Predictions) -> Predictions:
+def _by_path(tile: Tile) -> Tile:
     """A fold that serves several paths counts as one fold in each."""
-    return Predictions(p.truth, p.forecast, p.membership.apart)
+    return Tile(tile.truth, tile.forecast, tile.membership.apart)
 
 
 def roc_curve(y: np.ndarray, probability: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

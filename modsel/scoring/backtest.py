@@ -11,15 +11,15 @@ import numpy as np
 from modsel.algebra.membership import Membership
 from modsel.errors import ModselError, counted, whole_number
 from modsel.scoring.metrics import BuiltIn, Metric
-from modsel.scoring.predictions import Predictions
+from modsel.scoring.predictions import Tile
 from modsel.scoring.scores import Scores
 
 _MOST_BLOCKS = 16
 
 
-def _returns(p: Predictions, returns: np.ndarray, side: np.ndarray | None = None) -> np.ndarray:
-    signal = np.where(p.flagged, 1, -1) if p.truth.kind == "binary" else np.sign(p.means)
-    return np.where(np.isnan(p.means), np.nan, returns * (signal if side is None else side * (signal > 0)))
+def _returns(tile: Tile, returns: np.ndarray, side: np.ndarray | None = None) -> np.ndarray:
+    signal = np.where(tile.flagged, 1, -1) if tile.truth.kind == "binary" else np.sign(tile.means)
+    return np.where(np.isnan(tile.means), np.nan, returns * (signal if side is None else side * (signal > 0)))
 
 
 @dataclass(frozen=True)
@@ -28,31 +28,36 @@ class _Sharpe(BuiltIn):
 
     periods: float = 1.0
 
-    def losses(self, p: Predictions) -> np.ndarray:
-        return _returns(p, *(p.truth.columns[name] for name in self.columns))
+    def losses(self, tile: Tile) -> np.ndarray:
+        return _returns(tile, *(tile.truth.columns[name] for name in self.columns))
 
     def _ratio(self, mean: np.ndarray, square: np.ndarray, count: np.ndarray) -> np.ndarray:
         variance = (square - mean**2) * count / (count - 1)
         return np.where(square == 0, 0, mean / np.sqrt(variance))  # never to trade earns nothing
 
-    def _moments(self, p: Predictions) -> tuple[np.ndarray, ...]:
-        returns = self.losses(p)
-        mean, square = ((values * p.shares).sum(axis=-1, keepdims=True) for values in (returns, returns**2))
-        return returns, mean, square, self._ratio(mean, square, ((p.shares > 0) @ p.truth.observations)[..., None])
+    def _moments(self, tile: Tile) -> tuple[np.ndarray, ...]:
+        returns = self.losses(tile)
+        mean, square = ((values * tile.shares).sum(axis=-1, keepdims=True) for values in (returns, returns**2))
+        return (
+            returns,
+            mean,
+            square,
+            self._ratio(mean, square, ((tile.shares > 0) @ tile.truth.observations)[..., None]),
+        )
 
-    def scores(self, p: Predictions) -> np.ndarray:
-        return math.sqrt(self.periods) * self._moments(p)[-1][..., 0]
+    def scores(self, tile: Tile) -> np.ndarray:
+        return math.sqrt(self.periods) * self._moments(tile)[-1][..., 0]
 
-    def fold_scores(self, p: Predictions) -> np.ndarray:
-        cells, returns = p.membership.cells, self.losses(p)
-        mean, square, total = (cells.sums(returns**power * p.truth.shares) for power in (1, 2, 0))
-        count = cells.sums(np.broadcast_to(p.truth.observations, (1, *p.membership.ids.shape)))
+    def fold_scores(self, tile: Tile) -> np.ndarray:
+        cells, returns = tile.membership.cells, self.losses(tile)
+        mean, square, total = (cells.sums(returns**power * tile.truth.shares) for power in (1, 2, 0))
+        count = cells.sums(np.broadcast_to(tile.truth.observations, (1, *tile.membership.ids.shape)))
         return math.sqrt(self.periods) * self._ratio(mean / total, square / total, count)
 
-    def influence(self, p: Predictions, units: np.ndarray | None) -> np.ndarray:
-        returns, mean, square, ratio = self._moments(p)
+    def influence(self, tile: Tile, units: np.ndarray | None) -> np.ndarray:
+        returns, mean, square, ratio = self._moments(tile)
         z = np.where(square == 0, 0, (returns - mean) / np.sqrt(square - mean**2))
-        return math.sqrt(self.periods) * p.shares * (z - ratio * (z**2 - 1) / 2)
+        return math.sqrt(self.periods) * tile.shares * (z - ratio * (z**2 - 1) / 2)
 
 
 def sharpe(returns: str, side: str | None = None, periods: float = 1) -> Metric:

@@ -13,30 +13,30 @@ from modsel.errors import ModselError, counted, listing, one_of
 from modsel.scoring.auc import Auc
 from modsel.scoring.densities import count_deviance, log_bernoulli, log_count
 from modsel.scoring.metrics import BuiltIn, Metric
-from modsel.scoring.predictions import Forecast, Kind, Predictions, Truth
+from modsel.scoring.predictions import Forecast, Kind, Tile, Truth
 
 
-def _of_errors(loss: Callable[[np.ndarray], np.ndarray], p: Predictions) -> np.ndarray:
+def _of_errors(loss: Callable[[np.ndarray], np.ndarray], tile: Tile) -> np.ndarray:
     """A share of trials is that many events and the rest non-events, each with an error of its own."""
-    if not p.truth.has_shares:
-        return loss(p.errors)
-    return p.y * loss(1 - p.means) + (1 - p.y) * loss(-p.means)
+    if not tile.truth.has_shares:
+        return loss(tile.errors)
+    return tile.y * loss(1 - tile.means) + (1 - tile.y) * loss(-tile.means)
 
 
-def _squared(p: Predictions) -> np.ndarray:
-    return _of_errors(np.square, p)
+def _squared(tile: Tile) -> np.ndarray:
+    return _of_errors(np.square, tile)
 
 
-def _absolute(p: Predictions) -> np.ndarray:
-    return _of_errors(np.abs, p)
+def _absolute(tile: Tile) -> np.ndarray:
+    return _of_errors(np.abs, tile)
 
 
-def _log_loss(p: Predictions) -> np.ndarray:
-    if p.truth.kind == "binary":
-        return -log_bernoulli(p.y, p.means)
-    if (exposure := p.truth.exposure) is None:
-        return -log_count(p.y, p.means, p.forecast.alpha)
-    return -log_count((p.y * exposure).round(), p.means * exposure, None) / exposure  # for each unit of exposure
+def _log_loss(tile: Tile) -> np.ndarray:
+    if tile.truth.kind == "binary":
+        return -log_bernoulli(tile.y, tile.means)
+    if (exposure := tile.truth.exposure) is None:
+        return -log_count(tile.y, tile.means, tile.forecast.alpha)
+    return -log_count((tile.y * exposure).round(), tile.means * exposure, None) / exposure  # for each unit of exposure
 
 
 def _half(_: float) -> float:
@@ -44,28 +44,28 @@ def _half(_: float) -> float:
     return 0.5
 
 
-def _poisson_deviance(p: Predictions) -> np.ndarray:
-    return count_deviance(p.y, p.means)
+def _poisson_deviance(tile: Tile) -> np.ndarray:
+    return count_deviance(tile.y, tile.means)
 
 
-def _flagged(p: Predictions) -> np.ndarray:
-    return np.where(np.isnan(p.means), np.nan, p.flagged)
+def _flagged(tile: Tile) -> np.ndarray:
+    return np.where(np.isnan(tile.means), np.nan, tile.flagged)
 
 
-def _unflagged(p: Predictions) -> np.ndarray:
-    return 1 - _flagged(p)
+def _unflagged(tile: Tile) -> np.ndarray:
+    return 1 - _flagged(tile)
 
 
-def _correct(p: Predictions) -> np.ndarray:
-    return 1 - _cost(1, 1, p)
+def _correct(tile: Tile) -> np.ndarray:
+    return 1 - _cost(1, 1, tile)
 
 
-def _cost(miss: float, false_alarm: float, p: Predictions) -> np.ndarray:
-    return miss * p.y + _flagged(p) * (false_alarm * (1 - p.y) - miss * p.y)
+def _cost(miss: float, false_alarm: float, tile: Tile) -> np.ndarray:
+    return miss * tile.y + _flagged(tile) * (false_alarm * (1 - tile.y) - miss * tile.y)
 
 
-def _pinball(level: float, p: Predictions) -> np.ndarray:
-    return _of_errors(lambda errors: errors * (level - (errors < 0)), p)
+def _pinball(level: float, tile: Tile) -> np.ndarray:
+    return _of_errors(lambda errors: errors * (level - (errors < 0)), tile)
 
 
 _RATE: dict[str, Any] = {"greater_is_better": True, "kinds": ("binary",), "bounds": "share"}
@@ -159,7 +159,7 @@ def binary_metrics(y: Any, probability: Any, threshold: float = 0.5) -> pd.Serie
                 f"{what}, but is {listing(values[bad], 3)} in {counted(bad.sum(), 'row')}. Mend or drop them."
             )
     truth = Truth(y, None, "binary")
-    predictions = Predictions(truth, Forecast(probability[None, None]), truth.one_fold, threshold)
+    predictions = Tile(truth, Forecast(probability[None, None]), truth.one_fold, threshold)
     with np.errstate(all="ignore"):
         metrics = metrics_for("binary", _DECISIONS, None)
         return pd.Series({name: metric.scores(predictions)[0, 0] for name, metric in metrics.items()})

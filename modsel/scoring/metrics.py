@@ -14,7 +14,7 @@ import numpy as np
 
 from modsel.errors import ModselError
 from modsel.portable import Portable
-from modsel.scoring.predictions import Kind, Predictions, Truth
+from modsel.scoring.predictions import Kind, Tile, Truth
 
 _JACKKNIFE_GROUPS = 30
 
@@ -59,96 +59,98 @@ class Metric(Portable):
         """What one more parameter gains at least, for each unit of its z squared, if the rows are independent."""
         return 0.0
 
-    def losses(self, p: Predictions) -> np.ndarray:
-        out = np.zeros(p.means.shape)
-        for candidate, repeat, rows in _slices(p):
-            losses = self._call(self.loss, p, p.means[candidate, repeat, rows], rows)
+    def losses(self, tile: Tile) -> np.ndarray:
+        out = np.zeros(tile.means.shape)
+        for candidate, repeat, rows in _slices(tile):
+            losses = self._call(self.loss, tile, tile.means[candidate, repeat, rows], rows)
             if losses.shape != rows.shape:
                 raise ModselError(f"The loss of {self.name!r} must give one value a row. For one in all, use score=.")
             out[candidate, repeat, rows] = losses
         return out
 
-    def shares(self, p: Predictions) -> np.ndarray:
-        return p.shares
+    def shares(self, tile: Tile) -> np.ndarray:
+        return tile.shares
 
-    def scores(self, p: Predictions) -> np.ndarray:
+    def scores(self, tile: Tile) -> np.ndarray:
         """Shaped (candidates, repeats)."""
         if self.loss is not None:
-            return _weighted(self.losses(p), self.shares(p))
-        scores = [self._whole(p, p.means[candidate, repeat, rows], rows) for candidate, repeat, rows in _slices(p)]
-        return np.reshape(scores, p.means.shape[:2])
+            return _weighted(self.losses(tile), self.shares(tile))
+        scores = [
+            self._whole(tile, tile.means[candidate, repeat, rows], rows) for candidate, repeat, rows in _slices(tile)
+        ]
+        return np.reshape(scores, tile.means.shape[:2])
 
-    def fold_scores(self, p: Predictions) -> np.ndarray:
+    def fold_scores(self, tile: Tile) -> np.ndarray:
         """Shaped (candidates, folds)."""
-        cells, n = p.membership.cells, p.membership.n
+        cells, n = tile.membership.cells, tile.membership.n
         if self.loss is None:
-            folds = [cells.of(fold) for fold in range(p.membership.count)]
-            return np.array([[self._whole(p, means.ravel()[own], own % n) for own in folds] for means in p.means])
-        shares = np.broadcast_to(self.shares(p), p.membership.ids.shape)
-        return cells.sums(self.losses(p) * shares) / cells.sums(shares[None])
+            folds = [cells.of(fold) for fold in range(tile.membership.count)]
+            return np.array([[self._whole(tile, means.ravel()[own], own % n) for own in folds] for means in tile.means])
+        shares = np.broadcast_to(self.shares(tile), tile.membership.ids.shape)
+        return cells.sums(self.losses(tile) * shares) / cells.sums(shares[None])
 
-    def influence(self, p: Predictions, units: np.ndarray | None) -> np.ndarray:
+    def influence(self, tile: Tile, units: np.ndarray | None) -> np.ndarray:
         """Shaped like the predictions, and summing to zero in each repeat. `units` are rows that go together."""
-        if self.loss is None and units is None and p.truth.counts is not None:
-            return self._jackknife_of_counts(p, p.truth.counts)
+        if self.loss is None and units is None and tile.truth.counts is not None:
+            return self._jackknife_of_counts(tile, tile.truth.counts)
         if self.loss is None:
-            return self._jackknife(p, np.arange(len(p.y)) if units is None else units)
-        losses, shares = self.losses(p), self.shares(p)
+            return self._jackknife(tile, np.arange(len(tile.y)) if units is None else units)
+        losses, shares = self.losses(tile), self.shares(tile)
         influence = losses - _weighted(losses, shares)[..., None]
         influence *= shares
         return influence
 
-    def _jackknife(self, p: Predictions, units: np.ndarray) -> np.ndarray:
+    def _jackknife(self, tile: Tile, units: np.ndarray) -> np.ndarray:
         """Leave out whole units, a group at a time. One row of each group stands for it."""
-        out = np.zeros(p.means.shape)
+        out = np.zeros(tile.means.shape)
         groups = np.random.default_rng(0).permutation(units.max() + 1)[units] % _JACKKNIFE_GROUPS
-        for candidate, repeat, rows in _slices(p):
-            means = p.means[candidate, repeat]
+        for candidate, repeat, rows in _slices(tile):
+            means = tile.means[candidate, repeat]
             _, first, group = np.unique(groups[rows], return_index=True, return_inverse=True)
             rests = (rows[group != number] for number in range(len(first)))
-            without = np.array([self._whole(p, means[rest], rest) if len(rest) else np.nan for rest in rests])
+            without = np.array([self._whole(tile, means[rest], rest) if len(rest) else np.nan for rest in rests])
             out[candidate, repeat, rows[first]] = (without.mean() - without) * (1 - 1 / len(first))
         return out
 
-    def _jackknife_of_counts(self, p: Predictions, counts: np.ndarray) -> np.ndarray:
+    def _jackknife_of_counts(self, tile: Tile, counts: np.ndarray) -> np.ndarray:
         """The groups divide each row's count. A row's influence is shared among its count, so it is scaled to suit."""
-        assert p.truth.weights is not None
-        out = np.zeros(p.means.shape)
-        for candidate, repeat, rows in _slices(p):
-            means, groups = p.means[candidate, repeat, rows], min(_JACKKNIFE_GROUPS, len(rows))
+        assert tile.truth.weights is not None
+        out = np.zeros(tile.means.shape)
+        for candidate, repeat, rows in _slices(tile):
+            means, groups = tile.means[candidate, repeat, rows], min(_JACKKNIFE_GROUPS, len(rows))
             parts = np.random.default_rng(0).multinomial(counts[rows].astype(np.int64), np.full(groups, 1 / groups))
-            rests = (p.truth.weights[rows] * (1 - part / counts[rows]) for part in parts.T)
-            without = np.array([self._whole(p, means, rows, weights) for weights in rests])
+            rests = (tile.truth.weights[rows] * (1 - part / counts[rows]) for part in parts.T)
+            without = np.array([self._whole(tile, means, rows, weights) for weights in rests])
             influence = (without.mean() - without) * np.sqrt(1 - 1 / groups)
             out[candidate, repeat, rows[:groups]] = influence * np.sqrt(counts[rows[:groups]])
         return out
 
-    def _whole(self, p: Predictions, means: np.ndarray, rows: np.ndarray, weights: np.ndarray | None = None) -> float:
+    def _whole(self, tile: Tile, means: np.ndarray, rows: np.ndarray, weights: np.ndarray | None = None) -> float:
         assert self.score is not None
         keywords = {}
-        if p.truth.weights is not None:
-            keywords["sample_weight"] = p.truth.weights[rows] if weights is None else weights
+        if tile.truth.weights is not None:
+            keywords["sample_weight"] = tile.truth.weights[rows] if weights is None else weights
             parameters = inspect.signature(self.score).parameters.values()
             if not any(one.name == "sample_weight" or one.kind is one.VAR_KEYWORD for one in parameters):
                 raise ModselError(f"The rows are weighted, so the score of {self.name!r} must take sample_weight=.")
-        score = self._call(self.score, p, means, rows, **keywords)
+        score = self._call(self.score, tile, means, rows, **keywords)
         if score.ndim:
             raise ModselError(f"The score of {self.name!r} must give one number. For one a row, use loss=.")
         return float(score)
 
-    def _call(self, function: Any, p: Predictions, means: np.ndarray, rows: np.ndarray, **keywords: Any) -> np.ndarray:
+    def _call(self, function: Any, tile: Tile, means: np.ndarray, rows: np.ndarray, **keywords: Any) -> np.ndarray:
         if np.isnan(means).any():
             return np.full(() if self.loss is None else rows.shape, np.nan)
-        columns = [p.truth.columns[name][rows] for name in self.columns]
+        columns = [tile.truth.columns[name][rows] for name in self.columns]
         try:
-            return np.asarray(function(p.y[rows], means, *columns, **keywords), np.float64)
+            return np.asarray(function(tile.y[rows], means, *columns, **keywords), np.float64)
         except Exception as error:  # the function is the user's code
             raise ModselError(f"The metric {self.name!r} raised {error!r} on {len(rows):,} rows. Mend it.") from error
 
 
-def _slices(p: Predictions) -> Iterator[tuple[int, int, np.ndarray]]:
-    for candidate in range(len(p.means)):
-        for repeat, ids in enumerate(p.membership.ids):
+def _slices(tile: Tile) -> Iterator[tuple[int, int, np.ndarray]]:
+    for candidate in range(len(tile.means)):
+        for repeat, ids in enumerate(tile.membership.ids):
             yield candidate, repeat, np.flatnonzero(ids >= 0)
 
 
@@ -158,7 +160,7 @@ def _weighted(losses: np.ndarray, shares: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class BuiltIn(Metric):
-    """Its `loss` takes whole Predictions. It may be the mean over one class only, or the root of the mean."""
+    """Its `loss` takes a whole Tile. It may be the mean over one class only, or the root of the mean."""
 
     kinds: tuple[Kind, ...] = ("continuous", "binary", "count")
     bounds: Literal["positive", "share", "none"] = "positive"
@@ -175,27 +177,27 @@ class BuiltIn(Metric):
             return 0.0
         return self.worth(score) / (truth.trials if truth.exposure is None else truth.exposure)[rows].sum()
 
-    def losses(self, p: Predictions) -> np.ndarray:
+    def losses(self, tile: Tile) -> np.ndarray:
         assert self.loss is not None
-        if self.loss not in p.memos:
-            p.memos[self.loss] = self.loss(p)
-        return p.memos[self.loss]
+        if self.loss not in tile.memos:
+            tile.memos[self.loss] = self.loss(tile)
+        return tile.memos[self.loss]
 
-    def shares(self, p: Predictions) -> np.ndarray:
+    def shares(self, tile: Tile) -> np.ndarray:
         if self.among < 0:
-            return p.shares
-        shares = p.shares * (p.y if self.among else 1 - p.y)
+            return tile.shares
+        shares = tile.shares * (tile.y if self.among else 1 - tile.y)
         return shares / shares.sum(axis=-1, keepdims=True)
 
-    def scores(self, p: Predictions) -> np.ndarray:
-        return np.sqrt(super().scores(p)) if self.root else super().scores(p)
+    def scores(self, tile: Tile) -> np.ndarray:
+        return np.sqrt(super().scores(tile)) if self.root else super().scores(tile)
 
-    def fold_scores(self, p: Predictions) -> np.ndarray:
-        return np.sqrt(super().fold_scores(p)) if self.root else super().fold_scores(p)
+    def fold_scores(self, tile: Tile) -> np.ndarray:
+        return np.sqrt(super().fold_scores(tile)) if self.root else super().fold_scores(tile)
 
-    def influence(self, p: Predictions, units: np.ndarray | None) -> np.ndarray:
-        influence = super().influence(p, units)
+    def influence(self, tile: Tile, units: np.ndarray | None) -> np.ndarray:
+        influence = super().influence(tile, units)
         if self.root:
-            scores = self.scores(p)[..., None]
+            scores = self.scores(tile)[..., None]
             influence *= np.where(scores == 0, 0, 0.5 / scores)
         return influence

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from modsel.algebra.membership import CACHE, Membership, blocks
+from modsel.algebra.membership import CACHE, Membership, chunks
 
 HARMLESS = 0.5  # stands where no fold predicts: a valid mean in every family, and it is given no weight
 _KEPT = 4_000_000  # the most predictions held at once
@@ -68,7 +68,7 @@ class Forecast:
 
 
 @dataclass(frozen=True, eq=False)
-class Predictions:
+class Tile:
     """A forecast shaped (candidates, repeats, rows), beside the truth and the folds of those repeats."""
 
     truth: Truth
@@ -125,27 +125,27 @@ class OutOfFold:
         """Small enough to stay in the cache; or, where predictions are recomputed, large enough to share that work."""
         which = np.arange(self.count) if which is None else which
         if self._kept is None:
-            return (which[some] for some in blocks(len(which), self.membership.n, _KEPT, least=4))
-        return (which[some] for some in blocks(len(which), self.membership.ids.size))
+            return (which[some] for some in chunks(len(which), self.membership.n, _KEPT, least=4))
+        return (which[some] for some in chunks(len(which), self.membership.ids.size))
 
     def pieces(self, count: int) -> Iterator[slice]:
         """Of a chunk's candidates, such that each stays in the cache."""
-        return blocks(count, self.membership.n, 2 * CACHE)
+        return chunks(count, self.membership.n, 2 * CACHE)
 
-    def tiles(self, which: Which) -> Iterator[tuple[slice, slice, Predictions]]:
+    def tiles(self, which: Which) -> Iterator[tuple[slice, slice, Tile]]:
         """Some of a chunk's candidates, some repeats, and their predictions."""
-        for repeats in blocks(self.membership.repeats, len(which) * self.membership.n, 2 * CACHE):
+        for repeats in chunks(self.membership.repeats, len(which) * self.membership.n, 2 * CACHE):
             whole = self.tile(which, repeats)
             for some in self.pieces(len(which)):
                 yield some, repeats, replace(whole, forecast=whole.forecast[some])
 
-    def tile(self, which: Which, repeats: slice | None = None) -> Predictions:
+    def tile(self, which: Which, repeats: slice | None = None) -> Tile:
         repeats = repeats or slice(0, self.membership.repeats)
         if self._kept is None:
             forecast = self._held_out(which, repeats)
         else:
             forecast = self._kept[slice(which[0], which[0] + 1) if len(which) == 1 else which, repeats]
-        return Predictions(self.truth, forecast, self.membership.within(repeats), self.threshold)
+        return Tile(self.truth, forecast, self.membership.within(repeats), self.threshold)
 
     def row_means(self, which: Which, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The rows that have predictions, and the mean for each over repeats and weighted candidates."""

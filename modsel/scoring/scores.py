@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from modsel.algebra.membership import Membership, blocks
+from modsel.algebra.membership import Membership, chunks
 from modsel.errors import ModselError
 from modsel.folds.base import Dependence
 from modsel.scoring.metrics import BuiltIn, Metric
-from modsel.scoring.predictions import OutOfFold, Predictions, Which
+from modsel.scoring.predictions import OutOfFold, Tile, Which
 from modsel.scoring.surprises import score_with_surprises
 from modsel.scoring.uncertainty import Uncertainty
 from modsel.scoring.units import FEW_UNITS, Units
@@ -56,7 +56,7 @@ class Scores:
 
     @np.errstate(all="ignore")
     def by_fold(self, metric: Metric, which: Which) -> np.ndarray:
-        parts = blocks(len(which), self.membership.ids.size)
+        parts = chunks(len(which), self.membership.ids.size)
         return np.vstack([metric.fold_scores(self.out_of_fold.tile(which[some])) for some in parts])
 
     @np.errstate(all="ignore")
@@ -203,7 +203,7 @@ def check_se(method: str, membership: Membership, dependence: Dependence) -> Non
         )
 
 
-def single(predictions: Predictions, dependence: Dependence) -> Scores:
+def single(predictions: Tile, dependence: Dependence) -> Scores:
     """The scores of one fixed model's predictions. A few periods could say next to nothing of other periods."""
     out_of_fold = OutOfFold(
         predictions.truth, predictions.membership, 1, lambda *_: predictions.forecast, predictions.threshold

@@ -11,34 +11,34 @@ from dataclasses import replace
 import numpy as np
 
 from modsel.scoring.metrics import BuiltIn
-from modsel.scoring.predictions import Predictions
+from modsel.scoring.predictions import Tile
 
 _UNSEEN = -np.log(0.025)
 _PLENTY = 100  # expected surprises, whose own variance is then far wider
 _LEAST_CHANCE = 1e-9
 
 
-def score_with_surprises(metric: BuiltIn, p: Predictions, score: float) -> float:
+def score_with_surprises(metric: BuiltIn, tile: Tile, score: float) -> float:
     """`p` holds one candidate and one repeat."""
-    truth, predicted = p.truth, p.membership.ids[0] >= 0
+    truth, predicted = tile.truth, tile.membership.ids[0] >= 0
 
     def losses(y: np.ndarray) -> np.ndarray:
-        return metric.losses(replace(p, truth=replace(truth, y=y)))[0, 0]
+        return metric.losses(replace(tile, truth=replace(truth, y=y)))[0, 0]
 
     if truth.kind == "binary":
-        chance = p.means[0, 0].clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)
-        expected = (truth.trials * (p.y * (1 - chance) + (1 - p.y) * chance)) @ predicted
+        chance = tile.means[0, 0].clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)
+        expected = (truth.trials * (tile.y * (1 - chance) + (1 - tile.y) * chance)) @ predicted
         if expected > _PLENTY:
             return score
-        gains = (chance - p.y) * (losses(np.ones_like(p.y)) - losses(np.zeros_like(p.y)))
+        gains = (chance - tile.y) * (losses(np.ones_like(tile.y)) - losses(np.zeros_like(tile.y)))
     elif truth.kind == "count":
         exposure = 1 if truth.exposure is None else truth.exposure
-        counts = np.maximum(p.means[0, 0] * exposure, _LEAST_CHANCE)
+        counts = np.maximum(tile.means[0, 0] * exposure, _LEAST_CHANCE)
         expected = (truth.observations * counts) @ predicted
         if expected > _PLENTY:
             return score
-        gains = counts * (losses(p.y + 1 / exposure) - losses(p.y))
+        gains = counts * (losses(tile.y + 1 / exposure) - losses(tile.y))
     else:
         return score
-    added = _UNSEEN * max(np.sum(p.shares * gains) / expected, 0)
+    added = _UNSEEN * max(np.sum(tile.shares * gains) / expected, 0)
     return float(np.sqrt(score**2 + added) if metric.root else score + added)

@@ -14,10 +14,10 @@ from modsel.formula.response import Response, with_classes
 from modsel.formula.scope import Scope, caller_names, capture
 from modsel.formula.syntax import Formula, Parser
 from modsel.models.base import Candidate, Setting, Spec
-from modsel.models.estimator import EstimatorSpec
-from modsel.models.families import Family, family_named
-from modsel.models.regression import RegressionSpec
-from modsel.models.subsets import Search, SubsetsSpec
+from modsel.models.estimator.candidate import EstimatorSpec
+from modsel.models.families.base import Family, family_named
+from modsel.models.regression.candidate import RegressionSpec
+from modsel.models.search.candidate import Search, SubsetsSpec
 from modsel.sample.rows import Sample
 from modsel.scoring.catalogue import METRICS, metrics_for
 from modsel.scoring.criteria import IN_SAMPLE

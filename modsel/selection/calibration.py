@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from modsel.algebra import newton
-from modsel.models.families import Binomial
+from modsel.models.families.base import Binomial
 
 FEW_FOR_ISOTONIC = 1000
 

@@ -9,11 +9,12 @@ import pandas as pd
 
 from modsel.errors import listing
 from modsel.folds.given import Validation
+from modsel.formula.reader import Reader, factors_of
 from modsel.formula.response import on_one_scale
 from modsel.formula.syntax import Parser
-from modsel.models.families import family_named
-from modsel.models.regression import Regression
-from modsel.models.subsets import SubsetsSpec
+from modsel.models.families.base import family_named
+from modsel.models.regression.candidate import Regression
+from modsel.models.search.candidate import SubsetsSpec
 from modsel.notes import Note
 from modsel.sample.frames import as_frame, require, shift_notes
 from modsel.sample.rows import Sample, require_rows
@@ -22,7 +23,6 @@ from modsel.scoring.metrics import Metric
 from modsel.selection.assembly import assemble, is_expanded, parse_all, specs_of
 from modsel.selection.options import Options
 from modsel.selection.procedure import Selection
-from modsel.selection.reader import Reader, factors_of
 from modsel.selection.schemes import Schemes
 from modsel.selection.split import Split
 

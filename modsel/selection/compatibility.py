@@ -6,7 +6,7 @@ import numpy as np
 
 from modsel.errors import ModselError, listing
 from modsel.folds.base import Scheme
-from modsel.models.subsets import Search
+from modsel.models.search.candidate import Search
 from modsel.scoring.criteria import CRITERIA, IN_SAMPLE
 from modsel.selection.procedure import Selection
 from modsel.selection.rules import RULES

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from modsel.errors import ModselError, one_of, suggestion, whole_number
-from modsel.models.families import family_named
+from modsel.models.families.base import family_named
 from modsel.sample.rows import WeightsType
 from modsel.scoring.catalogue import check_threshold
 from modsel.scoring.scores import SE_METHODS

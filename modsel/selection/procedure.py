@@ -10,7 +10,7 @@ from modsel.formula.response import Response
 from modsel.formula.syntax import Formula
 from modsel.models.average import Average, heaviest
 from modsel.models.base import Candidate, Fit
-from modsel.models.families import Family
+from modsel.models.families.base import Family
 from modsel.models.work import Work
 from modsel.notes import Note
 from modsel.sample.rows import Sample

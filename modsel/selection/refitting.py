@@ -30,10 +30,10 @@ from scipy.special import stdtrit
 from modsel.algebra.membership import Membership
 from modsel.errors import ModselError
 from modsel.models.base import Fit
-from modsel.models.estimator import Estimator
+from modsel.models.estimator.candidate import Estimator
 from modsel.sample.rows import Sample
 from modsel.scoring.metrics import Metric
-from modsel.scoring.predictions import Predictions
+from modsel.scoring.predictions import Tile
 from modsel.scoring.scores import Scores
 from modsel.scoring.uncertainty import Z
 from modsel.selection.calibration import cheapest_threshold
@@ -91,17 +91,17 @@ def threshold_variances(selection: Selection, scores: Scores) -> dict[str, float
     if (costs := selection.options.costs) is None:
         return {}
     metrics = [metric for metric in selection.metrics.values() if metric.decides and not metric.is_flat]
-    p, units = scores.out_of_fold.tile(np.zeros(1, int), slice(0, 1)), scores.units
-    rows, generator = p.membership.ids[0] >= 0, np.random.default_rng(0)
+    tile, units = scores.out_of_fold.tile(np.zeros(1, int), slice(0, 1)), scores.units
+    rows, generator = tile.membership.ids[0] >= 0, np.random.default_rng(0)
     drawn = []
     for _ in range(_DRAWS):
         if units.codes is None:
-            weights = generator.gamma(p.truth.observations) / p.truth.observations
+            weights = generator.gamma(tile.truth.observations) / tile.truth.observations
         else:
             weights = generator.exponential(size=units.count)[units.codes]
-        shares = (p.truth.shares * weights)[rows]
-        threshold = cheapest_threshold(p.means[0, 0, rows], p.y[rows], shares, costs["fn"], costs["fp"])
-        redrawn = replace(p, forecast=replace(p.forecast, threshold=threshold))
+        shares = (tile.truth.shares * weights)[rows]
+        threshold = cheapest_threshold(tile.means[0, 0, rows], tile.y[rows], shares, costs["fn"], costs["fp"])
+        redrawn = replace(tile, forecast=replace(tile.forecast, threshold=threshold))
         drawn.append([metric.scores(redrawn)[0, 0] for metric in metrics])
     return dict(zip((metric.name for metric in metrics), np.nan_to_num(np.var(drawn, axis=0, ddof=1)) / 2, strict=True))
 
@@ -109,7 +109,7 @@ def threshold_variances(selection: Selection, scores: Scores) -> dict[str, float
 def _scores(selection: Selection, metrics: list[Metric], fit: Fit, sample: Sample) -> np.ndarray:
     truth, scores = selection.truth(sample), np.full(len(metrics), np.nan)
     with suppress(ModselError):  # a model or a metric may be undefined on rows that it was never meant for
-        predictions = Predictions(truth, fit.predict(sample)[None, None], truth.one_fold, selection.options.threshold)
+        predictions = Tile(truth, fit.predict(sample)[None, None], truth.one_fold, selection.options.threshold)
         for number, metric in enumerate(metrics):
             scores[number] = metric.scores(predictions)[0, 0]
     return scores

@@ -13,8 +13,8 @@ from modsel.folds.given import Validation
 from modsel.models.base import Candidate
 from modsel.models.crossfit import CrossFit
 from modsel.models.design_effect import criteria_for
-from modsel.models.regression import Regression
-from modsel.models.subsets import Search, Searched
+from modsel.models.regression.candidate import Regression
+from modsel.models.search.candidate import Search, Searched
 from modsel.models.work import Work
 from modsel.notes import Note
 from modsel.sample.rows import Sample

@@ -6,8 +6,8 @@ import numpy as np
 
 from modsel.errors import ModselError
 from modsel.formula.response import Response
-from modsel.models.families import Family
-from modsel.models.weights import are_whole
+from modsel.models.families.base import Family
+from modsel.models.families.weights import are_whole
 from modsel.sample.rows import Sample, WeightsType
 
 STATED_TYPES = ("precision", "frequency", "sampling")

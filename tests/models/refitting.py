@@ -5,8 +5,8 @@ from unittest.mock import patch
 import numpy as np
 
 import modsel
-from modsel.models.batch import Batch
-from modsel.models.regression import Regression
+from modsel.models.regression.batch import Batch
+from modsel.models.regression.candidate import Regression
 
 
 def counting_fits(candidates, data, **options):

@@ -3,7 +3,7 @@ import pytest
 from pytest import approx
 
 from modsel import CombinatorialPurged, KFold, LeaveOneOut, ModselError, WalkForward, compare, glm, subsets
-from modsel.models.regression import Regression
+from modsel.models.regression.candidate import Regression
 from tests.models.examples import design, held_out, least_squares, simulated
 from tests.models.refitting import counting_fits
 

@@ -14,11 +14,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from modsel.algebra import newton, overdispersion
-from modsel.algebra.membership import Membership, blocks, gram
+from modsel.algebra.membership import Membership, chunks, gram
 from modsel.algebra.newton import Problem, Solution, Status
 from modsel.errors import FitError
-from modsel.models.families import Family
-from modsel.models.links import LINKS
+from modsel.models.families.base import Family
+from modsel.models.families.links import LINKS
 from modsel.scoring.densities import log_count
 
 _FAR = 0.25  # a fold that changes some row's mean by about this share has not stayed close
@@ -103,7 +103,7 @@ def in_folds(
 def _largest_change(problem: Problem, start: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
     """For each fold, in any row's linear predictor: as a share of it, where it has units."""
     largest = np.zeros(len(coefficients))
-    for rows in blocks(len(problem.y), len(coefficients), least=256):
+    for rows in chunks(len(problem.y), len(coefficients), least=256):
         x = problem.x[rows]
         if problem.likelihood.has_units:
             x = x / (x @ start + problem.offset[rows])[:, None]

@@ -14,11 +14,11 @@ from statsmodels.regression.linear_model import RegressionResultsWrapper
 
 from modsel.algebra.newton import Status
 from modsel.errors import ModselError
-from modsel.models.covariance import Covariance, covariance
-from modsel.models.pooled import Solved
-from modsel.models.regression import Regression
+from modsel.models.regression import statsmodels_classes as own
+from modsel.models.regression.candidate import Regression
+from modsel.models.regression.covariance import Covariance, covariance
+from modsel.models.regression.pooled import Solved
 from modsel.process import listening
-from modsel.results import statsmodels_classes as own
 from modsel.sample.rows import Sample
 
 _LINKS = {"identity": "Identity", "inverse": "InversePower", "1/mu^2": "InverseSquared", "cloglog": "CLogLog"}

@@ -8,13 +8,13 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from modsel.algebra import least_squares
-from modsel.algebra.membership import BATCH, Membership, blocks
+from modsel.algebra.membership import BATCH, Membership, chunks
 from modsel.algebra.pool import Pool
 from modsel.errors import ModselError
 from modsel.formula.response import smearing
-from modsel.models.maxima import can_start_folds, in_folds
-from modsel.models.pooled import Columns, Generalised, LeastSquares, Member, Solved
-from modsel.models.regression import Regression
+from modsel.models.regression.candidate import Regression
+from modsel.models.regression.maxima import can_start_folds, in_folds
+from modsel.models.regression.pooled import Columns, Generalised, LeastSquares, Member, Solved
 from modsel.sample.rows import Sample
 from modsel.scoring.predictions import Forecast, Which
 
@@ -67,7 +67,7 @@ class Batch:
         With `counts`, just one of a row's observations is left out.
         """
         weights = self.pool.weights if counts is None else self.pool.weights / counts
-        for some in blocks(len(which), self.pool.rows.shape[1], 512):
+        for some in chunks(len(which), self.pool.rows.shape[1], 512):
             solved, directions = [self.solved[member] for member in which[some]], self.directions[which[some]]
             bases, levels = [one.span.basis for one in solved], np.array([[one.level] for one in solved])
             for rows, leverage in least_squares.leverages(self.pool.rows, weights, bases):
@@ -116,7 +116,7 @@ class Batch:
             return
         # A mask takes a byte for each row of each fold, and alpha's search takes several floats.
         width = max(membership.n // (1 if family.has_alpha else 16), solved.span.rank**2, BATCH // 256)
-        for folds in blocks(membership.count, width, BATCH):
+        for folds in chunks(membership.count, width, BATCH):
             coordinates, alphas[folds], sound[folds] = in_folds(problem, family, solved.maximum, membership, folds)
             self.coefficients[folds, :, member] = np.where(sound[folds, None], coordinates, 0) @ solved.span.basis.T
         if family.has_alpha:
@@ -127,7 +127,7 @@ class Batch:
         rescaling, target = solved.member.response.rescaling, solved.member.target - solved.level
         assert rescaling is not None
         copies = solved.member.sample.copies
-        for folds in blocks(membership.count, membership.n, BATCH, least=4):
+        for folds in chunks(membership.count, membership.n, BATCH, least=4):
             training = membership.training(folds)
             residuals = target - self.coefficients[folds, :, member] @ self.pool.rows.T
             residuals *= training  # a wild held-out row must not overflow

@@ -14,8 +14,8 @@ from modsel.formula.design import Design
 from modsel.formula.response import Response, smearing
 from modsel.formula.syntax import Formula
 from modsel.models.base import Candidate, Fit, Setting, Spec, scope_of
-from modsel.models.guard import guarded
-from modsel.models.tuning import inherit_folds
+from modsel.models.estimator.guard import guarded
+from modsel.models.estimator.tuning import inherit_folds
 from modsel.notes import Note
 from modsel.portable import Portable
 from modsel.sample.rows import Sample
@@ -174,7 +174,7 @@ class Estimator(Portable, Candidate):
     def check(self, sample: Sample) -> None:
         from sklearn.base import clone, is_classifier
 
-        from modsel.models.weighted_estimators import prepare_for_weights
+        from modsel.models.estimator.weighted import prepare_for_weights
 
         last = _last_step(self.model)
         if not hasattr(last, "fit") or not any(map(partial(_may_have, last), _PREDICTIONS)):
@@ -198,7 +198,7 @@ class Estimator(Portable, Candidate):
     def fit(self, sample: Sample) -> "EstimatorFit":
         from sklearn.base import clone
 
-        from modsel.models.weighted_estimators import prepare_for_weights
+        from modsel.models.estimator.weighted import prepare_for_weights
 
         design = Design.of(self.formula, sample)
         sample = _observations(sample)

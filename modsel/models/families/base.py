@@ -13,8 +13,8 @@ from scipy.special import erfcx, gammaln, log_ndtr, xlogy
 
 from modsel.algebra.newton import Alpha
 from modsel.errors import ModselError, counted, listing, one_of
-from modsel.models.links import LINKS
-from modsel.models.weights import Weights, are_whole
+from modsel.models.families.links import LINKS
+from modsel.models.families.weights import Weights, are_whole
 from modsel.sample.rows import Sample
 from modsel.scoring.densities import count_deviance, log_count
 from modsel.scoring.predictions import Kind

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from modsel.algebra.membership import blocks
+from modsel.algebra.membership import chunks
 from modsel.algebra.subsets import Lattice, neighbour_sums, residual_sums, subset_fits
 from modsel.formula.design import Design, layout
 from modsel.formula.identity import Identities
 from modsel.models.average import Average, heaviest
 from modsel.models.base import Candidate, Estimates, Fit
-from modsel.models.batch import batches
-from modsel.models.covariance import is_robust
-from modsel.models.families import gaussian_loglik
-from modsel.models.pooled import LeastSquares, pool_of_one
-from modsel.models.regression import Regression, RegressionFit
+from modsel.models.families.base import gaussian_loglik
+from modsel.models.regression.batch import batches
+from modsel.models.regression.candidate import Regression, RegressionFit
+from modsel.models.regression.covariance import is_robust
+from modsel.models.regression.pooled import LeastSquares, pool_of_one
 from modsel.sample.rows import Sample
 
 MOST_ROBUST = 2**12
@@ -43,8 +43,8 @@ class SubsetFitter:
     def fit(self, subsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each subset's k and log-likelihood."""
         k, loglik = np.full((2, subsets.shape[1]), np.nan)
-        for some in blocks(len(k), 1, 1024):
-            sample = self.sample.take(np.arange(len(self.sample)))  # so that its memos go with this block
+        for some in chunks(len(k), 1, 1024):
+            sample = self.sample.take(np.arange(len(self.sample)))  # so that its memos go with this chunk
             regressions = {number: Subset.of(self.whole, subsets[:, number]) for number in range(some.start, some.stop)}
             for batch in batches(regressions, sample, {}):
                 for number, solved in zip(batch.numbers, batch.solved, strict=True):

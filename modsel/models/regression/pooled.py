@@ -12,9 +12,9 @@ from modsel.formula.design import Design
 from modsel.formula.response import Response
 from modsel.formula.syntax import Formula
 from modsel.models.base import Evidence
-from modsel.models.families import Family, gaussian_loglik
-from modsel.models.maxima import highest
-from modsel.models.weights import Weights, are_whole
+from modsel.models.families.base import Family, gaussian_loglik
+from modsel.models.families.weights import Weights, are_whole
+from modsel.models.regression.maxima import highest
 from modsel.notes import Note
 from modsel.sample.rows import Sample
 

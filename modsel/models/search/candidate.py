@@ -12,9 +12,9 @@ from modsel.errors import FitError, ModselError, one_of, suggestion, whole_numbe
 from modsel.formula.syntax import Formula, term_name
 from modsel.models.base import Candidate, Estimates, Fit, Setting, Spec, scope_of
 from modsel.models.design_effect import criteria_for
-from modsel.models.regression import Regression, RegressionSpec
-from modsel.models.stepwise import Stepwise
-from modsel.models.subset_fits import Subset, SubsetFitter, fitter_for
+from modsel.models.regression.candidate import Regression, RegressionSpec
+from modsel.models.search.fitters import Subset, SubsetFitter, fitter_for
+from modsel.models.search.stepwise import Stepwise
 from modsel.notes import Note
 from modsel.sample.rows import Sample
 from modsel.scoring.criteria import CRITERIA, IN_SAMPLE, Criteria

@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from modsel.algebra.membership import blocks
+from modsel.algebra.membership import chunks
 from modsel.errors import ModselError
 from modsel.formula.design import Design
 from modsel.formula.identity import Identities
 from modsel.formula.response import Response, smearing
 from modsel.formula.syntax import Formula
 from modsel.models.base import Candidate, Estimates, Fit, Setting, Spec, scope_of
-from modsel.models.covariance import covariance, is_robust
-from modsel.models.families import Family, family_named
-from modsel.models.pooled import Member, Solved, pool_of_one
+from modsel.models.families.base import Family, family_named
+from modsel.models.regression.covariance import covariance, is_robust
+from modsel.models.regression.pooled import Member, Solved, pool_of_one
 from modsel.notes import Note
 from modsel.sample.rows import Sample
 from modsel.scoring.predictions import Forecast
@@ -101,9 +101,9 @@ class RegressionFit(Fit):
         matrix, first = self.design.matrix(sample), int(self.design.formula.intercept)
         columns = [matrix.columns[number - first] for number in self.kept[first:]]
         eta = np.full(len(sample), self.slopes[:first].sum())
-        for rows in blocks(len(sample) if columns else 0, len(columns), least=1024):
-            block = np.array([column[rows] for column in columns], np.float64)
-            eta[rows] += self.slopes[first:] @ np.subtract(block, self.shifts[first:, None], out=block)
+        for rows in chunks(len(sample) if columns else 0, len(columns), least=1024):
+            chunk = np.array([column[rows] for column in columns], np.float64)
+            eta[rows] += self.slopes[first:] @ np.subtract(chunk, self.shifts[first:, None], out=chunk)
         return eta + self.level + (0 if matrix.offset is None else matrix.offset)
 
     @np.errstate(all="ignore")

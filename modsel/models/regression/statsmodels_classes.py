@@ -17,9 +17,9 @@ from statsmodels.stats.contrast import ContrastResults
 from modsel.errors import ModselError
 from modsel.formula.design import Design
 from modsel.formula.patsy_design import design_info
+from modsel.formula.reader import Reader
 from modsel.sample.frames import as_frame
 from modsel.sample.rows import Sample, require_rows
-from modsel.selection.reader import Reader
 
 
 @dataclass(frozen=True, eq=False)

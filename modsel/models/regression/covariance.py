@@ -16,7 +16,7 @@ import numpy as np
 
 from modsel.algebra.membership import Membership, gram
 from modsel.algebra.newton import Status, maximise
-from modsel.models.pooled import Generalised, Solved
+from modsel.models.regression.pooled import Generalised, Solved
 
 _LOST = 1e-9  # a direction with less than this share of the information has none
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from modsel.algebra.subsets import Lattice
-from modsel.models.subset_fits import SubsetFitter
+from modsel.models.search.fitters import SubsetFitter
 
 Loss = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from log-likelihoods and k
 

@@ -1,0 +1,1 @@
+"""Candidates that wrap a scikit-learn estimator."""

@@ -1,0 +1,1 @@
+"""Searches over the subsets of a formula's terms."""
