@@ -30,7 +30,7 @@ def difference_rows(scenario, count):
         table = result.table  # its second row is the one that lost
         found.append((table["diff"]["1"] - table["diff"]["0"], table["diff_se"].iloc[1], *table["tied"][["0", "1"]]))
     diff, se, *tied = np.transpose(found)
-    truth, sd, units = diff.mean(), diff.std(ddof=1), result._standings.cv.units.count
+    truth, sd, units = diff.mean(), diff.std(ddof=1), result._standings.scores.units.count
     allowance = stats.t.ppf(0.975, units - 1) / 1.96 if units < 10 else 1
     better, worse = tied if truth > 0 else tied[::-1]
     row = {"SDs apart": abs(truth) / sd, "coverage": np.mean(np.abs(diff - truth) <= 1.96 * se)}

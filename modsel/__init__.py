@@ -11,11 +11,12 @@ from modsel.folds.base import Folds
 from modsel.folds.random import KFold, LeaveOneOut
 from modsel.folds.spatial import SpatialBlocks
 from modsel.folds.temporal import CombinatorialPurged, WalkForward
-from modsel.models.estimator.candidate import estimator
+from modsel.models.estimator.spec import estimator
 from modsel.models.regression.candidate import glm
-from modsel.models.search.candidate import subsets
+from modsel.models.search.spec import subsets
 from modsel.report.document import Report
 from modsel.results.evaluation import Evaluation
+from modsel.results.fit import Fit
 from modsel.scoring.backtest import sharpe
 from modsel.scoring.catalogue import binary_metrics, quantile_loss
 from modsel.scoring.metrics import Metric
@@ -29,6 +30,7 @@ __all__ = [
     "CombinatorialPurged",
     "Comparison",
     "Evaluation",
+    "Fit",
     "Folds",
     "HoldoutSpentError",
     "KFold",

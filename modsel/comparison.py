@@ -1,35 +1,37 @@
 """`compare`: one Selection, fitted."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from modsel.errors import ModselError, counted, one_of
+from modsel.errors import ModselError, one_of
 from modsel.folds.base import Folds
 from modsel.folds.given import Validation
+from modsel.models.findings import Detail
 from modsel.models.work import Work, working
 from modsel.notes import Note
 from modsel.report.document import Report
 from modsel.report.table import Column, Table
 from modsel.results import charts, phrases
 from modsel.results.methods import paragraph
-from modsel.results.predictor import Predictor, library_model
+from modsel.results.predictor import Trained
 from modsel.results.printable import ColumnNames, picked
+from modsel.results.residuals import QuantileResiduals
 from modsel.results.shipped import Shipped
 from modsel.results.summary import candidate_notes, summary
 from modsel.results.table import full_table, importance
 from modsel.scoring.backtest import overfitting
 from modsel.scoring.criteria import CRITERIA
 from modsel.scoring.metrics import Metric
-from modsel.scoring.predictions import Truth
-from modsel.selection.calibration import FEW_FOR_ISOTONIC
+from modsel.scoring.truth import Truth
 from modsel.selection.call import Call, prepare
+from modsel.selection.mixing import first_held_out, mixed_held_out, scores_by_repeat
 from modsel.selection.options import Options
-from modsel.selection.standings import Standings
+from modsel.selection.rules import Shares
+from modsel.selection.standings import CrossValidation, Standings
 
 _ROWS_ON_SCREEN = 40
 
@@ -62,7 +64,7 @@ def compare(
     cv          "auto" (10 folds, 10 repeats); a number of folds; a scheme; fold ids, or their column's name; another
                 result's `.folds`; a scikit-learn splitter; "validation"; or None, for criteria alone.
     by          What ranks: a metric, "aic", "aicc", "bic", "adj_r2" or "loo_mse".
-    rule        "min", "1se", "1se_classic" or "average".
+    rule        "min", "1se", "1se_classic", "average" or "stack".
     family      Of plain formulas. Binomial is inferred from a two-class response; counts are never inferred.
     event       The class whose probability is modelled: by default 1, True or the second level.
     weights     A column's name. They weight both the fits and the scores.
@@ -79,95 +81,68 @@ def compare(
     given = {name: value for name, value in locals().items() if name not in ("candidates", "data", "unknown")}
     options = Options.of(given | unknown)
     with working(n_jobs, progress) as work:
-        result = Comparison(prepare(candidates, data, options), work)
-        result._finish(work)
-    return result
+        call = prepare(candidates, data, options)
+        selection = call.selection
+        return Comparison(call, Standings.of(selection.contest, call.sample, selection.target.detail, work), work)
 
 
 class Comparison(Shipped):
-    """Candidates ranked on shared rows and folds. `table` holds every figure; `best` names the one chosen."""
+    """Candidates ranked on shared rows and folds.
 
-    def __init__(self, call: Call, work: Work) -> None:
-        self._call, self._standings = call, Standings(call.selection, call.sample, work)
-        self.n = len(self._standings.sample)
+    `table` holds every figure at full precision, best first. `best` names the candidate that the rule chose, or the one
+    with the largest share. `chosen` is what it chose, as a Fit, and `result[name]` is any candidate's.
+    """
 
-    def _finish(self, work: Work) -> pd.DataFrame:
-        """`nested` leaves this until it is asked for, since it fits every estimator once more."""
-        self._standings.can_fit(range(len(self._standings.names)), work)
-        self.table = full_table(self._standings)
-        self._weighed = self._call.selection.weigh(self._standings)
-        return self.table
-
-    @cached_property
-    def table(self) -> pd.DataFrame:
-        """Every figure at full precision, a row for each candidate, best first."""
-        with working(1, False) as work:
-            return self._finish(work)
+    def __init__(self, call: Call, standings: Standings, work: Work) -> None:
+        standings = standings.without_unfit(range(len(standings.names)), work)
+        if standings.cv is not None:
+            standings.scores.by_repeat(*call.selection.target.metrics.values())  # in one pass over the predictions
+        standings, self._shares = call.selection.share_out(standings)
+        super().__init__(call, standings)
+        self.table = full_table(standings, self._shares.by_row)
+        self.best = self._shares.leader(standings)
 
     @cached_property
-    def _weighed(self) -> tuple[int, np.ndarray]:
+    def _predictor(self) -> Trained:
         with working(1, False):
-            return self._call.selection.weigh(self._standings)
-
-    @property
-    def best(self) -> str:  # type: ignore[override]
-        """The name of the candidate that the rule chose: the heaviest, under "average"."""
-        return self._standings.names[self._weighed[0]]
+            return self._trained(*self._call.selection.choose(self._standings, self._shares))
 
     @cached_property
-    def _predictor(self) -> Predictor:
+    def _chosen_scores(self) -> dict[str, float]:
+        """The cross-validated scores of the chosen candidate or mixture, before any calibration."""
+        metrics, out_of_fold = self._call.selection.target.metrics, self._crossed().scores.out_of_fold
+        if not self._call.selection.rule.mixture:
+            return {name: self.table.loc[self.best, f"cv_{name}"] for name in metrics}
         with working(1, False):
-            choice = self._call.selection.choose(self._standings)
-        return Predictor(
-            self._call.selection, choice, self._standings.sample, self._call.index, self._call.schemes.structure
-        )
-
-    def _overdispersion(self) -> list[Note]:
-        return self._standings.overdispersion(self._weighed[0])
-
-    def _general_notes(self, predictor: Callable[[], Predictor]) -> list[Note]:
-        options, folds, notes = (
-            self._call.selection.options,
-            self._standings.folds,
-            [*self._call.notes, *self._standings.notes()],
-        )
-        if options.calibrate or options.costs:
-            notes += phrases.decisions(predictor())
-        if options.calibrate == "isotonic" and folds is not None:
-            rows = int((folds.membership.ids >= 0).any(axis=0) @ self._standings.cv.out_of_fold.truth.observations)
-            if rows < FEW_FOR_ISOTONIC:
-                notes.append(
-                    Note(f"Isotonic calibration on only {counted(rows, 'row')} may overfit", "try calibrate='platt'")
-                )
-        return notes
+            mixture = mixed_held_out(out_of_fold, self._shares.by_row)
+            return {name: scores_by_repeat(out_of_fold, metric, mixture).mean() for name, metric in metrics.items()}
 
     def _notes(self) -> list[Note]:
-        options, folds = self._call.selection.options, self._standings.folds
-        notes = self._general_notes(lambda: self._predictor)
-        if options.calibrate or options.costs:
-            at = f" at a threshold of {options.fixed_threshold:.3g}" if options.costs else ""
+        selection, standings = self._call.selection, self._standings
+        notes = self._general_notes()
+        if selection.decides:
+            at = f" at a threshold of {selection.target.threshold:.3g}" if selection.options.costs else ""
             notes.append(
                 Note(f"The table scores uncalibrated probabilities{at}", "use nested() or evaluate() to score the rest")
             )
-        if folds is not None and len(self._standings.names) > 1:
-            notes += self._standings.cv.units.notes("standard errors")
-        if isinstance(self._call.selection.scheme, Validation):
-            folds = None
-        return [*notes, *([] if folds is None else folds.notes(self._standings.sample)), *self._candidate_notes()]
-
-    def _candidate_notes(self) -> list[Note]:
-        self._standings.can_fit(range(len(self._standings.names)), Work())
-        return candidate_notes(self._standings)
+        if "share" in selection.rule.columns:
+            score = self._chosen_scores[selection.contest.metric.name]
+            notes.insert(0, Note(f"The {selection.rule.mixture}'s {phrases.ranking(selection.contest)} is {score:.5g}"))
+        if standings.cv is not None and len(standings.names) > 1:
+            notes += standings.scores.units.notes("standard errors")
+        if standings.cv is not None and not isinstance(selection.contest.scheme, Validation):
+            notes += standings.cv.folds.notes(standings.sample)
+        return notes + candidate_notes(standings)
 
     @property
     def folds(self) -> Folds | None:
         """Iterate for (train, test) positions in the data, or pass as `cv=`. None without cross-validation."""
-        return self._standings.folds
+        return None if self._standings.cv is None else self._standings.cv.folds
 
-    def _crossed(self) -> Folds:
-        if self._standings.folds is None:
+    def _crossed(self) -> CrossValidation:
+        if self._standings.cv is None:
             raise ModselError("This result was not cross-validated. Give cv=, or use nested() for a search.")
-        return self._standings.folds
+        return self._standings.cv
 
     def _frame(self, values: np.ndarray, index: pd.Index) -> pd.DataFrame:
         """`values` has a row for each candidate, in the order given."""
@@ -176,23 +151,21 @@ class Comparison(Shipped):
     @cached_property
     def predictions(self) -> pd.DataFrame:
         """Out-of-fold means, a column for each candidate, indexed by repeat and by position in the data."""
-        folds, numbers = self._crossed(), np.arange(len(self._standings.names))
-        index, means = folds.by_row(self._standings.cv.out_of_fold.tile(numbers).means)
+        cv, numbers = self._crossed(), np.arange(len(self._standings.names))
+        index, means = cv.folds.by_row(cv.scores.out_of_fold.tile(numbers).means)
         return self._frame(means, index)
 
     def scores(self, metric: str | None = None, per: str = "repeat") -> pd.DataFrame:
         """Each candidate's score `per` "repeat" or "fold", in any of the table's metrics."""
-        folds, standings, metrics = self._crossed(), self._standings, self._call.selection.metrics
+        cv, contest = self._crossed(), self._standings.contest
         one_of("per", per, ("repeat", "fold"))
-        one_of("metric", metric or standings.metric.name, metrics)
-        own = metrics[metric or standings.metric.name]
+        one_of("metric", metric or contest.metric.name, contest.target.metrics)
+        own = contest.target.metrics[metric or contest.metric.name]
         if per == "repeat":
-            return self._frame(
-                standings.cv.by_repeat(own)[0].copy(), pd.RangeIndex(folds.membership.repeats, name=folds.repeat_name)
-            )
-        return self._frame(
-            standings.cv.by_fold(own, np.arange(len(standings.names))), pd.RangeIndex(len(folds), name="fold")
-        )
+            index = pd.RangeIndex(cv.folds.membership.repeats, name=cv.folds.repeat_name)
+            return self._frame(cv.scores.by_repeat(own)[0].copy(), index)
+        scores = cv.scores.by_fold(own, np.arange(len(self._standings.names)))
+        return self._frame(scores, pd.RangeIndex(len(cv.folds), name="fold"))
 
     @property
     def by_fold(self) -> pd.DataFrame:
@@ -210,21 +183,28 @@ class Comparison(Shipped):
         Time is cut into `blocks`. Over every choice of half of them, this is how often the candidate that wins on that
         half is worse than the median on the rest.
         """
-        self._crossed()
-        return overfitting(self._standings.cv, self._standings.metric, blocks)
+        return overfitting(self._crossed().scores, self._standings.contest.metric, blocks)
 
-    def model(self, name: str | None = None) -> Any:
-        """A candidate fitted to all rows, the chosen one by default: a statsmodels result, or the estimator.
+    def _residuals(self, name: str | None = None) -> QuantileResiduals:
+        standings, target = self._standings, self._call.selection.target
+        predictor = self._predictor if name is None else self._candidate(name)
+        with working(1, False):
+            if standings.cv is None:
+                predicted = predictor.fitted(Detail.DISTRIBUTION).model.of_own_rows(standings.sample)
+                return QuantileResiduals(target, standings.sample, predicted, "in-sample")
+            shares = self._shares if name is None else Shares.only(standings, self._number(name))
+            rows, predicted = first_held_out(standings, shares.by_row)
+            sample = standings.cv.folds.to_score(self._call.sample).take(rows)
+            if (decisions := predictor.choice.decisions) is not None:
+                predicted = decisions.distribution(predicted.mean, sample)
+            return QuantileResiduals(target, sample, predicted, "held-out")
 
-        An average is not one model, so under rule="average" the name is needed.
+    def quantile_residuals(self, name: str | None = None) -> pd.Series:
+        """Randomised quantile residuals of `chosen`, or of a candidate: standard normal if that model is right.
+
+        They are aligned with the data. With folds, each row's is from the first fold that holds it out.
         """
-        if name is None:
-            return self._predictor.model()
-        standings, call = self._standings, self._call
-        one_of("candidate", name, standings.names)
-        number = standings.names.index(name)
-        fitted = partial(standings.fitted.fit, number)
-        return library_model(standings.candidates[number], fitted, standings.sample, call.index, call.schemes.structure)
+        return self._residuals(name).aligned(self._call.index)
 
     @cached_property
     def importance(self) -> pd.Series:
@@ -232,44 +212,43 @@ class Comparison(Shipped):
         return importance(self._standings)
 
     def _summary(self, columns: ColumnNames, most: int | None = None) -> Report:
-        return summary(self._standings, self.table, self.best, self._notes(), columns, most)
+        return summary(self._call.selection, self._standings, self.table, self.best, self._notes(), columns, most)
 
     def _on_screen(self) -> Report:
         return self._summary(None, _ROWS_ON_SCREEN)
 
     def _importance_report(self, columns: ColumnNames) -> Report:
+        standings = self._standings
         cells = [Column(name, self.importance.tolist(), 3) for name in picked(columns, ["importance"])]
-        note = f"Importance is the summed {CRITERIA[self._standings.weighing]} weight of the models that hold the term."
-        title = (
-            f"{phrases.response(self._call.selection)} · importance of terms · {phrases.rows(self._standings.sample)}"
-        )
-        return Report(title, [Table("term", self.importance.index.tolist(), cells)], [note, *self._overdispersion()])
+        note = f"Importance is the summed {CRITERIA[standings.weighing]} weight of the models that hold the term."
+        title = f"{phrases.response(standings.contest.target)} · importance of terms · {phrases.rows(standings.sample)}"
+        return Report(title, [Table("term", self.importance.index.tolist(), cells)], [note, *self._predictor.cautions])
 
     def _reports(self) -> Mapping[str, Callable[[ColumnNames], Report]]:
         return {"candidates": self._summary, **super()._reports(), "importance": self._importance_report}
 
     def methods(self) -> str:
         """A paragraph for a paper's methods section, as plain text."""
-        return paragraph(self._call, self._standings, self._predictor, self._notes())
+        return paragraph(self._call, self._standings, self._predictor.choice, self._notes())
 
     def _out_of_fold(self) -> tuple[Truth, dict[str, np.ndarray]]:
-        out_of_fold, weights = self._standings.cv.out_of_fold, self._weighed[1]
-        rows, means = out_of_fold.row_means(np.flatnonzero(weights), weights[weights > 0])
-        truth, calibration = out_of_fold.truth, self._predictor.choice.calibration
-        truth = replace(truth, y=truth.y[rows], weights=None if truth.weights is None else truth.weights[rows])
-        return truth, {"out of fold": means} if calibration is None else {
-            "raw": means,
-            "calibrated, on these rows": calibration(means),
-        }
+        out_of_fold, shares = self._standings.scores.out_of_fold, self._shares.by_row
+        rows, means = out_of_fold.row_means(np.flatnonzero(shares), shares[shares > 0])
+        truth, decisions = out_of_fold.truth.to_plot(rows), self._predictor.choice.decisions
+        if decisions is None or decisions.calibration is None:
+            return truth, {"out of fold": means}
+        return truth, {"raw": means, "calibrated, on these rows": decisions.calibrated(means)}
 
     def _charts(self) -> charts.Charts:
-        own = charts.of_standings(self._standings, self.table, self.best)
-        return own if self.folds is None else own | charts.of_predictions(self._call.selection, self._out_of_fold)
+        own = charts.of_standings(self._standings, self.table, self.best) | charts.of_residuals(self._residuals)
+        if self.folds is None:
+            return own
+        return own | charts.of_predictions(self._call.selection.target, self._out_of_fold)
 
     def plot(self, kind: str | None = None, ax: Any = None) -> Any:
         """Draw on `ax`, or on new axes, and return them.
 
-        `kind` is "differences" (the default), "repeats", "criteria", "complexity", "reliability", "roc", "residuals"
-        or "folds".
+        `kind` is "differences" (the default), "repeats", "criteria", "complexity", "reliability", "roc", "residuals",
+        "uniformity" or "folds".
         """
         return charts.draw(self._charts(), kind or ("criteria" if self.folds is None else "differences"), ax)

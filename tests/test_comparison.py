@@ -87,7 +87,9 @@ def test_without_folds_there_are_only_criteria():
 def test_any_candidates_model_can_be_had():
     result = compare(LINES, DATA, cv=3)
     np.testing.assert_allclose(result.model("wide").fittedvalues, line_predictions(DATA, DATA, ["x", "z"]))
-    np.testing.assert_allclose(result.coefficients, np.column_stack([result.model().params, result.model().bse]))
+    np.testing.assert_allclose(
+        result.coefficients.iloc[:, :2], np.column_stack([result.model().params, result.model().bse])
+    )
     with pytest.raises(ModselError, match="'wide'"):
         result.model("wider")
 

@@ -28,5 +28,5 @@ def test_parts_are_complete_distinct_and_fresh(load, sizes):
     ],
 )
 def test_the_documented_model_made_the_data(load, formula, documented):
-    estimates, errors = modsel.compare(formula, load(test=True), cv=None).coefficients.to_numpy().T
+    estimates, errors = modsel.compare(formula, load(test=True), cv=None).coefficients.to_numpy().T[:2]
     assert (np.abs(estimates - documented) < 3 * errors).all()

@@ -9,6 +9,9 @@ a solve as small as the model. Where a fold holds out fewer rows than that, with
 move is -U V'(I - VV')^-1 r, a solve as small as the fold. For one row, of leverage h, the held-out residual is the
 familiar r / (1 - h).
 
+A held-out row's prediction has the variance x'U (U'GU)^-1 U'x, for errors of variance 1. By the held-out rows, that is
+the diagonal of (I - VV')^-1, less 1, over the row's weight.
+
 These lose accuracy as the training rows come close to losing a direction, or as the held-out rows come to hold nearly
 all of the residual. Such folds are marked unsound, for the caller to refit.
 """
@@ -48,16 +51,54 @@ def leverages(x: np.ndarray, weights: np.ndarray, bases: Sequence[np.ndarray]) -
 
 def fold_moves(
     x: np.ndarray, weights: np.ndarray, bases: Sequence[np.ndarray], residuals: np.ndarray, membership: Membership
-) -> tuple[np.ndarray, np.ndarray]:
-    """How far each fit moves, shaped (folds, columns, models), and whether that is sound, (models, folds)."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """How far each fit moves, shaped (folds, columns, models); then its residual sum, and whether it is sound.
+
+    The last two are shaped (models, folds).
+    """
     moves = np.zeros((membership.count, x.shape[1], len(bases)))
-    sound = np.zeros((len(bases), membership.count), bool)
-    few_held_out = membership.kept is None and 2 * membership.cells.sizes.max() < x.shape[1]
-    solved = (_by_held_out_rows if few_held_out else _by_grams)(x, weights, bases, residuals, membership)
-    for model, folds, move, left, stable in solved:
-        moves[folds, :, model] = move @ bases[model].T
+    sums, sound = np.zeros((len(bases), membership.count)), np.zeros((len(bases), membership.count), bool)
+    solve = _by_held_out_rows if _holds_few_rows(membership, x) else _by_grams
+    for model, folds, move, left, stable in solve(x, weights, bases, residuals, membership):
+        moves[folds, :, model], sums[model, folds] = move @ bases[model].T, left
         sound[model, folds] = stable & (left >= _LEAST_RESIDUAL * (residuals[model] @ residuals[model]))
-    return moves, sound
+    return moves, sums, sound
+
+
+def _holds_few_rows(membership: Membership, x: np.ndarray) -> bool:
+    return membership.kept is None and 2 * membership.cells.sizes.max() < x.shape[1]
+
+
+def held_out_variances(
+    x: np.ndarray, weights: np.ndarray, bases: Sequence[np.ndarray], membership: Membership
+) -> np.ndarray:
+    """Shaped (models, cells). Those of unsound folds hold anything."""
+    variances, width = np.zeros((len(bases), membership.ids.size)), x.shape[1]
+    if _holds_few_rows(membership, x):
+        for _, cells in membership.cells.panels(width, whole=True):
+            rows = membership.rows_of(cells)
+            for own, basis in zip(variances, bases, strict=True):
+                held = x.take(rows, axis=0) @ basis * np.sqrt(weights.take(rows))[..., None]
+                inverse = _inverses(np.eye(rows.shape[1]) - held @ held.swapaxes(1, 2))
+                own[cells] = (inverse.diagonal(axis1=1, axis2=2) - 1) / weights.take(rows)
+        return variances
+
+    first, last = np.flatnonzero(membership.cells.sizes)[[0, -1]]  # the membership may be only some repeats
+    for some in chunks(last + 1 - first, len(bases) * width**2, BATCH):
+        folds = slice(first + some.start, first + some.stop)
+        grams = membership.grams(x, weights, np.eye(width), folds)
+        inverses = [_inverses(basis.T @ grams @ basis) for basis in bases]
+        for panel, cells in membership.cells.panels(width, folds):
+            rows = x.take(membership.rows_of(cells), axis=0)  # (folds, rows, columns)
+            for own, basis, inverse in zip(variances, bases, inverses, strict=True):
+                held = rows @ basis
+                own[cells] = np.einsum("frc,frc->fr", held @ inverse[panel - folds.start], held)
+    return variances
+
+
+def _inverses(shares: np.ndarray) -> np.ndarray:
+    """The small addition keeps a fold that has lost a direction from stopping the others."""
+    return np.linalg.inv(shares + 1e-13 * np.eye(shares.shape[1]))
 
 
 def _by_grams(

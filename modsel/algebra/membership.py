@@ -130,6 +130,18 @@ class Membership:
         ids = self.ids[repeats]
         return self if len(ids) == self.repeats else Membership(ids, self.count, self.kept)
 
+    def first_cells(self) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that any fold predicts, and for each the first cell in which one does."""
+        rows = np.flatnonzero((self.ids >= 0).any(axis=0))
+        return rows, rows + self.n * (self.ids[:, rows] >= 0).argmax(axis=0)
+
+    def first_pass(self) -> "Membership":
+        """The folds of as few repeats as hold all the `first_cells`."""
+        ids = self.ids[: self.first_cells()[1].max() // self.n + 1]
+        folds = np.unique(ids[ids >= 0])
+        renumbered = np.where(ids < 0, -1, np.searchsorted(folds, ids))
+        return Membership.of(renumbered, len(folds), None if self.kept is None else self.kept[folds])
+
     def test(self, fold: int) -> np.ndarray:
         """In the order of the fold's cells."""
         return self.rows_of(self.cells.of(fold))
@@ -164,6 +176,12 @@ class Membership:
             total = total + gram(x, weights, entering) - gram(x, weights, leaving)
             grams[fold - folds.start], previous = total, mask
         return grams
+
+    def training_sums(self, values: np.ndarray) -> np.ndarray:
+        """Of a value for each row, over each fold's training rows."""
+        if self.kept is None:
+            return values.sum() - self.cells.sums(np.broadcast_to(values, (1, *self.ids.shape)))[0]
+        return np.concatenate([self.training(folds) @ values for folds in chunks(self.count, self.n, BATCH)])
 
     def predict(self, x: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
         """Each row times its fold's coefficients (folds, columns, models), shaped (models, repeats, rows)."""

@@ -19,14 +19,14 @@ still does not converge is left for the caller to refit.
 
 from dataclasses import dataclass, replace
 from enum import Enum
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from modsel.algebra.least_squares import solve_where_stable
 from modsel.algebra.membership import Membership, chunks, gram
 
-Alpha = float | np.ndarray  # a negative binomial's 1 / theta, and 0 in other families
+Extras = Any  # a family's further parameters, along the first axis: each a number, or shaped (folds, 1)
 
 _TOLERANCE = 1e-9
 _FLAT = 1e-12
@@ -47,13 +47,13 @@ class Likelihood(Protocol):
     def has_edge(self) -> bool:
         """Whether a mean of zero has a finite linear predictor and a finite likelihood."""
 
-    def score(self, y: np.ndarray, eta: np.ndarray, alpha: Alpha) -> np.ndarray: ...
+    def score(self, y: np.ndarray, eta: np.ndarray, extras: Extras) -> np.ndarray: ...
 
-    def information(self, eta: np.ndarray, alpha: Alpha) -> np.ndarray: ...
+    def information(self, eta: np.ndarray, extras: Extras) -> np.ndarray: ...
 
-    def curvature(self, y: np.ndarray, eta: np.ndarray, alpha: Alpha) -> np.ndarray: ...
+    def curvature(self, y: np.ndarray, eta: np.ndarray, extras: Extras) -> np.ndarray: ...
 
-    def deviance(self, y: np.ndarray, eta: np.ndarray, alpha: Alpha) -> np.ndarray: ...
+    def deviance(self, y: np.ndarray, eta: np.ndarray, extras: Extras) -> np.ndarray: ...
 
     def mean(self, eta: np.ndarray) -> np.ndarray: ...
 
@@ -69,9 +69,9 @@ class Problem:
     def eta(self, coefficients: np.ndarray) -> np.ndarray:
         return coefficients @ self.x.T + self.offset
 
-    def deviance(self, eta: np.ndarray, alpha: float) -> float:
+    def deviance(self, eta: np.ndarray, extras: Extras) -> float:
         """Not finite where a mean is outside the family's range."""
-        return float(self.weights @ self.likelihood.deviance(self.y, eta, alpha))
+        return float(self.weights @ self.likelihood.deviance(self.y, eta, extras))
 
     def unit(self, eta: np.ndarray) -> float:
         return float(np.sqrt(self.weights @ eta**2)) if self.likelihood.has_units else 1.0
@@ -89,36 +89,36 @@ class Solution:
     coefficients: np.ndarray
     deviance: float  # for each unit of weight
     status: Status
-    alpha: float
+    extras: Extras
     iterations: int
 
 
-def first_guess(problem: Problem, eta: np.ndarray, level: float) -> np.ndarray | None:
+def first_guess(problem: Problem, eta: np.ndarray, level: float, extras: Extras) -> np.ndarray | None:
     """One scoring step from a predictor near the data; or, if that leaves the family's range, a constant."""
     x, weights = problem.x, problem.weights
-    information = problem.likelihood.information(eta, 0.0)
-    working = information * (eta - problem.offset) + problem.likelihood.score(problem.y, eta, 0.0)
+    information = problem.likelihood.information(eta, extras)
+    working = information * (eta - problem.offset) + problem.likelihood.score(problem.y, eta, extras)
     guess = _solve(gram(x, weights * information), (weights * working) @ x)
     if not problem.likelihood.has_units and np.isfinite(guess).all():  # any predictor is in range
         return guess
     guesses = [guess, (weights * (level - problem.offset)) @ x, (level - problem.offset.min()) * (weights @ x)]
-    return next((guess for guess in guesses if np.isfinite(problem.deviance(problem.eta(guess), 0.0))), None)
+    return next((guess for guess in guesses if np.isfinite(problem.deviance(problem.eta(guess), extras))), None)
 
 
-def maximise(problem: Problem, start: np.ndarray, alpha: float = 0.0) -> Solution:
+def maximise(problem: Problem, start: np.ndarray, extras: Extras = ()) -> Solution:
     if not len(start):  # an offset alone
-        return Solution(start, problem.deviance(problem.offset, alpha), Status.CONVERGED, alpha, 0)
-    solution = _newton(problem, start, alpha)
+        return Solution(start, problem.deviance(problem.offset, extras), Status.CONVERGED, extras, 0)
+    solution = _newton(problem, start, extras)
     if not problem.likelihood.has_edge or problem.y.all():
         return solution
     if solution.status is Status.CONVERGED and not _is_on_edge(problem, solution):
         return solution
     for share in _BARRIERS:
         y = np.where(problem.y == 0, share * (problem.weights @ problem.y), problem.y)
-        solution = _newton(replace(problem, y=y), start, alpha)
+        solution = _newton(replace(problem, y=y), start, extras)
         start = solution.coefficients
     status = Status.ON_EDGE if _is_on_edge(problem, solution) else solution.status
-    return replace(solution, deviance=problem.deviance(problem.eta(start), alpha), status=status)
+    return replace(solution, deviance=problem.deviance(problem.eta(start), extras), status=status)
 
 
 def _is_on_edge(problem: Problem, solution: Solution) -> bool:
@@ -126,42 +126,42 @@ def _is_on_edge(problem: Problem, solution: Solution) -> bool:
     return bool(means[problem.y == 0].min() < 1e-5 * (problem.weights @ problem.y))
 
 
-def _newton(problem: Problem, coefficients: np.ndarray, alpha: float) -> Solution:
+def _newton(problem: Problem, coefficients: np.ndarray, extras: Extras) -> Solution:
     eta = problem.eta(coefficients)
-    deviance, drift, gain = problem.deviance(eta, alpha), np.inf, np.inf
+    deviance, drift, gain = problem.deviance(eta, extras), np.inf, np.inf
     for iteration in range(1, 201):
         last_gain, last_drift = gain, drift
-        step, gain = _newton_step(problem, eta, alpha)
+        step, gain = _newton_step(problem, eta, extras)
         length, move = np.sqrt(step @ step) / problem.unit(eta), problem.x @ step
-        floor = _FLAT * (deviance + 1e-3) if problem.likelihood.can_separate else np.nan
+        floor = _FLAT * (abs(deviance) + 1e-3) if problem.likelihood.can_separate else np.nan
         # On the way to separation each step gains 1 / e of the last, so many can be taken as one.
         leap = min(np.log(gain / floor), 10) if 0.3 < gain / last_gain < 0.45 and 10 * floor < gain < 1e9 * floor else 1
         for stretch in [leap, *_HALVINGS] if leap > 1 else _HALVINGS:
-            trial = problem.deviance(eta + stretch * move, alpha)
+            trial = problem.deviance(eta + stretch * move, extras)
             # Once the gain is lost in rounding, the deviance can no longer judge a step.
-            enough = deviance - gain if stretch > 1 else deviance * (1 + 1e-14)
+            enough = deviance - gain if stretch > 1 else deviance + 1e-14 * abs(deviance)
             if trial <= enough or (np.isfinite(trial) and stretch == 1 and length < 1e-6):
                 break
         else:
             return Solution(
-                coefficients, deviance, Status.SEPARATED if gain < floor else Status.UNFINISHED, alpha, iteration
+                coefficients, deviance, Status.SEPARATED if gain < floor else Status.UNFINISHED, extras, iteration
             )
         coefficients, eta, deviance = coefficients + stretch * step, eta + stretch * move, trial
         if length < 1000 * _TOLERANCE and stretch == 1:  # Newton's next step would be about the square of this one
-            return Solution(coefficients, deviance, Status.CONVERGED, alpha, iteration)
+            return Solution(coefficients, deviance, Status.CONVERGED, extras, iteration)
         drift = stretch * np.abs(move).max() if gain < floor else np.inf
         if np.isfinite(drift) and drift > max(0.01, last_drift / 2):
-            return Solution(coefficients, deviance, Status.SEPARATED, alpha, iteration)
-    return Solution(coefficients, deviance, Status.UNFINISHED, alpha, iteration)
+            return Solution(coefficients, deviance, Status.SEPARATED, extras, iteration)
+    return Solution(coefficients, deviance, Status.UNFINISHED, extras, iteration)
 
 
-def _newton_step(problem: Problem, eta: np.ndarray, alpha: float) -> tuple[np.ndarray, float]:
+def _newton_step(problem: Problem, eta: np.ndarray, extras: Extras) -> tuple[np.ndarray, float]:
     """The step, and the fall in deviance that it promises. Where the likelihood is not concave, Fisher's step."""
     x, y, weights, likelihood = problem.x, problem.y, problem.weights, problem.likelihood
-    gradient, curvature = (weights * likelihood.score(y, eta, alpha)) @ x, likelihood.curvature(y, eta, alpha)
+    gradient, curvature = (weights * likelihood.score(y, eta, extras)) @ x, likelihood.curvature(y, eta, extras)
     hessian = gram(x, weights * curvature)
     if not curvature.min() >= 0 and not is_positive(hessian):
-        hessian = gram(x, weights * likelihood.information(eta, alpha))
+        hessian = gram(x, weights * likelihood.information(eta, extras))
     step = _solve(hessian, gradient)
     return step, gradient @ step
 
@@ -181,7 +181,7 @@ def fold_inverses(
     problem: Problem, whole: Solution, membership: Membership, folds: slice
 ) -> tuple[np.ndarray, np.ndarray]:
     """H^-1 for each fold at the fit to all rows, and whether the fold keeps every direction."""
-    weights = problem.weights * problem.likelihood.curvature(problem.y, problem.eta(whole.coefficients), whole.alpha)
+    weights = problem.weights * problem.likelihood.curvature(problem.y, problem.eta(whole.coefficients), whole.extras)
     total = gram(problem.x, weights)
     inverse = _solve(total, np.eye(len(total)))
     return solve_where_stable(
@@ -192,13 +192,16 @@ def fold_inverses(
 def refine(
     problem: Problem,
     start: np.ndarray,
-    alpha: np.ndarray,
+    extras: np.ndarray,
     inverses: np.ndarray,
     training: np.ndarray,
     live: np.ndarray,
     tolerance: float = _TOLERANCE,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The coefficients of each `live` fold, and whether they converged. Slow folds' `inverses` are replaced."""
+    """The coefficients of each `live` fold, and whether they converged.
+
+    Every array has the folds on its first axis, `extras` too. Slow folds' `inverses` are replaced.
+    """
     coefficients, count = start.copy(), len(start)
     steps, gains, lengths = np.zeros_like(start), np.full(count, np.inf), np.zeros(count)
     refreshed, converged = np.zeros(count, int), np.zeros(count, bool)
@@ -207,13 +210,13 @@ def refine(
     for _ in range(60):
         if not len(active):
             break
-        gradient = _gradients(problem, coefficients[active], alpha[active, None], training, active)
+        gradient = _gradients(problem, coefficients[active], extras[active], training, active)
         step = (inverses[active] @ gradient[..., None])[..., 0]
         gain = (gradient * step).sum(axis=1)
         overshot = ~(np.abs(gain) <= gains[active])
         for slow in np.flatnonzero(~overshot & (gain > _SLOW**2 * gains[active])):
             fold = active[slow]
-            curvature = problem.likelihood.curvature(problem.y, problem.eta(coefficients[fold]), alpha[fold])
+            curvature = problem.likelihood.curvature(problem.y, problem.eta(coefficients[fold]), extras[fold])
             hessian = gram(problem.x, np.where(training[fold], problem.weights * curvature, 0))
             inverses[fold] = _solve(hessian, np.eye(len(hessian)))
             step[slow] = inverses[fold] @ gradient[slow]
@@ -232,20 +235,25 @@ def refine(
     return coefficients, converged
 
 
+def by_fold(extras: np.ndarray) -> Extras:
+    """From the shape (folds, extras) to what a likelihood takes."""
+    return extras.T[..., None]
+
+
 def _gradients(
-    problem: Problem, coefficients: np.ndarray, alpha: np.ndarray, training: np.ndarray, active: np.ndarray
+    problem: Problem, coefficients: np.ndarray, extras: np.ndarray, training: np.ndarray, active: np.ndarray
 ) -> np.ndarray:
     gradients = np.zeros_like(coefficients)
     folds = slice(None) if len(active) == len(training) else active
     has_offset = problem.offset.any()
-    if (coefficients == coefficients[0]).all() and (alpha == alpha[0]).all():  # as at the start: one score serves all
-        coefficients, alpha = coefficients[:1], alpha[:1]
+    if (coefficients == coefficients[0]).all() and (extras == extras[0]).all():  # as at the start: one score serves all
+        coefficients, extras = coefficients[:1], extras[:1]
     for rows in chunks(len(problem.y), len(active), least=256):
         x = problem.x[rows]
         eta = coefficients @ x.T
         if has_offset:
             eta += problem.offset[rows]
-        score = problem.likelihood.score(problem.y[rows], eta, alpha)
+        score = problem.likelihood.score(problem.y[rows], eta, by_fold(extras))
         score = np.multiply(score, training[folds, rows], out=score if len(score) == len(active) else None)
         gradients += score @ (x * problem.weights[rows, None])
     return gradients

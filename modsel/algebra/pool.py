@@ -113,10 +113,10 @@ class Pool:
                 self.rows[rows] = self.rows[rows, : len(part)] @ (root * turn[: len(part)])
                 turn = turn[len(part) :]
 
-    def vectors(self, columns: Sequence[int] | np.ndarray, shifted: bool) -> np.ndarray:
-        """Columns in X's coordinates. Only a model with a constant may use them `shifted`."""
+    def vectors(self, columns: Sequence[int] | np.ndarray, has_intercept: bool) -> np.ndarray:
+        """Columns in X's coordinates. Only a model with a constant may use them shifted."""
         vectors = self.triangle[:, columns]
-        if not shifted:
+        if not has_intercept:
             vectors[0] += self.triangle[0, 0] * self.shift[columns] / self.scale[columns]
         return vectors
 
@@ -124,22 +124,22 @@ class Pool:
         """A column with less than this left is aliased, whatever explains it."""
         return np.maximum(_LEAST_LEFT * self.spread[columns], self.noise[columns])
 
-    def joint_floor(self, columns: np.ndarray, shifted: bool) -> np.ndarray:
+    def joint_floor(self, columns: np.ndarray, has_intercept: bool) -> np.ndarray:
         """Floors that also catch, in any order, each alias that holds only to within other columns' rounding."""
-        floor, span = self.floor(columns), self.span(columns, shifted)
+        floor, span = self.floor(columns), self.span(columns, has_intercept)
         for column in np.delete(np.arange(len(columns)), span.kept):
-            combination = np.abs(span.inverse @ (self.vectors(columns[[column]], shifted)[:, 0] @ span.basis))
+            combination = np.abs(span.inverse @ (self.vectors(columns[[column]], has_intercept)[:, 0] @ span.basis))
             noise = self.noise[columns[column]] + self.noise[columns[span.kept]] @ combination
             involved = combination * self.spread[columns[span.kept]] > 100 * noise
             floor[column] = max(floor[column], noise)
             floor[span.kept[involved]] = np.maximum(floor[span.kept[involved]], noise / combination[involved])
         return floor
 
-    def span(self, columns: Sequence[int] | np.ndarray, shifted: bool) -> Span:
+    def span(self, columns: Sequence[int] | np.ndarray, has_intercept: bool) -> Span:
         """The span of some columns, dropping aliased ones from the right."""
-        vectors, floor, noise = self.vectors(columns, shifted), self.floor(columns), self.noise[columns]
+        vectors, floor, noise = self.vectors(columns, has_intercept), self.floor(columns), self.noise[columns]
         if 0 < len(columns) <= len(vectors):
-            leading = shifted and np.array_equal(columns, np.arange(len(columns)))  # already a triangle
+            leading = has_intercept and np.array_equal(columns, np.arange(len(columns)))  # already a triangle
             basis, triangle = (np.eye(*vectors.shape), vectors[: len(columns)]) if leading else np.linalg.qr(vectors)
             if (np.abs(triangle.diagonal()) > floor).all():
                 inverse = np.linalg.inv(triangle)

@@ -110,13 +110,16 @@ def _pass_over(stack: np.ndarray) -> np.ndarray:
 
 
 def subset_fits(
-    pool: Pool, columns: np.ndarray, response: np.ndarray, used: np.ndarray, shifted: bool
+    pool: Pool, columns: np.ndarray, response: np.ndarray, used: np.ndarray, has_intercept: bool
 ) -> Iterator[tuple[np.ndarray, ...]]:
     """Fit the given subsets of the pool's `columns`, a batch of one rank at a time. `used` is (subsets, columns).
 
     Yields the subsets, their kept columns, the inverses of their triangles, their coordinates and residual sums.
     """
-    vectors, floor = np.vstack([pool.vectors(columns, shifted).T, response]), pool.joint_floor(columns, shifted)
+    vectors, floor = (
+        np.vstack([pool.vectors(columns, has_intercept).T, response]),
+        pool.joint_floor(columns, has_intercept),
+    )
     widths = used.sum(axis=1)
     for width in np.unique(widths):
         alike = np.flatnonzero(widths == width)
@@ -132,23 +135,23 @@ def subset_fits(
                 inverses = np.linalg.inv(triangles[:, :-1, :-1])
                 yield some[sound], kept[sound], inverses, triangles[:, :-1, -1], triangles[:, -1, -1] ** 2
             for subset, own in zip(some[~sound], kept[~sound], strict=True):
-                span = pool.span(columns[own], shifted)
+                span = pool.span(columns[own], has_intercept)
                 along = response @ span.basis
                 left = ((response - span.basis @ along) ** 2).sum()
                 yield np.array([subset]), own[span.kept][None], span.inverse[None], along[None], np.array([left])
 
 
 def neighbour_sums(
-    pool: Pool, columns: np.ndarray, response: np.ndarray, used: np.ndarray, within: np.ndarray, shifted: bool
+    pool: Pool, columns: np.ndarray, response: np.ndarray, used: np.ndarray, within: np.ndarray, has_intercept: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """The residual sums and ranks of subsets that add some columns to those `within`, or drop some, from that one fit.
 
     Added columns count by what is left of them. Dropped ones give back the response's part along their rows of the
     inverse triangle, which are orthogonal to every other column. A sum is NaN where aliasing makes this unsound.
     """
-    span = pool.span(columns[within], shifted)
+    span = pool.span(columns[within], has_intercept)
     along = response @ span.basis
-    residual, vectors = response - span.basis @ along, pool.vectors(columns, shifted)
+    residual, vectors = response - span.basis @ along, pool.vectors(columns, has_intercept)
     left, floor = vectors - span.basis @ (span.basis.T @ vectors), 1e4 * pool.floor(columns)
     kept = np.flatnonzero(within)[span.kept]
     # Dropping a column that an aliased one leans on would let that one in.

@@ -1,9 +1,4 @@
-"""The left side of a formula, and the one scale on which a table's candidates are scored.
-
-If z = t(y) is modelled, the density of y is that of z times t'(y), so sum(log t'(y)) joins the log-likelihood. The
-mean of y is Duan's smearing estimate: the average of t^-1(prediction + e) over the training residuals e. For each
-transform here that average needs only a moment or two of e.
-"""
+"""The left side of a formula, and the one scale on which a table's candidates are scored."""
 
 import math
 from collections.abc import Sequence
@@ -12,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from modsel.distributions.transformed import Logarithm, Root, Transform
 from modsel.errors import ModselError, counted, listing, suggestion
 from modsel.formula.factor import Factor, State, Value
 from modsel.formula.levels import Levels
@@ -19,38 +15,7 @@ from modsel.formula.variable import applied_value, learned_value
 from modsel.sample.columns import as_level
 from modsel.sample.rows import Sample
 
-
-@dataclass(frozen=True)
-class Logarithm:
-    unit: float = 1.0  # the natural logarithm of the base
-    shift: float = 0.0
-
-    def log_slope(self, z: np.ndarray) -> np.ndarray:
-        """log t'(y), from z."""
-        return -self.unit * z - math.log(self.unit)
-
-    def moments(self, residuals: np.ndarray) -> list[np.ndarray]:
-        return [np.exp(self.unit * residuals)]
-
-    def mean(self, predictions: np.ndarray, moments: Sequence[np.ndarray]) -> np.ndarray:
-        return np.exp(self.unit * predictions) * moments[0] - self.shift
-
-
-@dataclass(frozen=True)
-class Root:
-    def log_slope(self, z: np.ndarray) -> np.ndarray:
-        return -np.log(2 * z)
-
-    def moments(self, residuals: np.ndarray) -> list[np.ndarray]:
-        return [residuals, residuals**2]
-
-    def mean(self, predictions: np.ndarray, moments: Sequence[np.ndarray]) -> np.ndarray:
-        return predictions**2 + 2 * predictions * moments[0] + moments[1]
-
-
-Rescaling = Logarithm | Root
-
-_RESCALINGS: dict[str, Rescaling] = {
+_TRANSFORMS: dict[str, Transform] = {
     "log(_c0)": Logarithm(),
     "log1p(_c0)": Logarithm(shift=1),
     "log2(_c0)": Logarithm(math.log(2)),
@@ -64,7 +29,7 @@ class Response:
     factor: Factor
     state: State
     classes: tuple[Any, Any] | None = None  # the other level, then the event
-    rescaling: Rescaling | None = None  # the transform of the table's response that this one is
+    transform: Transform | None = None  # the transform of the table's response that this one is
     admits_other_numbers: bool = False  # it is modelled as a number, which happened to be 0 or 1 in every row
 
     @property
@@ -111,18 +76,13 @@ class Response:
         return self.trials(sample) * (1 if sample.weights is None else sample.weights)
 
 
-def smearing(rescaling: Rescaling, residuals: np.ndarray, sample: Sample) -> list[np.ndarray]:
-    """The moments of one fit's residuals, over the observations that its rows stand for."""
-    return [np.average(moment, weights=sample.copies) for moment in rescaling.moments(residuals)]
-
-
 def on_one_scale(factors: Sequence[Factor], sample: Sample) -> tuple[Response, dict[Factor, Response]]:
     """The table's response, and each candidate's own."""
     own = {factor: _plain(factor, sample) for factor in factors}
     spellings = {factor: factor.program.canonical.replace("np.", "") for factor in own}
     if len({(spelling, factor.columns, *factor.scope) for factor, spelling in spellings.items()}) == 1:
         return own[factors[0]], dict.fromkeys(own, own[factors[0]])
-    known = all(f.is_column or (spellings[f] in _RESCALINGS and not f.scope) for f in own)
+    known = all(f.is_column or (spellings[f] in _TRANSFORMS and not f.scope) for f in own)
     if not known or len({factor.columns for factor in own}) > 1:
         raise ModselError(
             f"The candidates model different responses: {listing(factor.label for factor in own)}. Their scores "
@@ -134,7 +94,7 @@ def on_one_scale(factors: Sequence[Factor], sample: Sample) -> tuple[Response, d
     value = learned_value(target.factor, sample)[0]
     if isinstance(value, Levels) or ((value[0] == 0) | (value[0] == 1)).all():
         raise ModselError(f"The response {name} has classes, which cannot be transformed. Model {name} itself.")
-    return target, {f: replace(response, rescaling=_RESCALINGS.get(spellings[f])) for f, response in own.items()}
+    return target, {f: replace(response, transform=_TRANSFORMS.get(spellings[f])) for f, response in own.items()}
 
 
 def _plain(factor: Factor, sample: Sample) -> Response:

@@ -1,9 +1,9 @@
-"""A weighted average of candidates.
+"""Several fits, each with a share: what an average by Akaike weights and a stack both are.
 
-Predictions are averaged on the response scale. Coefficients get the full average, in which a model without a
-coefficient counts as estimating zero, with Burnham and Anderson's revised unconditional variance:
-
-    sum(w (variance + (coefficient - average)^2)).
+It predicts the mixture of their distributions. A mean or a coefficient b is the weighted mean of theirs, in which a
+model without the coefficient counts as estimating zero. Its variance is Burnham and Anderson's revised unconditional
+one, sum(share (variance + (own - b)^2)). Confidence limits of a mean come from the mixture of the members' own
+confidence distributions, as in Turek and Fletcher's tail-area interval, so they stay within its range.
 """
 
 from collections import Counter
@@ -12,13 +12,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from modsel.distributions.base import Distribution, Point
+from modsel.distributions.mixture import mixed
 from modsel.errors import ModselError, listing
-from modsel.formula.syntax import Formula
-from modsel.models.base import Candidate, Estimates, Fit
+from modsel.formula.design import Design
+from modsel.models.base import Fitted
+from modsel.models.findings import Coefficients, Confidence, Detail
 from modsel.sample.rows import Sample
-from modsel.scoring.predictions import Forecast
 
 NEGLIGIBLE = 1e-12  # of the weight in all
+MOST_MIXED = 256
+
+Members = Sequence[tuple[Fitted, float]]  # with shares that sum to 1
 
 
 def heaviest(weights: np.ndarray) -> np.ndarray:
@@ -26,41 +31,97 @@ def heaviest(weights: np.ndarray) -> np.ndarray:
     return np.flatnonzero(weights > NEGLIGIBLE / len(weights))
 
 
+def thinned(shares: np.ndarray, most: int) -> dict[int, float]:
+    """At most so many shares, by number, to stand for all: the largest as they are, and the rest drawn evenly."""
+    if len(shares) <= most:
+        return dict(enumerate(shares.tolist()))
+    largest, rest = np.split(np.argsort(-shares, kind="stable"), [most // 2])
+    each = shares[rest].sum() / (most - len(largest))
+    drawn = np.diff(np.round(shares[rest].cumsum() / each), prepend=0) * each
+    numbers, kept = np.append(largest, rest[drawn > 0]), np.append(shares[largest], drawn[drawn > 0])
+    return dict(zip(numbers.tolist(), kept.tolist(), strict=True))
+
+
 @dataclass(frozen=True, eq=False)
-class Average(Candidate):
-    members: Sequence[Candidate]
-    weights: np.ndarray
+class Average(Fitted):
+    members: Members  # give the means, coefficients and standard errors
+    typical: Members  # give the shapes of distributions: the members, or a few to stand for many; none for means alone
 
-    def fit(self, sample: Sample) -> Fit:
-        return AverageFit([member.fit(sample) for member in self.members], self.weights / self.weights.sum())
+    @classmethod
+    def of(cls, fits: Sequence[Fitted], shares: np.ndarray, detail: Detail) -> "Average":
+        members = list(zip(fits, shares.tolist(), strict=True))
+        if detail is Detail.MEANS:
+            return cls(members, ())
+        if len(members) <= MOST_MIXED:
+            return cls(members, members)
+        return cls(members, [(fits[number], share) for number, share in thinned(shares, MOST_MIXED).items()])
 
-    def estimates(self, sample: Sample, units: np.ndarray | None) -> Estimates:
-        each = [member.estimates(sample, units) for member in self.members]
+    @property
+    def designs(self) -> list[Design]:
+        return [design for fit, _ in self.members for design in fit.designs]
+
+    @property
+    def is_positive(self) -> bool:
+        return all(fit.is_positive for fit, _ in self.members)
+
+    def means(self, sample: Sample) -> np.ndarray:
+        return sum((share * fit.means(sample) for fit, share in self.members), np.zeros(len(sample)))
+
+    def _mixed(self, distributions: Sequence[Distribution], sample: Sample) -> Distribution:
+        mean = None if self.typical is self.members else self.means(sample)
+        return mixed(distributions, (share for _, share in self.typical), mean)
+
+    def predict(self, sample: Sample) -> Distribution:
+        if not self.typical:
+            return Point(self.means(sample))
+        return self._mixed([fit.predict(sample) for fit, _ in self.typical], sample)
+
+    def of_own_rows(self, sample: Sample) -> Distribution:
+        return self._mixed([fit.of_own_rows(sample) for fit, _ in self.typical], sample)
+
+    def confidence(self, sample: Sample) -> Confidence:
+        mixture = self._mixed([fit.confidence(sample).distribution for fit, _ in self.typical], sample)
+        variances = np.zeros(len(sample))
+        for fit, share in self.members:
+            own = fit.confidence(sample)
+            variances += share * (own.se**2 + (own.distribution.mean - mixture.mean) ** 2)
+        return Confidence(mixture, np.sqrt(variances))
+
+    def parameters(self) -> dict[str, float]:
+        raise ModselError("A mixture of models has no parameters of its own. Read a member's, from result[name].")
+
+    def coefficients(self) -> Coefficients:
+        each = [fit.coefficients() for fit, _ in self.members]
         if len(scales := dict.fromkeys(one.scale for one in each)) > 1:
-            raise ModselError(f"Coefficients on {listing(scales)} cannot be averaged. Read each from .model(name).")
-        codings: dict[Hashable, tuple[str, Hashable]] = {}
-        for term, (name, coding) in (pair for one in each for pair in one.codings.items()):
-            if codings.setdefault(term, (name, coding))[1] != coding:
-                raise ModselError(
-                    f"The candidates code {name} in different ways, so its coefficients mean different things and "
-                    "cannot be averaged. Give each the same contrasts, intercept and margins, or read .model(name)."
-                )
-        names = _names(each)
+            raise ModselError(f"Coefficients on {listing(scales)} cannot be averaged. Read each from result[name].")
+        codings, names = _shared_codings(each), _names(each)
         position = {identity: number for number, identity in enumerate(names)}
         values, variances = np.zeros((2, len(each), len(names)))
         for number, one in enumerate(each):
             kept = np.flatnonzero(~np.isnan(one.values))
-            columns = [position[one.identities[column]] for column in kept]
+            columns = [position[(one.identities or one.parts)[column]] for column in kept.tolist()]
             values[number, columns], variances[number, columns] = one.values[kept], one.variances[kept]
-        weights = self.weights / self.weights.sum()
-        mean = weights @ values
-        unconditional = weights @ (variances + (values - mean) ** 2)
-        return Estimates(list(names.values()), list(names), mean, unconditional, each[0].scale, codings)
+        shares = np.array([share for _, share in self.members])
+        mean = shares @ values
+        unconditional = shares @ (variances + (values - mean) ** 2)
+        freedom = min(one.freedom for one in each)
+        return Coefficients(list(names.values()), mean, unconditional, freedom, each[0].scale, list(names), codings)
 
 
-def _names(each: Sequence[Estimates]) -> dict[Hashable, tuple[str, ...]]:
+def _shared_codings(each: Sequence[Coefficients]) -> dict[Hashable, tuple[str, Hashable]]:
+    codings: dict[Hashable, tuple[str, Hashable]] = {}
+    for term, (name, coding) in (pair for one in each for pair in one.codings.items()):
+        if codings.setdefault(term, (name, coding))[1] != coding:
+            raise ModselError(
+                f"The candidates code {name} in different ways, so its coefficients mean different things and "
+                "cannot be averaged. Give each the same contrasts, intercept and margins, or read result[name]."
+            )
+    return codings
+
+
+def _names(each: Sequence[Coefficients]) -> dict[Hashable, tuple[str, ...]]:
     """Every coefficient under its first spelling, by order of interaction. Unlike ones of one name are numbered."""
-    spellings = [pair for one in each for pair in zip(one.identities, one.parts, strict=True)]
+    spellings = [pair for one in each for pair in zip(one.identities or one.parts, one.parts, strict=True)]
     spellings.sort(key=lambda pair: (pair[1] != ("Intercept",), len(pair[1])))
     names: dict[Hashable, tuple[str, ...]] = {}
     uses: Counter[tuple[str, ...]] = Counter()
@@ -69,25 +130,3 @@ def _names(each: Sequence[Estimates]) -> dict[Hashable, tuple[str, ...]]:
             uses[parts] += 1
             names[identity] = parts if uses[parts] == 1 else (*parts[:-1], f"{parts[-1]} #{uses[parts]}")
     return names
-
-
-@dataclass(frozen=True, eq=False)
-class AverageFit(Fit):
-    fits: Sequence[Fit]
-    weights: np.ndarray
-
-    @property
-    def formulas(self) -> list[Formula]:
-        return [formula for fit in self.fits for formula in fit.formulas]
-
-    def predict(self, sample: Sample) -> Forecast:
-        means, alpha, any_impossible = np.zeros(len(sample)), 0.0, False
-        unseen: dict[str, np.ndarray] = {}
-        for fit, weight in zip(self.fits, self.weights, strict=True):
-            forecast = fit.predict(sample)
-            means += weight * forecast.means
-            alpha += weight * (forecast.alpha or 0)
-            unseen.update(forecast.unseen)
-            any_impossible |= forecast.impossible > 0
-        impossible = np.count_nonzero(means < 0) if any_impossible else 0
-        return Forecast(means, alpha or None, unseen=unseen, impossible=int(impossible))

@@ -1,79 +1,103 @@
-"""What a user writes (a Spec), what it becomes once the data is known (Candidates), and what those give (a Fit)."""
+"""The contracts of a Procedure, a Candidate, and what they give: a Fitted.
+
+Fitting. `fit` must learn everything from the sample that it is given, which in a fold is the training rows. It raises
+FitError if those rows allow no fit. It must be repeatable, and must change neither itself nor the sample.
+
+Predicting. A Fitted keeps no rows, and predicts a Distribution on the scale of the table's response.
+
+Everything else has a default, which says that the thing is lacking. A new kind of candidate overrides what it has, and
+nothing above this package asks what class it is.
+"""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 
+from modsel.distributions.base import Basis, Distribution
 from modsel.errors import ModselError
 from modsel.folds.base import Scheme
+from modsel.formula.design import Design
 from modsel.formula.response import Response
-from modsel.formula.scope import Scope, caller_names, capture
-from modsel.formula.syntax import Formula
+from modsel.formula.syntax import Formula, Term
+from modsel.models.engine import Engine
 from modsel.models.families.base import Family
+from modsel.models.findings import Coefficients, Confidence, Detail, Evidence
 from modsel.notes import Note
-from modsel.portable import Portable
 from modsel.sample.rows import Sample
-from modsel.scoring.predictions import Forecast
+from modsel.scoring.criteria import Criteria
 
 
-class Fit(ABC):
-    problems: Sequence[Note] = ()  # the same in every fold that has the problem
-    chosen: "tuple[str, Candidate] | None" = None  # what a search or a selection settled on
+class Fitted(ABC):
+    problems: Sequence[Note] = ()  # worded alike in every fold that has the problem
+    chosen: "tuple[str, Procedure] | None" = None  # what a search or a selection settled on, by name
+    evidence: Evidence = Evidence()
 
     @abstractmethod
-    def predict(self, sample: Sample) -> Forecast: ...
+    def predict(self, sample: Sample) -> Distribution:
+        """A Point will do, if no more than means were asked of `fit`."""
 
     @property
     @abstractmethod
-    def formulas(self) -> list[Formula]:
-        """Those whose columns a prediction needs."""
+    def designs(self) -> Sequence[Design]:
+        """Those that it learned, which know the levels that it has seen."""
+
+    def means(self, sample: Sample) -> np.ndarray:
+        """Unlike `predict`, this may need no weights or trials."""
+        return self.predict(sample).mean
+
+    def of_own_rows(self, sample: Sample) -> Distribution:
+        """For the residuals of the rows that it was fitted to. It may allow for how they pulled the fit."""
+        return self.predict(sample)
+
+    @property
+    def is_positive(self) -> bool:
+        """Whether a negative mean is impossible."""
+        return False
+
+    def unseen(self, sample: Sample) -> dict[str, np.ndarray]:
+        """By factor, the rows whose level the training rows lacked."""
+        return {label: rows for design in self.designs for label, rows in design.unseen(sample).items()}
+
+    def parameters(self) -> dict[str, float]:
+        """Those that are not coefficients."""
+        return {}
+
+    def coefficients(self) -> Coefficients:
+        raise ModselError(
+            "This model has no coefficients. Use .model() for what was fitted, or take another candidate."
+        )
+
+    def confidence(self, sample: Sample) -> Confidence:
+        raise ModselError("This model gives its means no standard error. Leave interval= out, or take a regression.")
 
 
-@dataclass(frozen=True)
-class Estimates:
-    """Coefficients, NaN where aliased."""
-
-    parts: list[tuple[str, ...]]  # of each name: one for each factor
-    identities: list[Hashable]  # equal for the same column, however it was spelled
-    values: np.ndarray
-    variances: np.ndarray
-    scale: str  # coefficients on different scales cannot be averaged
-    codings: Mapping[Hashable, tuple[str, Hashable]]  # nor can those of one term under different contrasts
+Engines = Callable[[Mapping[int, Any], Sample, dict[int, str]], Iterator[Engine]]
 
 
-class Candidate(ABC):
-    complexity: float = np.nan  # stands in for k
-    is_costly = False  # worth a worker for each fit
+class Procedure(ABC):
+    """Anything that the fold loop can fit."""
+
+    is_slow: ClassVar[bool] = False  # whether each fit is worth sending to a worker by itself
 
     @abstractmethod
-    def fit(self, sample: Sample) -> Fit: ...
+    def fit(self, sample: Sample, detail: Detail) -> Fitted: ...
 
-    def check(self, sample: Sample) -> None:  # noqa: B027
-        """Refuse a mistake in the call, before anything is fitted."""
+    @property
+    def engines(self) -> Engines | None:
+        """A function that takes all candidates that name it, by number, and records why any cannot be fitted.
 
-    def estimates(self, sample: Sample, units: np.ndarray | None) -> Estimates:
-        """`units` numbers each row's independent unit, if rows are not independent."""
-        raise ModselError("The chosen candidate has no coefficients. Use .model() for the fitted estimator.")
-
-
-@dataclass
-class Evidence:
-    """What the fit to all rows says."""
-
-    k: float = np.nan
-    loglik: float = np.nan
-    r2: float = np.nan
-    adj_r2: float = np.nan
-    loo_mse: float = np.nan
-    problems: list[Note] = field(default_factory=list)
+        Their own fits must be small and quick to predict from, since those may be kept in place of predictions.
+        """
+        return None
 
 
 @dataclass(frozen=True)
 class Setting:
-    """What the call and the data settle about a Spec."""
+    """What the call and the data settle about a candidate."""
 
     formula: Formula
     response: Response
@@ -83,20 +107,69 @@ class Setting:
 
 
 @dataclass(frozen=True, eq=False)
-class Spec(Portable, ABC):
-    formula: str
-    scope: Scope = field(repr=False)
-    family: Family | None
+class Candidate(Procedure):
+    """One row of a table."""
+
+    setting: Setting
+
+    has_likelihood: ClassVar[bool] = False  # whether its evidence has one, that criteria may rank
+    is_search: ClassVar[bool] = False  # whether it has a `shortlist`
+    can_memorise: ClassVar[bool] = False  # whether it may fit its training rows far better than any others
+    libraries: ClassVar[tuple[str, ...]] = ()  # whose versions the methods paragraph should add
 
     @property
-    def name(self) -> str:
-        return self.formula
+    def basis(self) -> Basis | None:
+        """What its likelihood and log loss measure. None if it has no distribution of its own."""
+        return self.setting.family.basis
 
-    @abstractmethod
-    def candidates(self, name: str, setting: Setting) -> dict[str, Candidate]: ...
+    @property
+    def stated_k(self) -> float | None:
+        """What stands in for k, where no fit can count its parameters. NaN if the user gave nothing."""
+        return None
+
+    def check(self, sample: Sample) -> None:
+        """Refuse a mistake in the call, before anything is fitted."""
+
+    def doubts(self, sample: Sample) -> list[Note]:
+        """About a family that was inferred."""
+        return []
+
+    def description(self, name: str) -> str:
+        """For the methods paragraph."""
+        return name if "~" in name else f"{type(self).__name__} on {self.setting.formula} ({name})"
+
+    def learned(self, sample: Sample) -> list[str]:
+        """What each fold learns again, beside coefficients."""
+        return [factor.label for factor in Design.of(self.setting.formula, sample).learned]
+
+    def most_parameters(self, sample: Sample) -> int:
+        """Where it has a `design_effect`: the largest candidate's is the one that criteria use."""
+        return 0
+
+    def design_effect(self, sample: Sample) -> tuple[float, float] | None:
+        """Under sampling weights, its log-likelihood and then its mean design effect."""
+        return None
+
+    def check_criterion(self, by: str) -> None:
+        """Of a search: refuse what its shortlist cannot be ranked by."""
+
+    def shortlist(self, sample: Sample, by: str, criteria: Criteria) -> "Shortlist":
+        """Of a search: the rows that take its place in a table without folds."""
+        raise NotImplementedError
+
+    def library_model(self, fitted: Callable[[], Fitted], sample: Sample, index: pd.Index) -> Any:
+        """The fit to these rows, as another library's object. `index` labels the rows."""
+        raise ModselError("No other library holds this kind of model. Use .chosen, or result[name], for the fit.")
 
 
-def scope_of(formula: Any) -> Scope:
-    if not isinstance(formula, str):
-        raise ModselError(f"A formula is text, such as 'y ~ x', not {type(formula).__name__}.")
-    return capture(formula, caller_names())
+@dataclass(frozen=True, eq=False)
+class Shortlist:
+    """Every model that a search tried. Arrays have those models on their last axis."""
+
+    shown: Mapping[int, Candidate]  # the best few, in order, by their numbers among all
+    k: np.ndarray
+    loglik: np.ndarray
+    terms: Sequence[Term]
+    holds: np.ndarray  # (terms, models)
+    members: Callable[[np.ndarray], dict[Candidate, float]]  # from the models' weights, the parts of their average
+    notes: Sequence[Note] = ()

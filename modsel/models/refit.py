@@ -2,53 +2,56 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from modsel.distributions.base import Distribution
 from modsel.errors import FitError, ModselError, counted
-from modsel.models.base import Candidate, Fit
-from modsel.models.regression.candidate import Regression
+from modsel.models.base import Fitted, Procedure
+from modsel.models.findings import Detail
 from modsel.notes import Note
 from modsel.sample.rows import Sample
-from modsel.scoring.predictions import Forecast
 
 _IMPOSSIBLE = Note("predicted an impossible, negative mean", "try the log link")
 
 
 @dataclass(frozen=True)
 class Refit:
-    forecast: Forecast | Fit | None  # the fit itself, where predictions are too many to keep
+    predicted: Distribution | None = None  # None where predictions are too many to keep
+    fit: Fitted | None = None  # kept in their place, or in a watched fold
     problems: Sequence[Note] = ()
-    unseen: Mapping[str, np.ndarray] | None = None  # rows, by factor
-    chosen: tuple[str, Candidate] | None = None
+    unseen: Mapping[str, np.ndarray] = field(default_factory=dict)  # rows of the sample, by factor
+    chosen: tuple[str, Procedure] | None = None
     failure: str | None = None
-    fit: Fit | None = None  # in a watched fold
 
 
 def refit(
-    candidates: Mapping[int, Candidate],
+    candidates: Mapping[int, Procedure],
     sample: Sample,
     train: np.ndarray,
     test: np.ndarray,
-    keep: bool,
-    watched: bool = False,
+    detail: Detail,
+    keep: bool = True,
+    is_watched: bool = False,
 ) -> dict[int, Refit]:
-    """Fit to the `train` rows and predict the `test` rows. Unless `keep`, a regression's predictions are let go."""
+    """Fit to the `train` rows and predict the `test` rows. Unless `keep`, a small fit stands for its predictions."""
     training, testing, done = sample.take(train), sample.take(test), {}
     for number, candidate in candidates.items():
         try:
-            fit = candidate.fit(training)
-            forecast = fit.predict(testing)
-            if bad := np.count_nonzero(~np.isfinite(forecast.means)):
+            fit = candidate.fit(training, detail)
+            predicted = fit.predict(testing)
+            if bad := np.count_nonzero(~np.isfinite(predicted.mean)):
                 raise FitError(f"its prediction is undefined in {counted(bad, 'row')}")
         except ModselError as error:
-            done[number] = Refit(None, failure=str(error))
+            done[number] = Refit(failure=str(error))
             continue
-        unseen = {label: test[rows] for label, rows in forecast.unseen.items()}
-        kept = forecast if keep or not isinstance(candidate, Regression) else fit
-        problems = [*fit.problems, _IMPOSSIBLE] if forecast.impossible else fit.problems
-        done[number] = Refit(kept, problems, unseen, fit.chosen, fit=fit if watched else None)
+        unseen = {label: test[rows] for label, rows in fit.unseen(testing).items()}
+        problems = [*fit.problems, _IMPOSSIBLE] if fit.is_positive and predicted.mean.min() < 0 else fit.problems
+        if keep or candidate.engines is None:
+            done[number] = Refit(predicted, fit if is_watched else None, problems, unseen, fit.chosen)
+        else:
+            done[number] = Refit(None, fit, problems, unseen, fit.chosen)
     return done
 
 
@@ -58,7 +61,7 @@ def told_once(refits: Iterable[Refit], known: Sequence[Note], folds: int) -> lis
     unseen: dict[str, set[int]] = defaultdict(set)
     for one in refits:
         counts.update(problem for problem in one.problems if problem not in known)
-        for label, rows in (one.unseen or {}).items():
+        for label, rows in one.unseen.items():
             unseen[label].update(rows.tolist())
     if len(aliased := [problem for problem in counts if problem.topic == "aliasing"]) > 2:
         counts[Note("various columns aliased and dropped")] = sum(counts.pop(problem) for problem in aliased)

@@ -165,6 +165,25 @@ def residuals(predicted: ArrayLike, residual: ArrayLike, label: str, ax: Axes | 
     return ax
 
 
+def uniformity(levels: ArrayLike, weights: ArrayLike | None, label: str, ax: Axes | None = None) -> Axes:
+    """Quantile residuals on the uniform scale, against a uniform sample's, with Kolmogorov's 95% band."""
+    ax = prepare(ax, 4, 4)
+    pairs = np.array([levels, np.ones(np.shape(levels)) if weights is None else weights], dtype=float)
+    pairs = pairs[:, np.isfinite(pairs[0])]
+    observed, shares = pairs[:, pairs[0].argsort()] / [[1], [pairs[1].sum()]]
+    expected, root_n = shares.cumsum() - shares / 2, (shares @ shares) ** -0.5
+    margin, ends = 1.358 / (root_n + 0.12 + 0.11 / root_n), np.array([0, 1])  # Stephens's form, for any n
+    band = ax.fill_between(ends, ends - margin, ends + margin, color=PALE, alpha=0.5, linewidth=0)
+    ax.plot(ends, ends, color=GREY, linewidth=0.8, linestyle=":")
+    shown = np.unique(np.linspace(0, len(observed) - 1, CROWD).round().astype(int))
+    ax.plot(expected[shown], observed[shown], ".", color=BLUE, markersize=3 if len(shown) > 200 else 5)
+    ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    ax.set_box_aspect(1)
+    legend(ax, {"95% band, for independent rows": band}, loc="upper left")
+    label_axes(ax, "uniform quantile", f"{label} residual, as a probability")
+    return ax
+
+
 def folds(roles: np.ndarray, label: str, ax: Axes | None = None, total: int | None = None) -> Axes:
     """The role of each row in each fold: 0 train, 1 test, 2 purged, 3 unused. Rows may be a spread of a `total`."""
     count, rows = roles.shape

@@ -10,16 +10,28 @@ from modsel.errors import ModselError, listing, one_of
 from modsel.folds.base import Folds
 from modsel.report import plots
 from modsel.results import phrases
+from modsel.results.residuals import QuantileResiduals
 from modsel.scoring.auc import roc_curve
 from modsel.scoring.criteria import CRITERIA
-from modsel.scoring.predictions import Truth
+from modsel.scoring.truth import Truth
 from modsel.scoring.uncertainty import Z
-from modsel.selection.procedure import Selection
+from modsel.selection.contest import Target
 from modsel.selection.standings import Standings
 
 Charts = dict[str, Callable[[Any], Any]]  # each takes axes
 
-KINDS = ("differences", "repeats", "criteria", "complexity", "reliability", "roc", "residuals", "folds", "choices")
+KINDS = (
+    "differences",
+    "repeats",
+    "criteria",
+    "complexity",
+    "reliability",
+    "roc",
+    "residuals",
+    "uniformity",
+    "folds",
+    "choices",
+)
 _MOST_CANDIDATES, _MOST_FOLDS, _MOST_ROWS = 40, 100, 2000
 
 
@@ -28,12 +40,12 @@ def draw(charts: Charts, kind: str, ax: Any) -> Any:
     if kind not in charts:
         raise ModselError(
             f"This result has no {kind!r} plot, which needs other folds, another response or nested(). "
-            f"Choose from {listing(charts, 9)}."
+            f"Choose from {listing(charts, len(KINDS))}."
         )
     return charts[kind](ax)
 
 
-def of_predictions(selection: Selection, source: Callable[[], tuple[Truth, Mapping[str, np.ndarray]]]) -> Charts:
+def of_predictions(target: Target, source: Callable[[], tuple[Truth, Mapping[str, np.ndarray]]]) -> Charts:
     """`source()` gives the truth and some curves, of which the last is the shipped model's."""
 
     def reliability(ax: Any) -> Any:
@@ -49,17 +61,21 @@ def of_predictions(selection: Selection, source: Callable[[], tuple[Truth, Mappi
     def residuals(ax: Any) -> Any:
         truth, curves = source()
         means = list(curves.values())[-1]
-        return plots.residuals(means, truth.y - means, selection.response.factor.label, ax)
+        return plots.residuals(means, truth.y - means, target.response.factor.label, ax)
 
-    return {**({"reliability": reliability, "roc": roc} if selection.kind == "binary" else {}), "residuals": residuals}
+    return {**({"reliability": reliability, "roc": roc} if target.kind.has_classes else {}), "residuals": residuals}
+
+
+def of_residuals(source: Callable[[], QuantileResiduals]) -> Charts:
+    return {"uniformity": lambda ax: source().plot(ax)}
 
 
 def of_standings(standings: Standings, table: pd.DataFrame, best: str) -> Charts:
     rows = table[(np.arange(len(table)) < _MOST_CANDIDATES) | (table.index == best)]
     by, charts = standings.weighing, {}
-    if standings.folds is not None:
-        folds, metric = standings.folds, standings.metric
-        label = f"{phrases.scored_on(standings.selection)} {metric.title}"
+    if standings.cv is not None:
+        folds, metric = standings.cv.folds, standings.contest.metric
+        label = f"{phrases.scored_on(standings.contest)} {metric.title}"
         numbers = np.array([standings.names.index(name) for name in rows.index])
         chosen = rows.index == best
 
@@ -71,13 +87,13 @@ def of_standings(standings: Standings, table: pd.DataFrame, best: str) -> Charts
             return plots.differences(frame, label, ax)
 
         def repeats(ax: Any) -> Any:
-            scores = pd.DataFrame(standings.cv.by_repeat(metric)[0][numbers].T, columns=rows.index)
+            scores = pd.DataFrame(standings.scores.by_repeat(metric)[0][numbers].T, columns=rows.index)
             return plots.repeats(scores, label, folds.repeat_name, ax)
 
         def complexity(ax: Any) -> Any:
             if rows["k"].isna().all():
                 raise ModselError("No candidate has a complexity to plot against. Give estimator() a complexity=.")
-            score, se = rows[f"cv_{metric.name}"], standings.cv.fold_se(metric, numbers)
+            score, se = rows[f"cv_{metric.name}"], standings.scores.fold_se(metric, numbers)
             frame = pd.DataFrame({"k": rows["k"], "score": score, "se": se, "chosen": chosen})
             top = int(np.nanargmin(metric.sign * score))
             low, high = sorted([score.iloc[top], score.iloc[top] + metric.sign * se[top]])

@@ -1,23 +1,29 @@
 """One fixed model's scores on rows that it has not seen."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from modsel.errors import counted
 from modsel.folds.base import dependence_of
+from modsel.models.findings import Detail
 from modsel.notes import Note
 from modsel.report.document import Report
 from modsel.report.table import Column, Table
 from modsel.results import charts, phrases
-from modsel.results.predictor import Predictor, new_frame
+from modsel.results.new_rows import NewRows, require_defined
+from modsel.results.predictor import Predictor, digest_of
 from modsel.results.printable import ColumnNames, Printable, picked
-from modsel.sample.rows import Sample
+from modsel.results.residuals import QuantileResiduals
+from modsel.scoring.forecast import Forecast
 from modsel.scoring.metrics import Metric
-from modsel.scoring.predictions import Forecast, Tile
 from modsel.scoring.scores import Scores, single
+from modsel.scoring.tiles import Tile
+
+F = TypeVar("F")  # always Fit, which makes evaluations and so cannot be named here
 
 _HEADERS = {"low": "95% low", "high": "95% high", "raw": "uncalibrated"}
 
@@ -36,6 +42,18 @@ def score_table(
     return table
 
 
+def empty_score_notes(
+    metrics: Iterable[Metric], table: pd.DataFrame, y: np.ndarray, forecast: Forecast, subject: str = "The model"
+) -> list[Note]:
+    notes, titles = [], defaultdict(list)
+    for metric in metrics:
+        if objection := metric.objection(y):
+            notes.append(Note(objection))
+        elif (metric.needs_distribution or metric.undefined) and np.isnan(table.loc[metric.name, "estimate"]):
+            titles[metric.why_unscored(forecast.distribution(0))].append(metric.title)
+    return notes + [Note(f"{subject} has no {' or '.join(own)}, since it {why}") for why, own in titles.items()]
+
+
 def shown(table: pd.DataFrame, metrics: Mapping[str, Metric], columns: ColumnNames, **headers: str) -> Table:
     cells = [
         Column((_HEADERS | headers).get(name, name), table[name].tolist(), each=True)
@@ -44,101 +62,121 @@ def shown(table: pd.DataFrame, metrics: Mapping[str, Metric], columns: ColumnNam
     return Table("metric", [metrics[name].title for name in table.index], cells)
 
 
-class Evaluation(Printable):
-    """Scores with 95% intervals in `table`; the `predictions` behind them; and `predict`, the model that was scored."""
+class Evaluation(Printable, Generic[F]):
+    """Scores with 95% intervals in `table`; the `predictions` behind them; and `chosen`, the model that was scored."""
 
-    def __init__(self, predictor: Predictor, frame: Any, kind: str, notes: Iterable[Note] = ()) -> None:
-        selection, frame = predictor.selection, new_frame(frame, predictor.selection)
-        self._predictor, self._kind, self.best, self._cautions = predictor, kind, predictor.choice.name, list(notes)
-        structure = predictor.structure
-        if structure is not None and not set(structure.columns) <= set(frame.columns):
+    @np.errstate(all="ignore")
+    def __init__(
+        self, as_fit: Callable[[Predictor], F], predictor: Predictor, frame: Any, kind: str, notes: Iterable[Note] = ()
+    ) -> None:
+        target, rows = predictor.target, NewRows(predictor, frame)
+        self._as_fit, self._predictor, self._kind, self._cautions = as_fit, predictor, kind, list(notes)
+        structure = target.structure
+        if structure is not None and not set(structure.columns) <= set(rows.frame.columns):
             self._cautions.append(
                 Note(f"Without {', '.join(structure.columns)}, the intervals take the rows as independent")
             )
             structure = None
-        sample = predictor.scorable(frame, () if structure is None else structure.columns)
-        self.n, self._truth, self._forecast = len(sample), selection.truth(sample), predictor.forecast(sample)
-        self._rows = phrases.rows(sample)
-        self._cautions += self._about_rows(sample)
-        dependence = dependence_of(structure, sample)
+        self._sample = sample = rows.to_score(() if structure is None else structure.columns)
+        self.best, self.n, self._truth = predictor.choice.name, len(sample), target.truth(sample)
+        forecast = Forecast.of(predictor.fitted(target.detail).predict(sample))
+        raw, dependence = forecast.uncalibrated(), dependence_of(structure, sample)
+        self._means, self._raw_means = require_defined(forecast.means[0, 0]), None if raw is None else raw.means[0, 0]
+        self.predictions = rows.aligned(self._means, sample)
+        self.raw_predictions = rows.aligned((raw or forecast).means[0, 0], sample)
 
-        def scores(forecast: Forecast) -> Scores:
-            return single(Tile(self._truth, forecast[None, None], self._truth.one_fold, self.threshold), dependence)
+        def scores(own: Forecast) -> Scores:
+            return single(Tile(self._truth, own, self._truth.one_fold, self.threshold), dependence)
 
-        own, raw = scores(self._forecast), self._forecast.uncalibrated()
-        self.table = score_table(selection.metrics.values(), own, None if raw is self._forecast else scores(raw), {})
+        own, metrics = scores(forecast), target.metrics.values()
+        self.table = score_table(metrics, own, None if raw is None else scores(raw), {})
+        self.table.loc[[metric.name for metric in metrics if metric.objection(self._truth.y)]] = np.nan
+        self._cautions += self._about_rows()
+        self._cautions += empty_score_notes(metrics, self.table, self._truth.y, forecast)
         self._cautions += own.units.notes("intervals")
-        self.predictions = predictor.aligned(self._forecast.means, sample, frame)
-        self.raw_predictions = predictor.aligned(raw.means, sample, frame)
 
     def _notes(self) -> list[Note]:
         return self._cautions
 
-    def _about_rows(self, sample: Sample) -> Iterator[Note]:
-        selection, y = self._predictor.selection, self._truth.y
-        if np.array_equal(y, selection.response.y(self._predictor.sample)):
+    def _about_rows(self) -> Iterator[Note]:
+        predictor, y = self._predictor, self._truth.y
+        if len(y) == predictor.provenance.count and digest_of(y) == predictor.provenance.digest:
             yield Note("These seem to be the training rows, whose scores flatter the model")
-        if selection.kind == "binary" and (not y.any() or (y == 1).all()):
+        if predictor.target.kind.has_classes and (not y.any() or (y == 1).all()):
             yield Note("These rows hold a single class, so scores that need both are empty")
-        yield from sample.drop_note()
-        if count := self._forecast.impossible:
+        yield from self._sample.drop_note()
+        fitted = predictor.fitted(Detail.MEANS)
+        if fitted.is_positive and (count := np.count_nonzero(self._means < 0)):
             yield Note(f"The model gives an impossible, negative mean in {counted(count, 'row')}", "try the log link")
-        for label, rows in self._forecast.unseen.items():
+        for label, rows in fitted.unseen(self._sample).items():
             yield Note(f"{label} has a level unseen in training in {counted(len(rows), 'row')}, scored at the average")
 
     @property
     def scores(self) -> pd.Series:
+        """The estimates, by metric."""
         return self.table["estimate"].copy()
 
     @property
+    def chosen(self) -> F:
+        """The very model that was scored."""
+        return self._as_fit(self._predictor)
+
+    @property
     def threshold(self) -> float:
+        """That model's."""
         return self._predictor.threshold
 
-    def predict(self, frame: Any, *, unseen: str = "error", calibrated: bool = True) -> pd.Series:
-        """The means of the very model that was scored."""
-        return self._predictor.predict(frame, unseen, calibrated)
+    def predict(self, frame: Any, interval: str | None = None, level: float = 0.95, **options: Any) -> Any:
+        """That model's means and intervals: see `Fit.predict`."""
+        chosen: Any = self.chosen
+        return chosen.predict(frame, interval, level, **options)
 
     def classify(self, frame: Any, *, unseen: str = "error") -> pd.Series:
         """Its class labels, at its threshold."""
-        return self._predictor.classify(frame, unseen)
+        chosen: Any = self.chosen
+        return chosen.classify(frame, unseen=unseen)
 
     def model(self) -> Any:
         """That model as a statsmodels result, or the fitted estimator."""
-        return self._predictor.model()
+        return self._predictor.library_model()
+
+    @np.errstate(all="ignore")
+    def _residuals(self) -> QuantileResiduals:
+        predicted = self._predictor.fitted(Detail.DISTRIBUTION).predict(self._sample)
+        return QuantileResiduals(self._predictor.target, self._sample, predicted, self._kind)
+
+    def quantile_residuals(self) -> pd.Series:
+        """Randomised quantile residuals, aligned with the frame: standard normal if the model is right."""
+        return self._residuals().aligned(self.predictions.index)
 
     def _reports(self) -> Mapping[str, Callable[[ColumnNames], Report]]:
         return {"scores": self._report}
 
+    def _fitted_to(self) -> str:
+        return f"{self._predictor.choice.description}, fitted to {counted(self._predictor.provenance.count, 'row')}"
+
     def _report(self, columns: ColumnNames) -> Report:
-        selection = self._predictor.selection
-        title = f"{phrases.response(selection)} · {self._kind} · {self._rows}"
-        lead = (
-            f"The model is {self._predictor.choice.description}, fitted to "
-            f"{counted(len(self._predictor.sample), 'row')}."
-        )
+        target = self._predictor.target
+        title = f"{phrases.response(target)} · {self._kind} · {phrases.rows(self._sample)}"
         notes: list[Note | str] = [
-            f"{lead} The intervals are for its score on new rows like these.",
-            *phrases.decisions(self._predictor),
+            f"The model is {self._fitted_to()}. The intervals are for its score on new rows like these.",
+            *self._predictor.provenance.decisions,
             *self._notes(),
         ]
-        return Report(title, [shown(self.table, selection.metrics, columns)], notes)
+        return Report(title, [shown(self.table, target.metrics, columns)], notes)
 
     def methods(self) -> str:
         """A sentence for a paper's methods, on this evaluation alone."""
         scored = (
-            f"The model, {self._predictor.choice.description}, fitted to "
-            f"{counted(len(self._predictor.sample), 'row')}, was scored on "
-            f"{self._rows} ({self._kind}), with 95% intervals for its score on new rows."
+            f"The model, {self._fitted_to()}, was scored on {phrases.rows(self._sample)} ({self._kind}), with 95% "
+            "intervals for its score on new rows."
         )
-        return " ".join([scored, *map(Note.for_paper, [*phrases.decisions(self._predictor), *self._notes()])])
+        return " ".join([scored, *map(Note.for_paper, [*self._predictor.provenance.decisions, *self._notes()])])
 
     def plot(self, kind: str | None = None, ax: Any = None) -> Any:
-        """Draw "reliability" or "roc" for a binary response, or "residuals". Returns the axes."""
-        forecast = self._forecast
-        curves = (
-            {self._kind: forecast.means}
-            if forecast.raw is None
-            else {"raw": forecast.raw, "calibrated": forecast.means}
-        )
-        plots = charts.of_predictions(self._predictor.selection, lambda: (self._truth, curves))
+        """Draw "reliability" or "roc" for a binary response, "residuals" or "uniformity". Returns the axes."""
+        raw = self._raw_means
+        curves = {self._kind: self._means} if raw is None else {"raw": raw, "calibrated": self._means}
+        plots = charts.of_predictions(self._predictor.target, lambda: (self._truth, curves))
+        plots |= charts.of_residuals(self._residuals)
         return charts.draw(plots, kind or next(iter(plots)), ax)

@@ -1,18 +1,18 @@
 """Wording that titles, legends and the methods paragraph share."""
 
 from modsel.errors import counted
+from modsel.folds.base import Dependence
 from modsel.folds.given import Validation
 from modsel.notes import Note
-from modsel.results.predictor import Predictor
 from modsel.sample.rows import Sample
-from modsel.scoring.criteria import IN_SAMPLE
+from modsel.scoring.criteria import CRITERIA, IN_SAMPLE
+from modsel.selection.contest import Contest, Target
 from modsel.selection.procedure import Selection
-from modsel.selection.rules import RULES
 
 
-def response(selection: Selection) -> str:
-    label, classes = selection.response.factor.label, selection.response.classes
-    weighted = f", weighted by {selection.options.weights}" if selection.options.weights else ""
+def response(target: Target) -> str:
+    label, classes = target.response.factor.label, target.response.classes
+    weighted = f", weighted by {target.weights}" if target.weights else ""
     return (label if classes is None else f"{label} = {classes[1]}") + weighted
 
 
@@ -21,54 +21,48 @@ def rows(sample: Sample, noun: str = "row") -> str:
     return counted(len(sample), noun) + observations
 
 
-def errors(predictor: Predictor) -> list[str]:
+def errors(dependence: Dependence, sample: Sample) -> list[str]:
     """How the coefficients' standard errors were found, unless they are the model's own."""
-    dependence = predictor.dependence
     if (units := dependence.units()) is not None:
         one, many = dependence.unit_names()
         return [
             f"They are the jackknife over {units.max() + 1:,} independent {many if units.any() else one}. "
             f"A coefficient that one {one} alone determines has none."
         ]
-    return ["They are the sandwich, for sampling weights."] if predictor.sample.weights_type == "sampling" else []
+    return ["They are the sandwich, for sampling weights."] if sample.weights_type == "sampling" else []
 
 
-def families(selection: Selection) -> str:
-    return ", ".join(map(str, selection.families)) or {"binary": "binomial"}.get(selection.kind, selection.kind)
+def families(target: Target) -> str:
+    return ", ".join(map(str, target.families)) or ("binomial" if target.kind.has_classes else target.kind.name)
 
 
-def scored_on(selection: Selection) -> str:
-    return "validation" if isinstance(selection.scheme, Validation) else "CV"
+def scored_on(contest: Contest) -> str:
+    return "validation" if isinstance(contest.scheme, Validation) else "CV"
 
 
-def ranking(selection: Selection) -> str:
-    metric = selection.metrics.get(selection.by)
-    return IN_SAMPLE[selection.by] if metric is None else f"{scored_on(selection)} {metric.title}"
+def ranking(contest: Contest) -> str:
+    return f"{scored_on(contest)} {contest.metric.title}" if contest.is_ranked_by_metric else IN_SAMPLE[contest.by]
+
+
+def worded(template: str, contest: Contest) -> str:
+    """Some of a Rule's wording, filled in."""
+    is_highest = contest.metric.greater_is_better if contest.is_ranked_by_metric else contest.by == "adj_r2"
+    best = f"{'highest' if is_highest else 'lowest'} {ranking(contest)}"
+    return template.format(best=best, criterion=CRITERIA.get(contest.by, "AICc"))
 
 
 def reason(selection: Selection) -> str:
-    metric = selection.metrics.get(selection.by)
-    highest = selection.by == "adj_r2" if metric is None else metric.greater_is_better
-    return RULES[selection.options.rule].reason.format(
-        best=f"{'highest' if highest else 'lowest'} {ranking(selection)}"
-    )
+    return worded(selection.rule.reason, selection.contest)
 
 
-def decisions(predictor: Predictor) -> list[Note]:
-    options, notes = predictor.selection.options, []
-    source = "validation" if scored_on(predictor.selection) == "validation" else "out-of-fold"
+def decisions(selection: Selection, threshold: float) -> list[Note]:
+    options, notes = selection.options, []
+    source = "validation" if isinstance(selection.contest.scheme, Validation) else "out-of-fold"
     if options.calibrate is not None:
         method = {"isotonic": "isotonic regression", "platt": "Platt scaling"}[options.calibrate]
         notes.append(Note(f"Probabilities are calibrated by {method}, learned from {source} predictions"))
     if options.costs is not None:
-        extreme = (
-            " (every row is flagged)" if not predictor.threshold else " (no row is flagged)" * (predictor.threshold > 1)
-        )
-        notes.append(
-            Note(
-                f"The threshold, {predictor.threshold:.3g}{extreme}, minimises the {source} cost, at "
-                f"{options.costs['fn']:,.10g} for "
-                f"a missed event and {options.costs['fp']:,.10g} for a false alarm"
-            )
-        )
+        extreme = " (every row is flagged)" if not threshold else " (no row is flagged)" if threshold > 1 else ""
+        prices = f"{options.costs['fn']:,.10g} for a missed event and {options.costs['fp']:,.10g} for a false alarm"
+        notes.append(Note(f"The threshold, {threshold:.3g}{extreme}, minimises the {source} cost, at {prices}"))
     return notes

@@ -1,127 +1,159 @@
-"""A chosen model in use: predictions, classes and scores for new frames."""
+"""A chosen model with what it needs to read new frames: while its training rows are at hand, and once they are not."""
 
+import hashlib
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from modsel.errors import ModselError, counted, listing, one_of
-from modsel.folds.base import Dependence, Scheme, dependence_of
-from modsel.formula.reader import Reader, factors_of
-from modsel.models.average import Average
-from modsel.models.base import Candidate, Fit
-from modsel.models.estimator.candidate import EstimatorFit
-from modsel.models.regression.candidate import Regression
-from modsel.sample.frames import as_frame, shift_notes
-from modsel.sample.rows import Sample, require_rows
-from modsel.scoring.predictions import Forecast
-from modsel.selection.procedure import Choice, Selection
-from modsel.selection.split import Split
-
-
-def new_frame(frame: Any, selection: Selection) -> pd.DataFrame:
-    if isinstance(frame, Split):
-        raise ModselError("Pass a frame, such as split.validation. The test rows open only through final_test().")
-    frame = as_frame(frame)
-    if not set(frame.columns[-1:]) <= set(selection.response.factor.columns):  # new rows may leave the response blank
-        shift_notes(frame)
-    return frame
+from modsel.errors import ModselError
+from modsel.folds.base import dependence_of
+from modsel.folds.given import Validation
+from modsel.formula.reader import factors_of
+from modsel.models.findings import Detail
+from modsel.models.work import working
+from modsel.notes import Note
+from modsel.results import phrases
+from modsel.sample.rows import Sample
+from modsel.selection.call import Call
+from modsel.selection.choice import Choice, FittedChoice, KnownFits
+from modsel.selection.contest import Target
 
 
 @dataclass(frozen=True, eq=False)
-class Predictor:
-    selection: Selection
-    choice: Choice
-    sample: Sample  # that the model was fitted to
-    index: pd.Index
-    structure: Scheme | None  # whatever names groups, time or space
+class Provenance:
+    """What is remembered of the training rows."""
 
-    @property
-    def dependence(self) -> Dependence:
-        return dependence_of(self.structure, self.sample)
+    template: Sample  # none of them, but each needed column's type and levels
+    count: int
+    rows: str  # as a phrase
+    digest: bytes  # of their responses
+    errors: Sequence[str]  # how standard errors were found, unless they are the model's own
+    decisions: Sequence[Note]
+    cautions: Sequence[Note]  # about its coefficients
+
+
+def digest_of(y: np.ndarray) -> bytes:
+    return hashlib.sha256(np.ascontiguousarray(y, np.float64).data).digest()
+
+
+class Predictor(ABC):
+    target: Target
+    choice: Choice
+    provenance: Provenance
+
+    @abstractmethod
+    def fitted(self, detail: Detail) -> FittedChoice: ...
+
+    @abstractmethod
+    def library_model(self) -> Any: ...
+
+    def is_validation(self, frame: Any) -> bool:
+        """Whether these are the validation rows of the split that it came from, or some of them."""
+        return False
+
+    def validation_notes(self) -> list[Note]:
+        """For scores on those rows."""
+        return []
 
     @property
     def threshold(self) -> float:
-        return self.selection.options.threshold if self.choice.threshold is None else self.choice.threshold
+        learned = None if self.choice.decisions is None else self.choice.decisions.threshold
+        return self.target.threshold if learned is None else learned
 
-    def forecast(self, sample: Sample) -> Forecast:
-        forecast = self.choice.predict(sample)
-        if bad := np.count_nonzero(~np.isfinite(forecast.means)):
-            raise ModselError(f"The prediction is undefined in {counted(bad, 'row')}, far outside the data. Drop them.")
-        return forecast
+    def detached(self) -> "Detached":
+        return Detached(self.target, self.choice, self.provenance, self.fitted(Detail.INFERENCE))
 
-    def predict(self, frame: Any, unseen: str = "error", calibrated: bool = True) -> pd.Series:
-        one_of("unseen", unseen, ("error", "average"))
-        frame = new_frame(frame, self.selection)
-        sample = Reader(factors_of(self.choice.formulas)).read(frame, "The chosen model", like=self.sample)
-        forecast = self.forecast(sample) if len(sample) else Forecast(np.empty(0))
-        if forecast.unseen and unseen == "error":
-            raise self._unseen(sample, *next(iter(forecast.unseen.items())))
-        if forecast.impossible:
+
+@dataclass(frozen=True, eq=False)
+class Detached(Predictor):
+    target: Target
+    choice: Choice
+    provenance: Provenance
+    complete: FittedChoice
+
+    def fitted(self, detail: Detail) -> FittedChoice:
+        return self.complete
+
+    def library_model(self) -> Any:
+        raise ModselError("This fit was pickled without its training rows. Call .model() on its result instead.")
+
+
+class Trained(Predictor):
+    """It is fitted in no more detail than has been asked for, so a prediction never waits for a jackknife."""
+
+    def __init__(
+        self, call: Call, choice: Choice, known: KnownFits, sample: Sample, index: pd.Index, cautions: Sequence[Note]
+    ) -> None:
+        """`index` is that of the frame which the sample was read from."""
+        self.call, self.target, self.choice = call, call.selection.target, choice
+        self.known, self.sample, self.index, self.cautions = known, sample, index, cautions
+        self._fits: dict[Detail, FittedChoice] = {}
+
+    def fitted(self, detail: Detail) -> FittedChoice:
+        if max(self._fits, default=-1) < detail:
+            with working(1, False):
+                self._fits[detail] = self.choice.fit(self.sample, detail, self.known)
+        return self._fits[max(self._fits)]
+
+    def refitted(self, sample: Sample, index: pd.Index) -> "Trained":
+        """Only the model is fitted again: what a search found, the shares, the calibration and the threshold stay."""
+        return Trained(self.call, self.choice, {}, sample, index, self.cautions)
+
+    @cached_property
+    def provenance(self) -> Provenance:  # type: ignore[override]
+        target, sample = self.target, self.sample
+        errors = phrases.errors(dependence_of(target.structure, sample), sample)
+        decisions = phrases.decisions(self.call.selection, self.threshold) if self.choice.decisions else []
+        digest = digest_of(target.response.y(sample))
+        return Provenance(self._template(), len(sample), phrases.rows(sample), digest, errors, decisions, self.cautions)
+
+    def _template(self) -> Sample:
+        factors = [self.target.response.factor, *factors_of(self.choice.formulas)]
+        names = {name for factor in factors for name in factor.columns}
+        structural = () if self.target.structure is None else self.target.structure.columns
+        sample, none = self.sample, np.arange(0)
+        return Sample(
+            {name: values[none] for name, values in sample.columns.items() if name in names},
+            none,
+            0,
+            weights_type=sample.weights_type,
+            declared=sample.declared & {*names, *structural},
+            dtypes={name: dtype for name, dtype in sample.dtypes.items() if name in names},
+        )
+
+    def library_model(self) -> Any:
+        if self.choice.is_mixture:
             raise ModselError(
-                f"The model gives an impossible, negative mean in {counted(forecast.impossible, 'row')}, first at "
-                f"position {sample.rows[np.argmax(forecast.means < 0)]}, where its link leaves the family's range. "
-                "Leave those rows out, or use the log link."
+                f"The choice is {self.choice.description}, which is not one model. Use .chosen, or a comparison's "
+                ".model(name)."
             )
-        return self.aligned((forecast if calibrated else forecast.uncalibrated()).means, sample, frame)
+        (member,) = self.choice.members
+        return member.library_model(lambda: self.fitted(Detail.MEANS).model, self.sample, self.index[self.sample.rows])
 
-    def aligned(self, means: np.ndarray, sample: Sample, frame: pd.DataFrame) -> pd.Series:
-        values = np.full(len(frame), np.nan)
-        values[sample.rows] = means
-        return pd.Series(values, frame.index, name=self.selection.response.factor.label)
+    def is_validation(self, frame: Any) -> bool:
+        if self.call.split is None or not isinstance(frame, pd.DataFrame):
+            return False
+        zone = self.call.split.validation
+        if len(frame) == len(zone) or not zone.index.is_unique:
+            return zone.equals(frame)
+        return len(frame) > 0 and bool(frame.index.isin(zone.index).all()) and zone.loc[frame.index].equals(frame)
 
-    def scorable(self, frame: pd.DataFrame, others: Sequence[str]) -> Sample:
-        """The rows that have the predictors, the response, and whatever else scoring needs."""
-        selection, response = self.selection, self.selection.response
-        others = [*others, *(name for metric in selection.metrics.values() for name in metric.columns)]
-        reader = Reader(
-            [response.factor, *factors_of(self.choice.formulas)],
-            others,
-            selection.options.weights,
-            self.sample.weights_type,
-        )
-        sample = require_rows(reader.read(frame, "Scoring", like=self.sample))
-        sample = require_rows(reader.without_empty_trials(frame, sample, response, like=self.sample))
-        if selection.kind != "continuous" and selection.families:
-            selection.families[0].check(response.y(sample), response.factor.label, sample)
-        return sample
-
-    def _unseen(self, sample: Sample, label: str, rows: np.ndarray) -> ModselError:
-        name = next(factor for factor in factors_of(self.choice.formulas) if factor.label == label).columns[0]
-        return ModselError(
-            f"{label} has a level that the training rows lacked, in {counted(len(rows), 'row')}, where {name} is "
-            f"{listing(pd.unique(sample[name][rows]))}. Recode it, or pass unseen='average' to average the "
-            "known levels."
-        )
-
-    def classify(self, frame: Any, unseen: str = "error") -> pd.Series:
-        if self.selection.kind != "binary":
+    def validation_notes(self) -> list[Note]:
+        assert self.call.split is not None
+        if not len(self.call.split.validation):
             raise ModselError(
-                f"Only a binary response has classes, and this one is {self.selection.kind}. Use predict()."
+                "The frame is empty, and the split has no validation rows. Pass some rows, or make the split with "
+                "holdout(data, validation=0.2)."
             )
-        probability = self.predict(frame, unseen)
-        labels = pd.Series(self.selection.response.classes or (0, 1)).to_numpy()
-        classes = pd.Series(
-            labels[(probability.to_numpy() >= self.threshold).astype(int)], probability.index, name=probability.name
-        )
-        return classes.where(probability.notna().to_numpy())
-
-    def model(self) -> Any:
-        if isinstance(self.choice.candidate, Average):
-            raise ModselError("An average is not one model. Use .coefficients, or a comparison's .model(name).")
-        return library_model(self.choice.candidate, lambda: self.choice.fit, self.sample, self.index, self.structure)
-
-
-def library_model(candidate: Candidate, fitted: Any, sample: Sample, index: pd.Index, structure: Scheme | None) -> Any:
-    """A statsmodels result, or the fitted estimator. `fitted()` gives the candidate's fit."""
-    if not isinstance(candidate, Regression):
-        fit: Fit = fitted()
-        if isinstance(fit, EstimatorFit):
-            return fit.model
-        assert fit.chosen is not None
-        return library_model(fit.chosen[1], None, sample, index, structure)
-    from modsel.models.regression.statsmodels_result import statsmodels_result  # statsmodels is slow to import
-
-    return statsmodels_result(candidate, sample, index[sample.rows], dependence_of(structure, sample).units())
+        if self.sample.rows.max() >= len(self.call.split.train):  # as after the final test
+            return [Note("These rows are among the training rows, so their scores flatter the model")]
+        if not isinstance(self.call.schemes.inner, Validation):
+            return []
+        if self.choice.decisions is not None:
+            raise ModselError("These rows set the calibration or threshold, so they cannot score it. Use final_test().")
+        return [Note("These rows made the choice, so their scores flatter it")]

@@ -1,87 +1,113 @@
-"""What a Comparison and an Assessment both do with the model that they ship."""
+"""What a Comparison and an Assessment both do with the models that they hold."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from modsel.errors import ModselError
-from modsel.folds.given import Validation
-from modsel.models.average import Average
+from modsel.errors import ModselError, counted, one_of
+from modsel.models.work import working
 from modsel.notes import Note
-from modsel.process import one_thread
 from modsel.report.document import Report
-from modsel.report.table import Column, Table
 from modsel.results import phrases
 from modsel.results.evaluation import Evaluation
-from modsel.results.predictor import Predictor
-from modsel.results.printable import ColumnNames, Printable, picked
+from modsel.results.fit import Fit
+from modsel.results.predictor import Trained
+from modsel.results.printable import ColumnNames, Printable
 from modsel.sample.frames import as_frame
 from modsel.sample.rows import require_rows
+from modsel.selection import remarks
+from modsel.selection.calibration import FEW_FOR_ISOTONIC
 from modsel.selection.call import Call
+from modsel.selection.choice import Choice, KnownFits
+from modsel.selection.procedure import as_choice
+from modsel.selection.rules import Shares
+from modsel.selection.standings import Standings
 
 
 class Shipped(Printable):
-    _call: Call
-    best: str
-    n: int
+    def __init__(self, call: Call, standings: Standings) -> None:
+        self._call, self._standings = call, standings
+        self._by_name: dict[str, Trained] = {}
 
     @property
     @abstractmethod
-    def _predictor(self) -> Predictor: ...
+    def _predictor(self) -> Trained:
+        """Of what was chosen."""
 
-    @abstractmethod
-    def _overdispersion(self) -> list[Note]:
-        """Of the chosen candidate, or the heaviest."""
+    def _trained(self, choice: Choice, known: KnownFits) -> Trained:
+        cautions = remarks.overdispersion(self._standings, choice.name)
+        return Trained(self._call, choice, known, self._standings.sample, self._call.index, cautions)
+
+    def _number(self, name: str) -> int:
+        one_of("candidate", name, self._standings.names)
+        return self._standings.names.index(name)
+
+    def _candidate(self, name: str) -> Trained:
+        number = self._number(name)
+        if name not in self._by_name:
+            with working(1, False):
+                self._by_name[name] = self._trained(*as_choice(self._standings, Shares.only(self._standings, number)))
+        return self._by_name[name]
+
+    def __getitem__(self, name: str) -> Fit:
+        """That candidate, fitted to all rows."""
+        return Fit(self._candidate(name))
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._standings.names
+
+    __iter__ = None  # or Python would try the names 0, 1, ...
+
+    @property
+    def chosen(self) -> Fit:
+        """What the rule chose, fitted to all rows, with any averaging, calibration and threshold."""
+        return Fit(self._predictor)
+
+    @property
+    def n(self) -> int:
+        """The number of rows fitted."""
+        return len(self._standings.sample)
 
     @property
     def threshold(self) -> float:
         """The decision threshold: as given, or as learned from `costs`."""
-        return self._predictor.threshold
+        return self.chosen.threshold
 
-    def predict(self, frame: Any, *, unseen: str = "error", calibrated: bool = True) -> pd.Series:
-        """The chosen model's means, aligned with `frame`, and NaN where a predictor is missing.
+    @property
+    def coefficients(self) -> pd.DataFrame:
+        """Those of `chosen`."""
+        return self.chosen.coefficients
 
-        A level that the training rows lacked is refused, unless `unseen="average"`.
-        """
-        return self._predictor.predict(frame, unseen, calibrated)
+    def predict(
+        self,
+        frame: Any,
+        interval: str | None = None,
+        level: float = 0.95,
+        *,
+        unseen: str = "error",
+        calibrated: bool = True,
+    ) -> Any:
+        """The means of `chosen`, and with `interval="prediction"` or `"confidence"` their limits: see `Fit.predict`."""
+        return self.chosen.predict(frame, interval, level, unseen=unseen, calibrated=calibrated)
 
     def classify(self, frame: Any, *, unseen: str = "error") -> pd.Series:
-        """Class labels: the event wherever its probability is at least `threshold`."""
-        return self._predictor.classify(frame, unseen)
+        """Class labels from `chosen`: the event wherever its probability is at least `threshold`."""
+        return self.chosen.classify(frame, unseen=unseen)
 
-    def _is_validation(self, frame: Any) -> bool:
-        """Whether these are the split's validation rows, or some of them."""
-        if self._call.split is None or not isinstance(frame, pd.DataFrame):
-            return False
-        zone = self._call.split.validation
-        if len(frame) == len(zone) or not zone.index.is_unique:
-            return zone.equals(frame)
-        return len(frame) > 0 and bool(frame.index.isin(zone.index).all()) and zone.loc[frame.index].equals(frame)
+    def evaluate(self, frame: Any) -> Evaluation[Fit]:
+        """The scores of `chosen` on `frame`, with 95% intervals."""
+        return self.chosen.evaluate(frame)
 
-    def evaluate(self, frame: Any) -> Evaluation:
-        """The chosen model's scores on `frame`, with 95% intervals."""
-        notes = []
-        is_validation = self._is_validation(frame)
-        if is_validation and not len(frame):
-            raise ModselError(
-                "The frame is empty, and the split has no validation rows. Pass some rows, or make the split with "
-                "holdout(data, validation=0.2)."
-            )
-        if is_validation and isinstance(self._call.schemes.inner, Validation):
-            options = self._call.selection.options
-            if options.calibrate or options.costs:
-                raise ModselError(
-                    "These rows set the calibration or threshold, so they cannot score it. Use final_test()."
-                )
-            notes.append(Note("These rows made the choice, so their scores flatter it"))
-        return Evaluation(self._predictor, frame, "checkpoint" if is_validation else "evaluation", notes)
+    def model(self, name: str | None = None) -> Any:
+        """A candidate fitted to all rows, the chosen one by default: a statsmodels result, or the estimator.
 
-    def final_test(self) -> Evaluation:
+        An average or a stack is not one model, so there the name is needed.
+        """
+        return (self._predictor if name is None else self._candidate(name)).library_model()
+
+    def final_test(self) -> Evaluation[Fit]:
         """Refit the chosen model to the training and validation rows, and score it on the test rows, once."""
         call, split = self._call, self._call.split
         if split is None:
@@ -93,41 +119,21 @@ class Shipped(Printable):
         if len(split.validation):
             frame = as_frame(split.joined())
             sample = require_rows(call.reader.read(frame, "A candidate"))
-            sample = call.reader.without_empty_trials(frame, sample, call.selection.response)
-            with one_thread():
-                predictor = replace(
-                    predictor, choice=predictor.choice.refitted(sample), sample=sample, index=frame.index
-                )
-        return split._spend(lambda test: Evaluation(predictor, test, "final test"))
+            sample = call.reader.without_empty_trials(frame, sample, call.selection.target.response)
+            predictor = predictor.refitted(sample, frame.index)
+        return split._spend(lambda test: Evaluation(Fit, predictor, test, "final test"))
 
-    @cached_property
-    def coefficients(self) -> pd.DataFrame:
-        """Those of the chosen model, or the full average. Aliased ones are empty."""
-        predictor = self._predictor
-        with one_thread(), np.errstate(all="ignore"):
-            estimates = predictor.choice.candidate.estimates(predictor.sample, predictor.dependence.units())
-        error = "se_unconditional" if isinstance(predictor.choice.candidate, Average) else "se_ignoring_selection"
-        index = pd.Index([":".join(parts) for parts in estimates.parts], name="term")
-        return pd.DataFrame({"estimate": estimates.values, error: np.sqrt(estimates.variances.clip(0))}, index)
-
-    def _coefficient_report(self, columns: ColumnNames) -> Report:
-        table, averaged = self.coefficients, "se_unconditional" in self.coefficients
-        cells = [
-            Column(name if name == "estimate" else "SE", table[name].tolist(), each=True)
-            for name in picked(columns, list(table))
-        ]
-        note = "The standard errors ignore that the model was selected, so they are too small for inference."
-        if averaged:
-            note = (
-                "A model without a term counts as zero. The standard errors are unconditional: they include "
-                "the spread between models."
-            )
-        title = (
-            f"{phrases.response(self._call.selection)} · coefficients of {self._predictor.choice.description} · "
-            f"{phrases.rows(self._predictor.sample)}"
-        )
-        note = " ".join([note, *phrases.errors(self._predictor)])
-        return Report(title, [Table("term", table.index.tolist(), cells)], [note, *self._overdispersion()])
+    def _general_notes(self) -> list[Note]:
+        selection, cv = self._call.selection, self._standings.cv
+        notes = [*self._call.notes, *remarks.general_notes(self._standings)]
+        if selection.decides:
+            notes += phrases.decisions(selection, self.threshold)
+        if selection.options.calibrate == "isotonic" and cv is not None:
+            rows = int((cv.folds.membership.ids >= 0).any(axis=0) @ cv.scores.out_of_fold.truth.observations)
+            if rows < FEW_FOR_ISOTONIC:
+                fact = f"Isotonic calibration on only {counted(rows, 'row')} may overfit"
+                notes.append(Note(fact, "try calibrate='platt'"))
+        return notes
 
     def _reports(self) -> Mapping[str, Callable[[ColumnNames], Report]]:
-        return {"coefficients": self._coefficient_report}
+        return {"coefficients": lambda columns: self.chosen.report(columns=columns)}

@@ -13,6 +13,7 @@ from modsel.report.table import Column, Table
 from modsel.results import phrases
 from modsel.results.printable import ColumnNames, picked
 from modsel.scoring.criteria import CRITERIA, IN_SAMPLE
+from modsel.selection import remarks
 from modsel.selection.procedure import Selection
 from modsel.selection.standings import Standings
 
@@ -21,21 +22,21 @@ _HEADERS = {
     **{f"delta_{name}": f"Δ{title}" for name, title in CRITERIA.items()},
     **{"loglik": "log lik", "r2": "R²", "diff_se": "SE of diff", "partition_sd": "partition SD", "diff_sd": "diff SD"},
 }
-_DECIMALS = {"k": 0, "wins": 0, "loglik": 1, "weight": 3, "r2": 3, "adj_r2": 3}
+_DECIMALS = {"k": 0, "wins": 0, "loglik": 1, "weight": 3, "share": 3, "r2": 3, "adj_r2": 3}
 _DECIMALS |= {f"{prefix}{name}": 1 for name in CRITERIA for prefix in ("", "delta_")}
 _FEW = 7  # columns by default, unless more were asked for
-_BESIDE = {"continuous": ("mae",), "binary": ("brier", "auc"), "count": ("poisson_deviance", "rmse")}
 
 
-def _default_columns(standings: Standings, table: pd.DataFrame) -> list[str]:
-    selection, by, options = standings.selection, standings.selection.by, standings.selection.options
-    asked = [getattr(metric, "name", metric) for metric in options.metrics]
-    if standings.folds is None:
+def _default_columns(selection: Selection, standings: Standings, table: pd.DataFrame) -> list[str]:
+    contest, by = selection.contest, selection.contest.by
+    asked = [getattr(metric, "name", metric) for metric in selection.options.metrics]
+    if standings.cv is None:
         names = ["k", "loglik", by, f"delta_{standings.weighing}", "weight", *(f"train_{name}" for name in asked)]
     else:
-        beside = [*_BESIDE[selection.kind], *asked, *(["cost"] if options.costs else [])]
-        names = ["k", by, f"delta_{by}", f"cv_{standings.metric.name}", "diff", *(f"cv_{name}" for name in beside)]
-        names += ["delta_aicc", "weight"] if options.rule == "average" else []
+        beside = [*contest.target.kind.printed, *asked, *(["cost"] if selection.options.costs else [])]
+        ranking = [] if contest.is_ranked_by_metric else [by, f"delta_{by}"]
+        names = ["k", *ranking, f"cv_{contest.metric.name}", "diff", *(f"cv_{name}" for name in beside)]
+        names += selection.rule.columns
 
     counts = table.count()
     # A lone figure has nothing to differ from.
@@ -50,15 +51,15 @@ def _header(standings: Standings, name: str, scored: bool) -> str:
     kind, _, metric = name.partition("_")
     if kind not in ("cv", "train"):
         return _HEADERS.get(name, name)
-    prefix = "train " if kind == "train" else "" if scored else f"{phrases.scored_on(standings.selection)} "
-    return prefix + standings.selection.metrics[metric].title
+    prefix = "train " if kind == "train" else "" if scored else f"{phrases.scored_on(standings.contest)} "
+    return prefix + standings.contest.target.metrics[metric].title
 
 
 def _columns(standings: Standings, table: pd.DataFrame, names: list[str]) -> list[Column]:
     columns: list[Column] = []
-    by, lead = standings.selection.by, f"cv_{standings.metric.name}"
+    by, lead = standings.contest.by, f"cv_{standings.contest.metric.name}"
     first = next((name for name in names if name.startswith("cv_")), None)
-    brief = not any(name.startswith("train_") for name in names)
+    brief = not any(name.startswith("train_") or name == "r2" for name in names)
     headers = {name: _header(standings, name, brief and name != first) for name in names}
     for name in names:
         values = table[name].tolist()
@@ -78,7 +79,7 @@ def candidate_notes(standings: Standings) -> list[Note]:
     """Each problem once, with the candidates that have it."""
     holders = defaultdict(list)
     for number in standings.order:
-        if problems := standings.problems(number):
+        if problems := remarks.problems(standings, number):
             holders[joined(problems)].append(standings.names[number])
     notes = [
         replace(note, concerns=names, concerns_all=len(names) == len(standings.names) > 1)
@@ -94,19 +95,25 @@ def _legend(selection: Selection, table: pd.DataFrame, best: str) -> str:
     if "tied" in table and (table["tied"] & (table.index != best)).any():
         simplest = table["k"][table["tied"]].dropna()
         legend += "; = not clearly worse"
-        if selection.by not in selection.metrics:
-            legend += f" in {phrases.scored_on(selection)} {next(iter(selection.metrics.values())).title}"
+        if not selection.contest.is_ranked_by_metric:
+            legend += f" in {phrases.scored_on(selection.contest)} {selection.contest.metric.title}"
         if len(simplest) and simplest.min() < table["k"][best]:
             legend += f", and the simplest such is {simplest.idxmin()}"
     return legend
 
 
 def summary(
-    standings: Standings, table: pd.DataFrame, best: str, notes: list[Note], columns: ColumnNames, most: int | None
+    selection: Selection,
+    standings: Standings,
+    table: pd.DataFrame,
+    best: str,
+    notes: list[Note],
+    columns: ColumnNames,
+    most: int | None,
 ) -> Report:
     """With at `most` so many rows, besides the chosen one."""
-    selection, folds = standings.selection, standings.folds
-    names = picked(columns, list(table), _default_columns(standings, table))
+    target, folds = selection.target, standings.cv and standings.cv.folds
+    names = picked(columns, list(table), _default_columns(selection, standings, table))
     rows = table if most is None else table[(np.arange(len(table)) < most) | (table.index == best)]
     tied = rows["tied"] if "tied" in rows else np.zeros(len(rows), bool)
     marks = ["*" if name == best else "=" if tie else "" for name, tie in zip(rows.index, tied, strict=True)]
@@ -120,6 +127,6 @@ def summary(
         )
     searched = sum(len(one.k) for one, _ in standings.searches)
     how = folds.description if folds else f"{counted(searched, 'subset')} searched" if searched else "no CV"
-    title = " · ".join([phrases.response(selection), phrases.families(selection), phrases.rows(standings.sample), how])
+    title = " · ".join([phrases.response(target), phrases.families(target), phrases.rows(standings.sample), how])
     shown = Table("model", rows.index.tolist(), _columns(standings, rows, names), marks, marks.index("*"))
     return Report(title, [shown], [*beneath, *notes])

@@ -1,64 +1,45 @@
 """A comparison's full table, and the importance of its terms."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from modsel.algebra.membership import chunks
 from modsel.errors import ModselError
 from modsel.formula.identity import Identities
 from modsel.formula.syntax import Term, term_name
 from modsel.scoring.criteria import CRITERIA, lowest
-from modsel.scoring.predictions import Tile, Which
+from modsel.selection import remarks
 from modsel.selection.standings import ROUNDING, Standings
 
 
-def full_table(standings: Standings) -> pd.DataFrame:
-    selection = standings.selection
-    if standings.folds is not None:
-        standings.cv.by_repeat(*selection.metrics.values())  # in one pass over the predictions
-    order, k = standings.order, standings.complexity
+def full_table(standings: Standings, shares: np.ndarray) -> pd.DataFrame:
+    target, order, k = standings.contest.target, standings.order, standings.k
     columns: dict[str, Any] = {
         "k": k.astype(int) if (k == k.round()).all() and np.isfinite(k).all() else k,
         "loglik": standings.loglik,
     }
     columns |= {name: standings.in_sample(name) for name in CRITERIA}
     columns |= {f"delta_{name}": standings.deltas(name) for name in CRITERIA}
-    columns["weight"] = standings.akaike_weights
-    if selection.kind == "continuous":
+    columns["weight"] = standings.akaike.by_row
+    if target.kind.is_continuous:
         columns |= {name: standings.in_sample(name) for name in ("r2", "adj_r2")}
-    columns |= _training_scores(standings)
-    if selection.kind == "continuous":
+    columns |= {f"train_{name}": scores for name, scores in standings.training_scores.items()}
+    if target.kind.is_continuous:
         columns["loo_mse"] = standings.in_sample("loo_mse")
-    if standings.folds is not None:
-        columns |= {f"cv_{name}": standings.cv.mean(metric) for name, metric in selection.metrics.items()}
+    if standings.cv is not None:
+        columns |= {f"cv_{name}": standings.scores.mean(metric) for name, metric in target.metrics.items()}
         columns |= _differences(standings)
-    columns["note"] = np.array([standings.phrases(number) for number in range(len(order))], object)
+    columns["share"] = shares
+    columns["note"] = np.array([remarks.phrases(standings, number) for number in range(len(order))], object)
     index = pd.Index([standings.names[number] for number in order], name="model")
     return pd.DataFrame({name: values[order] for name, values in columns.items()}, index)
 
 
-def _training_scores(standings: Standings) -> dict[str, np.ndarray]:
-    selection, truth = standings.selection, standings.selection.truth(standings.sample)
-    metrics, threshold = selection.metrics, selection.options.fixed_threshold
-
-    def scores(which: Which) -> Iterator[list[np.ndarray]]:
-        forecast = standings.fitted.in_sample(which)
-        for some in chunks(len(which), len(truth.y)):
-            predictions = Tile(truth, forecast[some], truth.one_fold, threshold)
-            yield [metric.scores(predictions)[:, 0] for metric in metrics.values()]
-
-    numbers = np.arange(len(standings.names))
-    passes = chunks(len(numbers), len(truth.y), least=4)  # several candidates share a pass over the design
-    columns = np.hstack([part for some in passes for part in scores(numbers[some])])
-    return {f"train_{name}": column for name, column in zip(metrics, columns, strict=True)}
-
-
 def _differences(standings: Standings) -> dict[str, np.ndarray]:
-    order, metric = standings.order, standings.metric
-    losses = metric.sign * standings.cv.by_repeat(metric)[0][order]
+    order, metric = standings.order, standings.contest.metric
+    losses = metric.sign * standings.scores.by_repeat(metric)[0][order]
     means = losses.mean(axis=1)
     diffs, repeats = losses - losses[0], losses.shape[1]
     columns = {"diff": diffs.mean(axis=1), "diff_se": standings.spread(order[0]).diff_se[order]}
@@ -74,7 +55,7 @@ def _differences(standings: Standings) -> dict[str, np.ndarray]:
 
 
 def importance(standings: Standings) -> pd.Series:
-    plain, searches = standings.weighted_parts()
+    plain, searches = standings.akaike.plain, standings.akaike.searched
     if not plain and not searches:
         raise ModselError("Importance sums Akaike weights, and no candidate has a likelihood. See .notes.")
     identities, names = Identities.of(standings.sample), dict[Hashable, str]()
@@ -84,11 +65,11 @@ def importance(standings: Standings) -> pd.Series:
         return names.setdefault(identities.of_term(term), term_name(term))
 
     for number, weight in plain.items():
-        for name in dict.fromkeys(map(name_of, standings.candidates[number].formula.terms)):  # type: ignore[attr-defined]
+        for name in dict.fromkeys(map(name_of, standings.candidates[number].setting.formula.terms)):
             totals[name] = totals.get(name, 0) + weight
-    for searched, weights in searches:
-        own = np.array([name_of(term) for term in searched.fitter.whole.formula.terms])
+    for shortlist, weights in searches:
+        own = np.array([name_of(term) for term in shortlist.terms])
         for name in dict.fromkeys(own.tolist()):
-            totals[name] = totals.get(name, 0) + weights @ searched.subsets[own == name].any(axis=0)
+            totals[name] = totals.get(name, 0) + weights @ shortlist.holds[own == name].any(axis=0)
     series = pd.Series(totals, name="importance", dtype=float).rename_axis("term")
     return series.clip(upper=1).sort_values(ascending=False, kind="stable")

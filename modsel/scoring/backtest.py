@@ -11,14 +11,14 @@ import numpy as np
 from modsel.algebra.membership import Membership
 from modsel.errors import ModselError, counted, whole_number
 from modsel.scoring.metrics import BuiltIn, Metric
-from modsel.scoring.predictions import Tile
 from modsel.scoring.scores import Scores
+from modsel.scoring.tiles import Tile
 
 _MOST_BLOCKS = 16
 
 
 def _returns(tile: Tile, returns: np.ndarray, side: np.ndarray | None = None) -> np.ndarray:
-    signal = np.where(tile.flagged, 1, -1) if tile.truth.kind == "binary" else np.sign(tile.means)
+    signal = np.where(tile.flagged, 1, -1) if tile.truth.kind.has_classes else np.sign(tile.means)
     return np.where(np.isnan(tile.means), np.nan, returns * (signal if side is None else side * (signal > 0)))
 
 
@@ -90,7 +90,7 @@ def overfitting(cv: Scores, metric: Metric, count: int) -> float:
     block = np.searchsorted(edges, cv.dependence.time, side="right") - 1
     halves = list(combinations(range(count), count // 2))
     scores = np.zeros((len(halves), cv.out_of_fold.count))
-    for which in cv.out_of_fold.chunks(scored):
+    for which in cv.out_of_fold.groups(scored):
         for some, repeats, tile in cv.out_of_fold.tiles(which):
             for number, half in enumerate(halves):
                 part = Membership.of(np.where(np.isin(block, half), ids[repeats], -1), cv.membership.count)

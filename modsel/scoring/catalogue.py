@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -10,33 +9,16 @@ import numpy as np
 import pandas as pd
 
 from modsel.errors import ModselError, counted, listing, one_of
-from modsel.scoring.auc import Auc
-from modsel.scoring.densities import count_deviance, log_bernoulli, log_count
+from modsel.scoring import losses
+from modsel.scoring.auc import Auc, Gini
+from modsel.scoring.explained import Explained
+from modsel.scoring.forecast import Forecast
 from modsel.scoring.metrics import BuiltIn, Metric
-from modsel.scoring.predictions import Forecast, Kind, Tile, Truth
+from modsel.scoring.precision import AveragePrecision
+from modsel.scoring.tiles import Tile
+from modsel.scoring.truth import BINARY, CONTINUOUS, COUNT, Kind, Truth
 
-
-def _of_errors(loss: Callable[[np.ndarray], np.ndarray], tile: Tile) -> np.ndarray:
-    """A share of trials is that many events and the rest non-events, each with an error of its own."""
-    if not tile.truth.has_shares:
-        return loss(tile.errors)
-    return tile.y * loss(1 - tile.means) + (1 - tile.y) * loss(-tile.means)
-
-
-def _squared(tile: Tile) -> np.ndarray:
-    return _of_errors(np.square, tile)
-
-
-def _absolute(tile: Tile) -> np.ndarray:
-    return _of_errors(np.abs, tile)
-
-
-def _log_loss(tile: Tile) -> np.ndarray:
-    if tile.truth.kind == "binary":
-        return -log_bernoulli(tile.y, tile.means)
-    if (exposure := tile.truth.exposure) is None:
-        return -log_count(tile.y, tile.means, tile.forecast.alpha)
-    return -log_count((tile.y * exposure).round(), tile.means * exposure, None) / exposure  # for each unit of exposure
+Traits = dict[str, Any]
 
 
 def _half(_: float) -> float:
@@ -44,92 +26,105 @@ def _half(_: float) -> float:
     return 0.5
 
 
-def _poisson_deviance(tile: Tile) -> np.ndarray:
-    return count_deviance(tile.y, tile.means)
+_CLASSES: Traits = {"kinds": (BINARY,)}
+_NUMBERS: Traits = {"kinds": (CONTINUOUS, COUNT)}
+_SQUARES: Traits = {"in_shares": "quadratic"}
+_LOG_LOSS: Traits = {"label": "log loss", "in_shares": "smooth", "worth": _half}
+_DENSITY: Traits = {"needs_distribution": True, "needs_one_basis": True, **_LOG_LOSS}
+_DEVIANCE: Traits = {"in_shares": "smooth", **_NUMBERS}
+_NEGATIVE: Traits = {"undefined": "predicts a negative count, which has no probability"}
+_UP_TO_ONE: Traits = {"greater_is_better": True, "most": 1}
+_RATE: Traits = {"bounds": "share", **_UP_TO_ONE, **_CLASSES}
+_DECIDED: Traits = {"decides": True, "is_flat": False, **_RATE}
 
-
-def _flagged(tile: Tile) -> np.ndarray:
-    return np.where(np.isnan(tile.means), np.nan, tile.flagged)
-
-
-def _unflagged(tile: Tile) -> np.ndarray:
-    return 1 - _flagged(tile)
-
-
-def _correct(tile: Tile) -> np.ndarray:
-    return 1 - _cost(1, 1, tile)
-
-
-def _cost(miss: float, false_alarm: float, tile: Tile) -> np.ndarray:
-    return miss * tile.y + _flagged(tile) * (false_alarm * (1 - tile.y) - miss * tile.y)
-
-
-def _pinball(level: float, tile: Tile) -> np.ndarray:
-    return _of_errors(lambda errors: errors * (level - (errors < 0)), tile)
-
-
-_RATE: dict[str, Any] = {"greater_is_better": True, "kinds": ("binary",), "bounds": "share"}
-_DECIDED: dict[str, Any] = {"decides": True, "is_flat": False, **_RATE}
-METRICS: dict[str, Metric] = {
-    metric.name: metric
-    for metric in (
-        BuiltIn("rmse", _squared, label="RMSE", root=True),
-        BuiltIn("mse", _squared, label="MSE"),
-        BuiltIn("mae", _absolute, label="MAE"),
-        BuiltIn("log_loss", _log_loss, label="log loss", kinds=("binary", "count"), worth=_half),
-        BuiltIn("poisson_deviance", _poisson_deviance, label="deviance", kinds=("count", "continuous")),
-        BuiltIn("brier", _squared, label="Brier", kinds=("binary",), most=1, worth=float),
-        Auc("auc", _flagged, label="AUC", pairs=True, **_RATE),
-        BuiltIn("accuracy", _correct, **_DECIDED),
-        BuiltIn("sensitivity", _flagged, among=1, **_DECIDED),
-        BuiltIn("specificity", _unflagged, among=0, **_DECIDED),
-    )
-}
-_DEFAULTS = {
-    "continuous": ("rmse", "mse", "mae"),
-    "binary": ("log_loss", "brier", "auc"),
-    "count": ("log_loss", "poisson_deviance", "rmse", "mse", "mae"),
-}
+# A name can have one entry for each kind of response.
+METRICS = (
+    BuiltIn("rmse", losses.squared, label="RMSE", root=True, **_SQUARES),
+    BuiltIn("mse", losses.squared, label="MSE", **_SQUARES),
+    BuiltIn("mae", losses.absolute, label="MAE"),
+    BuiltIn("mape", losses.relative, label="MAPE", needs_y="other than zero", is_flat=False, **_NUMBERS),
+    Explained("r2", losses.squared, label="R²", bounds="none", **_UP_TO_ONE, **_SQUARES, **_NUMBERS),
+    BuiltIn("log_loss", losses.log_chance, **_LOG_LOSS, **_CLASSES),
+    BuiltIn("log_loss", losses.log_density, kinds=(COUNT,), **_DENSITY, **_NEGATIVE),
+    BuiltIn("log_loss", losses.log_density, kinds=(CONTINUOUS,), bounds="none", **_DENSITY),
+    BuiltIn("crps", losses.crps, label="CRPS", needs_distribution=True, **_SQUARES, **_NUMBERS),
+    BuiltIn("crps", losses.squared, label="CRPS", most=1, worth=float, **_SQUARES, **_CLASSES),  # Brier's score
+    BuiltIn("coverage", losses.covered, needs_distribution=True, can_rank=False, bounds="share", is_flat=False),
+    BuiltIn(
+        "poisson_deviance",
+        losses.poisson_deviance,
+        label="deviance",
+        needs_y="of zero or more",
+        **_DEVIANCE,
+        **_NEGATIVE,
+    ),
+    BuiltIn(
+        "gamma_deviance",
+        losses.gamma_deviance,
+        label="gamma deviance",
+        needs_y="above zero",
+        undefined="predicts a mean of zero or less",
+        **_DEVIANCE,
+    ),
+    BuiltIn("brier", losses.squared, label="Brier", most=1, worth=float, **_SQUARES, **_CLASSES),
+    Auc("auc", losses.flagged, label="AUC", pairs=True, **_RATE),
+    AveragePrecision("pr_auc", losses.flagged, label="PR AUC", among=1, **_RATE),
+    Gini("gini", losses.flagged, label="Gini", pairs=True, bounds="correlation", **_UP_TO_ONE),
+    BuiltIn("accuracy", losses.correct, **_DECIDED),
+    BuiltIn("sensitivity", losses.flagged, among=1, **_DECIDED),
+    BuiltIn("specificity", losses.unflagged, among=0, **_DECIDED),
+)
+NAMES = [*dict.fromkeys(metric.name for metric in METRICS), "cost"]
 _DECISIONS = ("accuracy", "sensitivity", "specificity")
 
 
 def metrics_for(kind: Kind, asked: Sequence[Any], costs: Mapping[str, float] | None) -> dict[str, Metric]:
     """The response's own metrics, its default first, and then those asked for."""
-    known, names = dict(METRICS), list(_DEFAULTS[kind])
-    if costs is not None:
-        loss = partial(_cost, costs["fn"], costs["fp"])
-        known["cost"] = BuiltIn("cost", loss, kinds=("binary",), most=max(costs.values()), decides=True)
-        names += [*_DECISIONS, "cost"]
+    always = [*kind.metrics, *_DECISIONS, "cost"] if costs else kind.metrics
     metrics: dict[str, Metric] = {}
-    for metric in (*names, *asked):
-        if isinstance(metric, str) and metric == "cost" and costs is None:
-            raise ModselError("The metric 'cost' needs costs=, such as {'fn': 8, 'fp': 1}.")
-        if callable(metric):
+    for given in (*always, *asked):
+        if callable(given):
             raise ModselError("Give a function a name and a direction: modsel.Metric('name', score=function).")
-        if not isinstance(metric, Metric):
-            one_of("metric", metric, known)
-            metric = known[metric]
-        if isinstance(metric, BuiltIn) and kind not in metric.kinds:
-            raise ModselError(
-                f"The metric {metric.name!r} is for a {' or '.join(metric.kinds)} response, and these candidates treat "
-                f"theirs as {kind}. Use {listing(_DEFAULTS[kind])}, or give them all one family."
-            )
+        metric = given if isinstance(given, Metric) else _named(given, kind, costs)
         if metrics.setdefault(metric.name, metric) != metric:
             raise ModselError(f"Two different metrics are named {metric.name!r}. Give yours another name.")
     return metrics
 
 
+def _named(name: Any, kind: Kind, costs: Mapping[str, float] | None) -> Metric:
+    one_of("metric", name, NAMES)
+    if name == "cost":
+        if costs is None:
+            raise ModselError("The metric 'cost' needs costs=, such as {'fn': 8, 'fp': 1}.")
+        loss = _Fixed(losses.cost, (costs["fn"], costs["fp"]))
+        return BuiltIn("cost", loss, most=max(costs.values()), decides=True, **_CLASSES)
+    entries = [metric for metric in METRICS if metric.name == name]
+    if suited := [metric for metric in entries if kind in metric.kinds]:
+        return suited[0]
+    kinds = " or ".join(other.name for metric in entries for other in metric.kinds)
+    raise ModselError(
+        f"The metric {name!r} is for a {kinds} response, and these candidates treat theirs as {kind}. "
+        f"Use {listing(kind.metrics)}, or give them all one family."
+    )
+
+
 @dataclass(frozen=True)
-class _Quantile(BuiltIn):
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Quantile) and self.name == other.name
+class _Fixed:
+    """A loss with its first arguments given. Unlike a `partial`, it equals another that is made alike."""
+
+    loss: Callable[..., np.ndarray]
+    arguments: tuple[float, ...]
+
+    def __call__(self, tile: Tile) -> np.ndarray:
+        return self.loss(*self.arguments, tile)
 
 
 def quantile_loss(level: float) -> Metric:
-    """The pinball loss, which is least where the prediction is that quantile of the response."""
+    """The pinball loss of the quantile that each candidate predicts at this level."""
     if not (isinstance(level, Real) and 0 < level < 1):
         raise ModselError(f"A quantile's level is between 0 and 1, not {level!r}.")
-    return _Quantile(f"quantile_{level:g}", partial(_pinball, level), label=f"{level:g} quantile loss", is_flat=False)
+    loss, label = _Fixed(losses.pinball, (float(level),)), f"{level:g} quantile loss"
+    return BuiltIn(f"quantile_{level:g}", loss, label=label, needs_distribution=True, is_flat=False)
 
 
 def check_threshold(threshold: Any) -> None:
@@ -158,8 +153,8 @@ def binary_metrics(y: Any, probability: Any, threshold: float = 0.5) -> pd.Serie
             raise ModselError(
                 f"{what}, but is {listing(values[bad], 3)} in {counted(bad.sum(), 'row')}. Mend or drop them."
             )
-    truth = Truth(y, None, "binary")
+    truth = Truth(y, None, BINARY)
     predictions = Tile(truth, Forecast(probability[None, None]), truth.one_fold, threshold)
     with np.errstate(all="ignore"):
-        metrics = metrics_for("binary", _DECISIONS, None)
+        metrics = metrics_for(BINARY, _DECISIONS, None)
         return pd.Series({name: metric.scores(predictions)[0, 0] for name, metric in metrics.items()})

@@ -6,17 +6,20 @@ jackknifed instead.
 """
 
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal
 
 import numpy as np
 
-from modsel.errors import ModselError
+from modsel.distributions.base import Distribution
+from modsel.errors import ModselError, counted
 from modsel.portable import Portable
-from modsel.scoring.predictions import Kind, Tile, Truth
+from modsel.scoring.tiles import Tile
+from modsel.scoring.truth import BINARY, CONTINUOUS, COUNT, Kind, Truth
 
 _JACKKNIFE_GROUPS = 30
+_ALLOWS = {"above zero": np.greater, "other than zero": np.not_equal, "of zero or more": np.greater_equal}
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,10 @@ class Metric(Portable):
     bounds = "none"
     among = -1
     most = np.inf
-    decides = pairs = is_flat = False
+    decides = pairs = is_flat = root = needs_distribution = needs_one_basis = False
+    can_rank = True
+    in_shares = "rough"
+    undefined = ""
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or callable(self.loss) == callable(self.score):
@@ -55,13 +61,23 @@ class Metric(Portable):
     def title(self) -> str:
         return self.label or self.name
 
+    def objection(self, y: np.ndarray) -> str:
+        """Why these responses have no score, if they have none."""
+        return ""
+
+    def why_unscored(self, predicted: Distribution) -> str:
+        """As a phrase that follows "it"."""
+        if self.undefined and (predicted.mean <= 0).any():
+            return self.undefined
+        return predicted.lack or "gives some row no chance, or no distribution"
+
     def least_worth(self, truth: Truth, rows: slice | np.ndarray, score: float) -> float:
         """What one more parameter gains at least, for each unit of its z squared, if the rows are independent."""
         return 0.0
 
     def losses(self, tile: Tile) -> np.ndarray:
         out = np.zeros(tile.means.shape)
-        for candidate, repeat, rows in _slices(tile):
+        for candidate, repeat, rows in tile.series():
             losses = self._call(self.loss, tile, tile.means[candidate, repeat, rows], rows)
             if losses.shape != rows.shape:
                 raise ModselError(f"The loss of {self.name!r} must give one value a row. For one in all, use score=.")
@@ -76,7 +92,7 @@ class Metric(Portable):
         if self.loss is not None:
             return _weighted(self.losses(tile), self.shares(tile))
         scores = [
-            self._whole(tile, tile.means[candidate, repeat, rows], rows) for candidate, repeat, rows in _slices(tile)
+            self._whole(tile, tile.means[candidate, repeat, rows], rows) for candidate, repeat, rows in tile.series()
         ]
         return np.reshape(scores, tile.means.shape[:2])
 
@@ -104,7 +120,7 @@ class Metric(Portable):
         """Leave out whole units, a group at a time. One row of each group stands for it."""
         out = np.zeros(tile.means.shape)
         groups = np.random.default_rng(0).permutation(units.max() + 1)[units] % _JACKKNIFE_GROUPS
-        for candidate, repeat, rows in _slices(tile):
+        for candidate, repeat, rows in tile.series():
             means = tile.means[candidate, repeat]
             _, first, group = np.unique(groups[rows], return_index=True, return_inverse=True)
             rests = (rows[group != number] for number in range(len(first)))
@@ -116,7 +132,7 @@ class Metric(Portable):
         """The groups divide each row's count. A row's influence is shared among its count, so it is scaled to suit."""
         assert tile.truth.weights is not None
         out = np.zeros(tile.means.shape)
-        for candidate, repeat, rows in _slices(tile):
+        for candidate, repeat, rows in tile.series():
             means, groups = tile.means[candidate, repeat, rows], min(_JACKKNIFE_GROUPS, len(rows))
             parts = np.random.default_rng(0).multinomial(counts[rows].astype(np.int64), np.full(groups, 1 / groups))
             rests = (tile.truth.weights[rows] * (1 - part / counts[rows]) for part in parts.T)
@@ -148,12 +164,6 @@ class Metric(Portable):
             raise ModselError(f"The metric {self.name!r} raised {error!r} on {len(rows):,} rows. Mend it.") from error
 
 
-def _slices(tile: Tile) -> Iterator[tuple[int, int, np.ndarray]]:
-    for candidate in range(len(tile.means)):
-        for repeat, ids in enumerate(tile.membership.ids):
-            yield candidate, repeat, np.flatnonzero(ids >= 0)
-
-
 def _weighted(losses: np.ndarray, shares: np.ndarray) -> np.ndarray:
     return losses @ shares if shares.ndim == 1 else np.einsum("crn,rn->cr", losses, shares)
 
@@ -162,15 +172,26 @@ def _weighted(losses: np.ndarray, shares: np.ndarray) -> np.ndarray:
 class BuiltIn(Metric):
     """Its `loss` takes a whole Tile. It may be the mean over one class only, or the root of the mean."""
 
-    kinds: tuple[Kind, ...] = ("continuous", "binary", "count")
-    bounds: Literal["positive", "share", "none"] = "positive"
-    most: float = np.inf  # that a positive score can be
+    kinds: tuple[Kind, ...] = (CONTINUOUS, BINARY, COUNT)
+    needs_distribution: bool = False  # and not just the mean
+    needs_one_basis: bool = False  # it cannot weigh a density against a probability
+    needs_y: Literal["above zero", "other than zero", "of zero or more"] | None = None
+    undefined: str = ""  # why means of zero or less have no score, as a phrase that follows "it"
+    can_rank: bool = True
+    in_shares: Literal["quadratic", "smooth", "rough"] = "rough"  # how it varies with those of a stack, before any root
+    bounds: Literal["positive", "share", "correlation", "none"] = "positive"
+    most: float = np.inf  # that a score can be
     among: int = -1  # the class, if only one counts
     root: bool = False
     decides: bool = False  # it scores classes or positions, which follow from a threshold
     pairs: bool = False  # it compares rows within folds
     worth: Callable[[float], float] | None = None  # from the score, `least_worth` times the trials or exposure
     is_flat: bool = True  # a small change to a fitted model hardly moves it
+
+    def objection(self, y: np.ndarray) -> str:
+        if self.needs_y is None or not (outside := np.count_nonzero(~_ALLOWS[self.needs_y](y, 0))):
+            return ""
+        return f"The metric {self.name!r} needs a response {self.needs_y}, which fails in {counted(outside, 'row')}"
 
     def least_worth(self, truth: Truth, rows: slice | np.ndarray, score: float) -> float:
         if self.worth is None:

@@ -1,6 +1,6 @@
 """Scores and their uncertainty, gathered from held-out predictions a tile at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,8 +10,8 @@ from modsel.algebra.membership import Membership, chunks
 from modsel.errors import ModselError
 from modsel.folds.base import Dependence
 from modsel.scoring.metrics import BuiltIn, Metric
-from modsel.scoring.predictions import OutOfFold, Tile, Which
 from modsel.scoring.surprises import score_with_surprises
+from modsel.scoring.tiles import OutOfFold, Tile, Which
 from modsel.scoring.uncertainty import Uncertainty
 from modsel.scoring.units import FEW_UNITS, Units
 
@@ -27,11 +27,17 @@ class Spread:
 
 
 class Scores:
-    def __init__(self, out_of_fold: OutOfFold, dependence: Dependence, fewest_periods: int = 2) -> None:
-        self._fewest_periods = fewest_periods
+    def __init__(
+        self, out_of_fold: OutOfFold, dependence: Dependence, fewest_periods: int = 2, void: Sequence[int] = ()
+    ) -> None:
+        """`void` are candidates that get no score, whatever they predicted."""
         self.out_of_fold, self.dependence, self.membership = out_of_fold, dependence, out_of_fold.membership
-        self.void: list[int] = []  # candidates that failed after their folds were scored
+        self._fewest_periods, self._void = fewest_periods, list(void)
         self._by_repeat: dict[str, np.ndarray] = {}
+        self._spreads: dict[tuple[str, int, str], Spread] = {}
+
+    def without(self, candidates: Sequence[int]) -> "Scores":
+        return Scores(self.out_of_fold, self.dependence, self._fewest_periods, [*self._void, *candidates])
 
     @cached_property
     def units(self) -> Units:
@@ -42,13 +48,13 @@ class Scores:
         """For each metric, scores shaped (candidates, repeats)."""
         shape = self.out_of_fold.count, self.membership.repeats
         if new := {metric.name: np.empty(shape) for metric in metrics if metric.name not in self._by_repeat}:
-            for which in self.out_of_fold.chunks():
+            for which in self.out_of_fold.groups():
                 for some, repeats, tile in self.out_of_fold.tiles(which):
                     for metric in (metric for metric in metrics if metric.name in new):
                         new[metric.name][which[some], repeats] = metric.scores(tile)
-            self._by_repeat |= {name: np.where(np.isfinite(scores), scores, np.nan) for name, scores in new.items()}
-        for metric in metrics:
-            self._by_repeat[metric.name][self.void] = np.nan
+            for name, scores in new.items():
+                scores[self._void] = np.nan
+                self._by_repeat[name] = np.where(np.isfinite(scores), scores, np.nan)
         return [self._by_repeat[metric.name] for metric in metrics]
 
     def mean(self, metric: Metric) -> np.ndarray:
@@ -102,7 +108,7 @@ class Scores:
         """Some rivals, and the uncertainty of how much worse than the `best` they are."""
         own, own_by_row = self._by_unit(metric, best)
         worth, (count, width) = self._worth(metric, best, own.mean(axis=0), own_by_row), own.shape
-        for which in self.out_of_fold.chunks(rivals):
+        for which in self.out_of_fold.groups(rivals):
             means, squares = np.zeros((2, len(which), width))
             for some, repeats, influence in self._influences(metric, which):
                 differences = self.units.sums(influence)
@@ -143,8 +149,13 @@ class Scores:
             return self.units.count - 1
         return self.membership.training_ratio
 
-    @np.errstate(all="ignore")
     def spread(self, metric: Metric, best: int, method: str) -> Spread:
+        if (key := (metric.name, best, method)) not in self._spreads:
+            self._spreads[key] = self._spread(metric, best, method)
+        return self._spreads[key]
+
+    @np.errstate(all="ignore")
+    def _spread(self, metric: Metric, best: int, method: str) -> Spread:
         scores = metric.sign * self.mean(metric)
         diff, scored = scores - scores[best], np.flatnonzero(np.isfinite(scores))
         diff_se, tied = np.full(len(diff), np.nan), np.zeros(len(diff), bool)
@@ -175,7 +186,7 @@ class Scores:
             return np.nan, np.nan
         y, predicted = self.out_of_fold.truth.y, (self.membership.ids >= 0).any(axis=0)
         sides = {1: [y], 0: [1 - y], -1: [np.ones_like(y)]}[metric.among]
-        sides = [y, 1 - y] if metric.pairs else sides
+        sides = [y, 1 - y] if metric.pairs and self.out_of_fold.truth.kind.has_classes else sides
         count = min(int(self.units.total(self.units.sums(side * predicted) > 0)) for side in sides)
         worth = np.nan_to_num(metric.least_worth(self.out_of_fold.truth, self.units.rows, score))
         low, high = self._own(metric, 0, worth, from_training).interval(score, metric.bounds, max(count, 2))
@@ -203,9 +214,7 @@ def check_se(method: str, membership: Membership, dependence: Dependence) -> Non
         )
 
 
-def single(predictions: Tile, dependence: Dependence) -> Scores:
+def single(tile: Tile, dependence: Dependence) -> Scores:
     """The scores of one fixed model's predictions. A few periods could say next to nothing of other periods."""
-    out_of_fold = OutOfFold(
-        predictions.truth, predictions.membership, 1, lambda *_: predictions.forecast, predictions.threshold
-    )
+    out_of_fold = OutOfFold(tile.truth, tile.membership, 1, lambda *_: tile.forecast, tile.threshold)
     return Scores(out_of_fold, dependence, FEW_UNITS)

@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from modsel.scoring.metrics import BuiltIn
-from modsel.scoring.predictions import Tile
+from modsel.scoring.tiles import Tile
 
 _UNSEEN = -np.log(0.025)
 _PLENTY = 100  # expected surprises, whose own variance is then far wider
@@ -25,13 +25,13 @@ def score_with_surprises(metric: BuiltIn, tile: Tile, score: float) -> float:
     def losses(y: np.ndarray) -> np.ndarray:
         return metric.losses(replace(tile, truth=replace(truth, y=y)))[0, 0]
 
-    if truth.kind == "binary":
+    if truth.kind.has_classes:
         chance = tile.means[0, 0].clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)
         expected = (truth.trials * (tile.y * (1 - chance) + (1 - tile.y) * chance)) @ predicted
         if expected > _PLENTY:
             return score
         gains = (chance - tile.y) * (losses(np.ones_like(tile.y)) - losses(np.zeros_like(tile.y)))
-    elif truth.kind == "count":
+    elif truth.kind.has_counts:
         exposure = 1 if truth.exposure is None else truth.exposure
         counts = np.maximum(tile.means[0, 0] * exposure, _LEAST_CHANCE)
         expected = (truth.observations * counts) @ predicted

@@ -135,14 +135,21 @@ class Uncertainty:
 
     def interval(self, score: float, bounds: str, count: int) -> tuple[float, float]:
         """A 95% interval for one score. `count` is the number of units in its denominator."""
-        if bounds == "share":  # Wilson's, at the sample size that the variance implies
-            size = score * (1 - score) / self.variance if 0 < score < 1 and self.variance > 1e-20 else count
-            z2 = stdtrit(min(count - 1, self.units.freedom), 0.975) ** 2 / size
-            half = np.sqrt(z2 * max(score * (1 - score), 0) + z2**2 / 4)
-            return max((score + z2 / 2 - half) / (1 + z2), 0), min((score + z2 / 2 + half) / (1 + z2), 1)
+        if bounds == "share":
+            return self._wilsons(score, self.variance, count)
+        if bounds == "correlation":  # from -1 to 1
+            low, high = self._wilsons((score + 1) / 2, self.variance / 4, count)
+            return 2 * low - 1, 2 * high - 1
         allowance = self.skew_allowance()
         below, above = self.margin() + max(-allowance, 0), self.margin() + max(allowance, 0)
         if bounds == "positive" and score > 0:  # a loss is skewed to the right, and its logarithm less so
             stretch = np.exp(above / score) if above < score else np.e * above / score  # along the tangent from there
             return score * np.exp(-below / score), score * stretch
         return score - below, score + above
+
+    def _wilsons(self, share: float, variance: float, count: int) -> tuple[float, float]:
+        """Wilson's interval, at the sample size that the variance implies."""
+        size = share * (1 - share) / variance if 0 < share < 1 and variance > 1e-20 else count
+        z2 = stdtrit(min(count - 1, self.units.freedom), 0.975) ** 2 / size
+        half = np.sqrt(z2 * max(share * (1 - share), 0) + z2**2 / 4)
+        return max((share + z2 / 2 - half) / (1 + z2), 0), min((share + z2 / 2 + half) / (1 + z2), 1)

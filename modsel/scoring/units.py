@@ -7,7 +7,7 @@ import numpy as np
 from modsel.algebra.membership import Membership
 from modsel.folds.base import Dependence
 from modsel.notes import Note
-from modsel.scoring.predictions import Truth
+from modsel.scoring.truth import Truth
 
 FEW_UNITS = 5
 

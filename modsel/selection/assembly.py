@@ -13,15 +13,17 @@ from modsel.formula.design import Design
 from modsel.formula.response import Response, with_classes
 from modsel.formula.scope import Scope, caller_names, capture
 from modsel.formula.syntax import Formula, Parser
-from modsel.models.base import Candidate, Setting, Spec
-from modsel.models.estimator.candidate import EstimatorSpec
-from modsel.models.families.base import Family, family_named
+from modsel.models.base import Candidate, Setting
+from modsel.models.families.base import Family
+from modsel.models.families.catalogue import plainest
 from modsel.models.regression.candidate import RegressionSpec
-from modsel.models.search.candidate import Search, SubsetsSpec
+from modsel.models.spec import Spec
 from modsel.sample.rows import Sample
-from modsel.scoring.catalogue import METRICS, metrics_for
+from modsel.scoring.catalogue import NAMES, metrics_for
 from modsel.scoring.criteria import IN_SAMPLE
-from modsel.selection.compatibility import check_decisions, check_ranking
+from modsel.scoring.truth import BINARY, CONTINUOUS
+from modsel.selection.compatibility import check_decisions, check_metrics, check_ranking
+from modsel.selection.contest import Contest, Target
 from modsel.selection.options import Options
 from modsel.selection.procedure import Selection
 from modsel.selection.schemes import Schemes
@@ -71,10 +73,6 @@ def _add(named: dict[str, Any], more: Mapping[str, Any]) -> None:
         )
 
 
-def is_expanded(spec: Spec) -> bool:
-    return isinstance(spec, SubsetsSpec) and spec.top is None and spec.method == "exhaustive"
-
-
 def parse_all(specs: Mapping[str, Spec], parser: Parser) -> dict[str, Formula]:
     formulas = {}
     for name, spec in specs.items():
@@ -94,70 +92,68 @@ def assemble(
     options: Options,
 ) -> tuple[Selection, Sample]:
     """The Selection, and the sample once the type of its weights is known."""
-    scheme = schemes.inner
-    stated = {spec.family.name if spec.family else options.family for spec in specs.values()}
-    if len(own) == 1 or not any(one.rescaling for one in own.values()):
-        response = with_classes(response, sample, options.event, "binomial" in stated)
-        own = dict.fromkeys(own, response)
-    else:
-        with_classes(response, sample, options.event, False)  # for its refusals alone
-    default = family_named(options.family or ("binomial" if response.classes or response.has_trials else "gaussian"))
-    families = {name: spec.family or default for name, spec in specs.items() if not isinstance(spec, EstimatorSpec)}
+    stated = {name: spec.family or options.stated_family for name, spec in specs.items()}
+    says_classes = any(family is not None and family.kind.has_classes for family in stated.values())
+    response, own = _settle_classes(response, own, sample, options.event, says_classes)
+    default = options.stated_family or plainest(BINARY if response.classes or response.has_trials else CONTINUOUS)
+    families = {name: stated[name] or default for name, spec in specs.items() if spec.has_family}
     kinds = {family.kind for family in families.values()} or {default.kind}
+    kind = kinds.pop() if len(kinds) == 1 else CONTINUOUS
     if options.weights is not None:
-        weights_type = type_of_weights(
-            options.weights, options.weights_type, sample, response, list(families.values()) or [default]
+        found = type_of_weights(
+            options.weights, options.weights_type, sample, response, [*families.values()] or [default]
         )
-        if weights_type != sample.weights_type:
-            sample = replace(sample, weights_type=weights_type)
-    kind = kinds.pop() if len(kinds) == 1 else "continuous"
-    if kind != "binary" and response.classes == (0, 1):
+        sample = sample if found == sample.weights_type else replace(sample, weights_type=found)
+    if not kind.has_classes and response.classes == (0, 1):
         response = replace(response, admits_other_numbers=True)
         own = dict.fromkeys(own, response)
-    for_estimators = family_named({"binary": "binomial", "count": "poisson", "continuous": "gaussian"}[kind])
 
     candidates: dict[str, Candidate] = {}
     for name, spec in specs.items():
-        formula, family = formulas[name], families.get(name, for_estimators)
+        formula, family = formulas[name], families.get(name) or plainest(kind)
+        setting = Setting(formula, own[formula.response], family, schemes.structure, options.seed)
         with _naming(name):
-            _check_response(own[formula.response], family, sample)
+            _check_response(setting.response, family, sample)
             Design.of(formula, sample).check(sample)
-            made = spec.candidates(
-                name, Setting(formula, own[formula.response], family, schemes.structure, options.seed)
+            made = (
+                spec.cross_validated(name, setting, len(specs) == 1)
+                if schemes.inner
+                else spec.candidates(name, setting)
             )
-            if is_expanded(spec) and scheme is not None and isinstance(search := made[name], Search):
-                made = {f"{name}: " * (len(specs) > 1) + str(one.formula): one for one in search.all_candidates()}
             for candidate in made.values():
                 candidate.check(sample)
         _add(candidates, made)
 
-    for metric in asked:
-        if isinstance(metric, str) and metric is options.by:
-            one_of("by", metric, [*METRICS, "cost", *IN_SAMPLE])
+    if isinstance(options.by, str):
+        one_of("by", options.by, [*NAMES, *IN_SAMPLE])
     if options.costs is not None or options.calibrate is not None:
-        check_decisions(kind, scheme)
-    metrics = metrics_for(kind, asked, options.costs)
-    searches = [spec.criterion for spec in specs.values() if isinstance(spec, SubsetsSpec)]
-    by = getattr(options.by, "name", options.by) or (next(iter(metrics)) if scheme else [*searches, "aicc"][0])
-    selection = Selection(
-        candidates,
-        response,
-        tuple(dict.fromkeys(families.values())),
-        kind,
-        scheme,
-        by,
-        metrics,
-        replace(options, cv=None),
-        schemes.structure,
+        check_decisions(kind, schemes.inner)
+    metrics, distinct = metrics_for(kind, asked, options.costs), tuple(dict.fromkeys(families.values()))
+    target = Target(
+        response, kind, distinct, metrics, options.weights, schemes.structure, options.fixed_threshold, options.seed
     )
+    criterion = next((spec.own_criterion for spec in specs.values() if spec.own_criterion), "aicc")
+    by = getattr(options.by, "name", options.by) or (next(iter(metrics)) if schemes.inner else criterion)
+    selection = Selection(Contest(target, candidates, schemes.inner, by, options.se), replace(options, cv=None))
+    check_metrics(selection.contest, response.y(sample))
     check_ranking(selection)
     return selection, sample
+
+
+def _settle_classes(
+    response: Response, own: Mapping[Any, Response], sample: Sample, event: Any, says_classes: bool
+) -> tuple[Response, Mapping[Any, Response]]:
+    if len(own) > 1 and any(one.transform for one in own.values()):
+        with_classes(response, sample, event, False)  # for its refusals alone
+        return response, own
+    response = with_classes(response, sample, event, says_classes)
+    return response, dict.fromkeys(own, response)
 
 
 def _check_response(response: Response, family: Family, sample: Sample) -> None:
     def check() -> None:
         label, y = response.factor.label, response.y(sample)
-        if response.has_trials and family.kind != "binary":
+        if response.has_trials and not family.kind.has_classes:
             raise ModselError(f"{label} is for the binomial family, not {family.name}. Leave family= out.")
         if response.has_trials and (not y.any() or (y == 1).all()):
             raise ModselError(f"{label} has a single class in all {counted(len(y), 'row')}. Check its two columns.")

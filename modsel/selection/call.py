@@ -12,15 +12,12 @@ from modsel.folds.given import Validation
 from modsel.formula.reader import Reader, factors_of
 from modsel.formula.response import on_one_scale
 from modsel.formula.syntax import Parser
-from modsel.models.families.base import family_named
-from modsel.models.regression.candidate import Regression
-from modsel.models.search.candidate import SubsetsSpec
 from modsel.notes import Note
 from modsel.sample.frames import as_frame, require, shift_notes
 from modsel.sample.rows import Sample, require_rows
 from modsel.scoring.criteria import IN_SAMPLE
 from modsel.scoring.metrics import Metric
-from modsel.selection.assembly import assemble, is_expanded, parse_all, specs_of
+from modsel.selection.assembly import assemble, parse_all, specs_of
 from modsel.selection.options import Options
 from modsel.selection.procedure import Selection
 from modsel.selection.schemes import Schemes
@@ -43,9 +40,9 @@ def prepare(candidates: Any, data: Any, options: Options, outer: Any = None) -> 
     frame = as_frame(data if split is None else split.train)
     notes = shift_notes(frame)
     schemes = Schemes.of(options.cv, outer, split, len(frame))
-    only = next(iter(specs.values())) if len(specs) == 1 else None
+    is_lone_search = len(specs) == 1 and next(iter(specs.values())).ranks_itself
     # Calibration and costs learn from out-of-fold predictions, so for them even a lone search is run in each fold.
-    if isinstance(only, SubsetsSpec) and not (is_expanded(only) or options.calibrate or options.costs):
+    if is_lone_search and not (options.calibrate or options.costs):
         schemes = replace(schemes, inner=None)
         if outer is None and options.cv is not None and not (isinstance(options.cv, str) and options.cv == "auto"):
             notes.append(
@@ -56,7 +53,7 @@ def prepare(candidates: Any, data: Any, options: Options, outer: Any = None) -> 
     notes += schemes.mismatches(split)
 
     by_metric = options.by is not None and not (isinstance(options.by, str) and options.by in IN_SAMPLE)
-    asked = [*options.metrics, *[options.by] * by_metric]
+    asked = [*options.metrics, options.by] if by_metric else list(options.metrics)
     others = _other_columns(frame, schemes, asked, options.weights)
     formulas = parse_all(specs, Parser(frame.columns.tolist(), others))
     if others and any(formula.has_dot for formula in formulas.values()):
@@ -76,21 +73,11 @@ def prepare(candidates: Any, data: Any, options: Options, outer: Any = None) -> 
     reader = replace(reader, weights_type=sample.weights_type)
     if split is not None and split.structure is None and sample.n > len(sample):
         notes.append(Note("The split keeps each row whole, so it holds out cells of the table and not observations"))
-    if not selection.has_criteria:
+    if not selection.contest.has_one_basis:
         notes.append(Note("The criteria are empty: some candidates give densities and others probabilities"))
-    if options.family is None and _looks_like_rates(selection, sample):
-        notes.append(Note("Counts with a log offset are fitted as gaussian here", "try family='poisson' or 'negbin'"))
+    if options.family is None:
+        notes += dict.fromkeys(note for one in selection.contest.candidates.values() for note in one.doubts(sample))
     return Call(selection, sample, frame.index, reader, split, schemes, [*sample.drop_note(), *notes])
-
-
-def _looks_like_rates(selection: Selection, sample: Sample) -> bool:
-    formulas = (
-        one.formula
-        for one in selection.candidates.values()
-        if isinstance(one, Regression) and one.family.is_least_squares
-    )
-    logged = any("log(" in offset.label for formula in formulas for offset in formula.offsets)
-    return logged and not family_named("poisson").outside(selection.response.y(sample))[0].any()
 
 
 def _other_columns(frame: pd.DataFrame, schemes: Schemes, metrics: list[Any], weights: str | None) -> list[str]:

@@ -1,19 +1,17 @@
 """Refuse options that cannot go together, or cannot go with the candidates."""
 
-from typing import Any
-
 import numpy as np
 
 from modsel.errors import ModselError, listing
 from modsel.folds.base import Scheme
-from modsel.models.search.candidate import Search
 from modsel.scoring.criteria import CRITERIA, IN_SAMPLE
+from modsel.scoring.truth import Kind
+from modsel.selection.contest import Contest
 from modsel.selection.procedure import Selection
-from modsel.selection.rules import RULES
 
 
-def check_decisions(kind: str, scheme: Scheme | None) -> None:
-    if kind != "binary":
+def check_decisions(kind: Kind, scheme: Scheme | None) -> None:
+    if not kind.has_classes:
         raise ModselError(f"calibrate= and costs= are for a binary response, and this one is {kind}. Leave them out.")
     if scheme is None:
         raise ModselError(
@@ -22,38 +20,64 @@ def check_decisions(kind: str, scheme: Scheme | None) -> None:
         )
 
 
-def _check_search(by: str, searches: list[Any]) -> None:
-    if by != "adj_r2":
-        raise ModselError(f"A search cannot rank by {by!r}, which needs the leverages of every subset. Use 'aicc'.")
-    if any(not one.whole.family.is_least_squares or one.whole.response.rescaling for one in searches):
-        raise ModselError("Adjusted R² is for least squares on the table's own response. Rank the search by 'aicc'.")
+def check_metrics(contest: Contest, y: np.ndarray) -> None:
+    for metric in contest.target.metrics.values():
+        if objection := metric.objection(y):
+            raise ModselError(f"{objection}. Use another, such as 'mae', or drop those rows.")
+        if metric.needs_one_basis and not contest.has_one_basis:
+            raise _mixed_bases(contest)
+    if contest.is_ranked_by_metric and not contest.metric.can_rank:
+        raise ModselError(
+            f"by={contest.by!r} cannot rank, since neither more nor less of it is better. Pass it in metrics=, and "
+            "rank by 'crps' or 'log_loss'."
+        )
+
+
+def _mixed_bases(contest: Contest) -> ModselError:
+    return ModselError(
+        f"The families {listing(map(str, contest.target.families))} mix densities with probabilities, whose "
+        "likelihoods cannot be compared. Use a cross-validated metric such as 'rmse' or 'crps', with rule='min'."
+    )
 
 
 def check_ranking(selection: Selection) -> None:
-    by, rule = selection.by, selection.options.rule
-    searches = [name for name, one in selection.candidates.items() if isinstance(one, Search)]
-    if selection.scheme is None and searches and by in IN_SAMPLE.keys() - CRITERIA.keys():
-        _check_search(by, [selection.candidates[name] for name in searches])
-    if selection.scheme is None and by in selection.metrics:
+    contest, rule, rule_name = selection.contest, selection.rule, selection.options.rule
+    searches = [candidate for candidate in contest.candidates.values() if candidate.is_search]
+    if contest.scheme is None and contest.is_ranked_by_metric:
         remedy = (
             "A search ranks by a criterion; use nested() for its error." if searches else "Give cv=, or rank by 'aicc'."
         )
-        raise ModselError(f"by={by!r} needs cross-validation, and nothing here is cross-validated. {remedy}")
-    if (by in CRITERIA or rule == "average") and not selection.has_criteria:
+        raise ModselError(f"by={contest.by!r} needs cross-validation, and nothing here is cross-validated. {remedy}")
+    for search in searches if contest.scheme is None else ():
+        search.check_criterion(contest.by)
+    if (contest.by in CRITERIA or rule.needs_likelihoods) and not contest.has_one_basis:
+        raise _mixed_bases(contest)
+    if rule.needs_metric and not contest.is_ranked_by_metric:
+        remedy = "give cv= and a metric"
+        if searches and len(contest.candidates) == 1:
+            remedy = "cross-validate every subset with top=None"
         raise ModselError(
-            f"The families {listing(map(str, selection.families))} mix densities with probabilities, whose "
-            "likelihoods cannot be compared. Rank by a cross-validated metric such as 'rmse', with rule='min'."
+            f"rule={rule_name!r} needs a cross-validated metric, but {contest.by!r} ranks. Use rule='min', or {remedy}."
         )
-    if RULES[rule].needs_folds and by not in selection.metrics:
+    stated = {name: one.stated_k for name, one in contest.candidates.items() if one.stated_k is not None}
+    if rule.needs_k and (vague := [name for name, k in stated.items() if np.isnan(k)]):
         raise ModselError(
-            f"rule={rule!r} needs a cross-validated metric, but {by!r} ranks. Use rule='min', or a metric."
+            f"rule={rule_name!r} must know how simple {listing(vague, 2)} is. Give estimator() a complexity=."
         )
-    estimators = {name: one for name, one in selection.candidates.items() if one.is_costly}
-    if RULES[rule].needs_folds and (vague := [name for name, one in estimators.items() if np.isnan(one.complexity)]):
-        raise ModselError(f"rule={rule!r} must know how simple {listing(vague, 2)} is. Give estimator() a complexity=.")
-    without = [*estimators, *(searches if selection.scheme is not None else [])]
-    if without and (rule == "average" or by in IN_SAMPLE):
-        what = "rule='average'" if rule == "average" else f"by={by!r}"
-        remedy = "Give cv=, and rank by a metric" + " under another rule" * (rule == "average")
-        remedy = remedy if estimators else "Rank by a metric under another rule, or pass cv=None"
-        raise ModselError(f"{what} needs likelihoods, and {listing(without, 2)} has none. {remedy}.")
+    if rule.needs_likelihoods or contest.by in IN_SAMPLE:
+        _require_likelihoods(selection)
+
+
+def _require_likelihoods(selection: Selection) -> None:
+    """A search has them only without folds, where it gives way to its shortlist."""
+    contest, by_rule = selection.contest, selection.rule.needs_likelihoods
+    lacking = [name for name, one in contest.candidates.items() if not one.has_likelihood and not one.is_search]
+    searches = [name for name, one in contest.candidates.items() if one.is_search and contest.scheme is not None]
+    if not lacking and not searches:
+        return
+    if not lacking:
+        remedy = "Rank by a metric under another rule, or pass cv=None"
+    else:
+        remedy = "Give cv=, and use rule='stack'" if by_rule else "Give cv=, and rank by a metric"
+    what = f"rule={selection.options.rule!r}" if by_rule else f"by={contest.by!r}"
+    raise ModselError(f"{what} needs likelihoods, and {listing([*lacking, *searches], 2)} has none. {remedy}.")

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from modsel.errors import ModselError, one_of, suggestion, whole_number
-from modsel.models.families.base import family_named
+from modsel.models.families.base import Family
+from modsel.models.families.catalogue import family_named
 from modsel.sample.rows import WeightsType
 from modsel.scoring.catalogue import check_threshold
 from modsel.scoring.scores import SE_METHODS
@@ -64,7 +65,8 @@ class Options:
         if self.weights_type is not None and self.weights is None:
             raise ModselError("weights_type= says what the weights are, but there are none. Name them with weights=.")
         several = np.iterable(self.metrics) and not isinstance(self.metrics, str)
-        object.__setattr__(self, "metrics", tuple(self.metrics) if several else (self.metrics,) * bool(self.metrics))
+        metrics = self.metrics if several else [self.metrics] if self.metrics else []
+        object.__setattr__(self, "metrics", tuple(metrics))
         if self.costs is not None:
             self._check_costs(self.costs)
 
@@ -80,6 +82,10 @@ class Options:
         if self.threshold != 0.5:
             raise ModselError("costs= learns the threshold, so it cannot go with threshold=. Give only one.")
         object.__setattr__(self, "costs", dict(costs))
+
+    @property
+    def stated_family(self) -> Family | None:
+        return None if self.family is None else family_named(self.family)
 
     @property
     def fixed_threshold(self) -> float:

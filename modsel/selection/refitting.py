@@ -29,14 +29,15 @@ from scipy.special import stdtrit
 
 from modsel.algebra.membership import Membership
 from modsel.errors import ModselError
-from modsel.models.base import Fit
-from modsel.models.estimator.candidate import Estimator
 from modsel.sample.rows import Sample
+from modsel.scoring.forecast import Forecast
 from modsel.scoring.metrics import Metric
-from modsel.scoring.predictions import Tile
 from modsel.scoring.scores import Scores
+from modsel.scoring.tiles import Tile
 from modsel.scoring.uncertainty import Z
 from modsel.selection.calibration import cheapest_threshold
+from modsel.selection.choice import FittedChoice
+from modsel.selection.contest import Target
 from modsel.selection.procedure import Selection
 
 _MOST_WATCHED = 20
@@ -52,12 +53,12 @@ def watched_folds(metrics: Iterable[Metric], membership: Membership) -> set[int]
 
 @np.errstate(all="ignore")
 def training_variances(
-    selection: Selection, sample: Sample, membership: Membership, fits: Mapping[int, Fit]
+    target: Target, sample: Sample, membership: Membership, fits: Mapping[int, FittedChoice]
 ) -> dict[str, float]:
     """By metric, widened by Student's allowance for the few folds that they rest on."""
     if len(fits) < 2:
         return {}
-    metrics = [metric for metric in selection.metrics.values() if not metric.is_flat]
+    metrics = [metric for metric in target.metrics.values() if not metric.is_flat]
     masks = np.vstack([membership.training(slice(fold, fold + 1)) for fold in fits])
     sizes, common = masks.sum(axis=1), masks.all(axis=0)
     if membership.kept is not None and 2 * common.sum() < sizes.min():
@@ -65,14 +66,12 @@ def training_variances(
     shared = sample if membership.kept is None else sample.take(np.flatnonzero(common))
     scores, kinds = np.full((len(fits), len(metrics)), np.nan), []
     for own, fit, mask in zip(scores, fits.values(), masks, strict=True):
-        assert fit.chosen is not None
-        name, candidate = fit.chosen
-        is_estimator = isinstance(candidate, Estimator)
-        kinds.append(name if is_estimator else "")
-        if not is_estimator:
-            own[:] = _scores(selection, metrics, fit, shared)
+        name, choice = fit.chosen
+        kinds.append(name if choice.can_memorise else "")
+        if not choice.can_memorise:
+            own[:] = _scores(target, metrics, fit, shared)
         elif membership.kept is None:
-            own[:] = _scores(selection, metrics, fit, shared if np.ptp(sizes) <= 1 else sample.take(mask.nonzero()[0]))
+            own[:] = _scores(target, metrics, fit, shared if np.ptp(sizes) <= 1 else sample.take(mask.nonzero()[0]))
 
     alike = pd.DataFrame(scores).groupby(np.array(kinds))
     freedom = (alike.count() - 1).clip(lower=0).sum()
@@ -90,7 +89,7 @@ def threshold_variances(selection: Selection, scores: Scores) -> dict[str, float
     """By metric, from a Bayesian bootstrap of the threshold."""
     if (costs := selection.options.costs) is None:
         return {}
-    metrics = [metric for metric in selection.metrics.values() if metric.decides and not metric.is_flat]
+    metrics = [metric for metric in selection.target.metrics.values() if metric.decides and not metric.is_flat]
     tile, units = scores.out_of_fold.tile(np.zeros(1, int), slice(0, 1)), scores.units
     rows, generator = tile.membership.ids[0] >= 0, np.random.default_rng(0)
     drawn = []
@@ -101,15 +100,15 @@ def threshold_variances(selection: Selection, scores: Scores) -> dict[str, float
             weights = generator.exponential(size=units.count)[units.codes]
         shares = (tile.truth.shares * weights)[rows]
         threshold = cheapest_threshold(tile.means[0, 0, rows], tile.y[rows], shares, costs["fn"], costs["fp"])
-        redrawn = replace(tile, forecast=replace(tile.forecast, threshold=threshold))
+        redrawn = replace(tile, forecast=Forecast(tile.means), threshold=threshold)
         drawn.append([metric.scores(redrawn)[0, 0] for metric in metrics])
     return dict(zip((metric.name for metric in metrics), np.nan_to_num(np.var(drawn, axis=0, ddof=1)) / 2, strict=True))
 
 
-def _scores(selection: Selection, metrics: list[Metric], fit: Fit, sample: Sample) -> np.ndarray:
-    truth, scores = selection.truth(sample), np.full(len(metrics), np.nan)
+def _scores(target: Target, metrics: list[Metric], fit: FittedChoice, sample: Sample) -> np.ndarray:
+    truth, scores = target.truth(sample), np.full(len(metrics), np.nan)
     with suppress(ModselError):  # a model or a metric may be undefined on rows that it was never meant for
-        predictions = Tile(truth, fit.predict(sample)[None, None], truth.one_fold, selection.options.threshold)
+        tile = Tile(truth, Forecast.of(fit.predict(sample)), truth.one_fold, target.threshold)
         for number, metric in enumerate(metrics):
-            scores[number] = metric.scores(predictions)[0, 0]
+            scores[number] = metric.scores(tile)[0, 0]
     return scores

@@ -21,16 +21,18 @@ def type_of_weights(
         return stated
     y, weights, kinds = response.y(sample), sample.weights, {family.kind for family in families}
     is_share_or_rate = not response.has_trials and bool((np.abs(y - y.round()) > 1e-7).any())
-    if "count" in kinds:
+    if counting := [family for family in families if family.kind.has_counts]:
         # Over half a year, every rate is a whole number.
-        makes_counts = not are_whole(weights) and are_whole(y * weights) and not any(one.has_alpha for one in families)
+        makes_counts = (
+            not are_whole(weights) and are_whole(y * weights) and all(one.takes_precisions for one in counting)
+        )
         if is_share_or_rate or makes_counts:
             return "exposure"
-    if stated or kinds == {"continuous"} or is_share_or_rate or (weights == 1).all():
+    if stated or all(kind.is_continuous for kind in kinds) or is_share_or_rate or (weights == 1).all():
         return "precision"
     if not are_whole(weights):
         return "sampling"
-    what, behind = ("classes", "trials") if "binary" in kinds else ("counts", "exposure")
+    what, behind = ("classes", "trials") if any(kind.has_classes for kind in kinds) else ("counts", "exposure")
     raise ModselError(
         f"The weights {name!r} are whole numbers on {what}, which can mean two things. Pass weights_type='frequency' "
         "if each is a number of observations that are alike, or weights_type='sampling' if a row is one observation "

@@ -18,7 +18,7 @@ def test_rows_are_orthonormal_and_give_back_the_columns(n, closeness, weighted):
     columns = columns_of(n, closeness)
     pool = Pool(columns, np.linspace(1, 9, n) if weighted else None, with_rows=True)
     assert_allclose((pool.rows.T * pool.weights) @ pool.rows, np.eye(min(n, 4)), atol=1e-11)
-    rebuilt = pool.rows @ pool.vectors([1, 2, 3], shifted=False) * pool.scale[1:]
+    rebuilt = pool.rows @ pool.vectors([1, 2, 3], has_intercept=False) * pool.scale[1:]
     for found, column in zip(rebuilt.T, columns, strict=True):
         assert_allclose(found, column, rtol=0, atol=1e-12 * np.abs(column).max())
 
@@ -37,4 +37,4 @@ def test_rows_are_orthonormal_and_give_back_the_columns(n, closeness, weighted):
 )
 def test_aliased_columns_go_from_the_right(make, kept):
     pool = Pool(make(*np.random.default_rng(0).normal(size=(2, 40))), None, with_rows=False)
-    assert list(pool.span(np.arange(4), shifted=True).kept) == kept
+    assert list(pool.span(np.arange(4), has_intercept=True).kept) == kept

@@ -16,10 +16,7 @@ def counting_fits(candidates, data, **options):
 
 
 def refitted(candidates, data, **options):
-    def decline(batch, membership):
-        return np.zeros((len(batch.solved), membership.count), bool)
-
-    with patch.object(Batch, "cross", decline):
+    with patch.object(Batch, "cross", return_value=None):
         result, fits = counting_fits(candidates, data, **options)
     assert fits >= len(result.folds)
     return result

@@ -71,9 +71,9 @@ def test_predictions_too_many_to_keep_are_recomputed(response, cv, monkeypatch):
     data = simulated(120).assign(g=lambda d: d["g"].mask(d["t"] == 0, "rare"))
     kept = compare(CANDIDATES[response], data, cv=cv, weights="times", weights_type="precision")
     for budget in ("_KEPT", "CACHE"):
-        monkeypatch.setattr(f"modsel.scoring.predictions.{budget}", 1)
+        monkeypatch.setattr(f"modsel.scoring.tiles.{budget}", 1)
     lazy = compare(CANDIDATES[response], data, cv=cv, weights="times", weights_type="precision")
-    assert lazy._standings.cv.out_of_fold._kept is None
+    assert lazy._standings.scores.out_of_fold._kept is None
     np.testing.assert_allclose(lazy.predictions, kept.predictions, rtol=1e-10)
     np.testing.assert_allclose(lazy.by_fold, kept.by_fold, rtol=1e-10)
     np.testing.assert_allclose(lazy.table.select_dtypes("number"), kept.table.select_dtypes("number"), atol=1e-10)

@@ -18,8 +18,9 @@ Function = Callable[[Any], Any]
 class Link:
     forward: Function
     inverse: Function
-    slope: Any = None  # h', from eta and mu
-    has_units: bool = False
+    slope: Callable[[Any, Any], Any]  # h', from eta and mu
+    has_units: bool = False  # whether eta takes its scale from the response
+    rises: bool = True
 
 
 def _logistic(eta: np.ndarray) -> np.ndarray:
@@ -32,14 +33,17 @@ def _logistic(eta: np.ndarray) -> np.ndarray:
 
 LINKS = {
     "identity": Link(lambda mu: mu, lambda eta: eta, lambda eta, mu: np.ones_like(eta), True),
-    "inverse": Link(np.reciprocal, np.reciprocal, lambda eta, mu: -(mu**2), True),
-    "1/mu^2": Link(lambda mu: mu**-2.0, lambda eta: 1 / np.sqrt(eta), lambda eta, mu: -(mu**2) * mu / 2, True),
+    "inverse": Link(np.reciprocal, np.reciprocal, lambda eta, mu: -(mu**2), True, rises=False),
+    "1/mu^2": Link(
+        lambda mu: mu**-2.0, lambda eta: 1 / np.sqrt(eta), lambda eta, mu: -(mu**2) * mu / 2, True, rises=False
+    ),
     "sqrt": Link(np.sqrt, np.square, lambda eta, mu: 2 * eta, True),
     "log": Link(np.log, np.exp, lambda eta, mu: mu),
     "logit": Link(logit, _logistic, lambda eta, mu: mu * (1 - mu)),
-    "probit": Link(ndtri, ndtr),
+    "probit": Link(ndtri, ndtr, lambda eta, mu: np.exp(-(eta**2) / 2) / np.sqrt(2 * np.pi)),
     "cloglog": Link(
         lambda mu: np.log(-np.log1p(-mu)),
         lambda eta: -np.expm1(-np.exp(eta)),
+        lambda eta, mu: np.exp(eta - np.exp(eta)),
     ),
 }

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from modsel.formula.response import Response
-from modsel.sample.rows import Sample
-from modsel.scoring.predictions import Kind
+from modsel.sample.rows import Sample, WeightsType
+from modsel.scoring.truth import Kind
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,20 +17,23 @@ class Weights:
 
     precisions: np.ndarray  # divide the variance: a mean's sample size, a share's trials, a rate's exposure
     copies: np.ndarray  # multiply the log density
+    are_sampled: bool = False  # whether the copies are a survey's weights
 
     @classmethod
     def of(cls, response: Response, kind: Kind, sample: Sample) -> "Weights":
-        def divided() -> Weights:
+        def divided() -> tuple[np.ndarray, np.ndarray]:
             ones = np.broadcast_to(1.0, len(sample))
             given = ones if sample.weights is None else sample.weights
             if response.has_trials:
-                return cls(response.trials(sample), given)
+                return response.trials(sample), given
             # As in R, precisions on plain counts are copies.
-            if sample.copies is not None or (kind == "count" and sample.exposure is None):
-                return cls(ones, given)
-            return cls(given, ones)
+            if sample.copies is not None or (kind.has_counts and sample.exposure is None):
+                return ones, given
+            return given, ones
 
-        return sample.memo(("weights", response.factor, kind), divided)
+        return sample.memo(
+            ("weights", response.factor, kind), lambda: cls(*divided(), sample.weights_type == "sampling")
+        )
 
     @cached_property
     def each(self) -> np.ndarray:
@@ -43,6 +47,23 @@ class Weights:
     def log_precision(self) -> float:
         """Summed over all copies."""
         return 0.0 if (self.precisions == 1).all() else float(self.copies @ np.log(self.precisions))
+
+
+def have_precisions(response: Response, kind: Kind, weights_type: WeightsType) -> bool:
+    """Whether weights of this type would say how widely a new row's response can vary."""
+    if kind.has_classes:
+        return weights_type == "precision" and response.classes is None and not response.has_trials
+    return weights_type == "exposure" or (weights_type == "precision" and kind.is_continuous)
+
+
+def precisions_of(response: Response, kind: Kind, sample: Sample) -> Any:
+    """Each row's, or one for all, as a prediction needs them. NaN for a share whose trials are unknown."""
+    if response.has_trials:
+        return response.trials(sample)
+    given = sample.weights if have_precisions(response, kind, sample.weights_type) else None
+    if kind.has_classes and response.classes is None:
+        return given.round() if given is not None and are_whole(given) else np.nan
+    return 1.0 if given is None else given
 
 
 def are_whole(values: np.ndarray, tolerance: float = 1e-9) -> bool:

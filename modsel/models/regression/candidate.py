@@ -1,23 +1,25 @@
 """Linear and generalised linear models: the plain fit, which is the specification of every faster path."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from modsel.algebra.membership import chunks
 from modsel.errors import ModselError
 from modsel.formula.design import Design
-from modsel.formula.identity import Identities
-from modsel.formula.response import Response, smearing
-from modsel.formula.syntax import Formula
-from modsel.models.base import Candidate, Estimates, Fit, Setting, Spec, scope_of
-from modsel.models.families.base import Family, family_named
-from modsel.models.regression.covariance import covariance, is_robust
-from modsel.models.regression.pooled import Member, Solved, pool_of_one
+from modsel.models.base import Candidate, Engines, Fitted, Setting
+from modsel.models.families.catalogue import family_named
+from modsel.models.findings import Detail
+from modsel.models.regression.batch import batches
+from modsel.models.regression.covariance import design_effect, is_robust
+from modsel.models.regression.fitted import FittedRegression, units_of
+from modsel.models.regression.member import Member, pool_of_one
+from modsel.models.regression.solved import Solved, solve
+from modsel.models.spec import Spec, scope_of
 from modsel.notes import Note
 from modsel.sample.rows import Sample
-from modsel.scoring.predictions import Forecast
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +29,7 @@ class RegressionSpec(Spec):
         return self.formula if self.family is None else f"{self.formula} [{self.family}]"
 
     def candidates(self, name: str, setting: Setting) -> dict[str, Candidate]:
-        return {name: Regression(setting.formula, setting.response, setting.family)}
+        return {name: Regression(setting)}
 
 
 def glm(formula: str, family: str, link: str | None = None) -> Spec:
@@ -37,78 +39,59 @@ def glm(formula: str, family: str, link: str | None = None) -> Spec:
 
 @dataclass(frozen=True, eq=False)
 class Regression(Candidate):
-    formula: Formula
-    response: Response
-    family: Family
+    has_likelihood = True
 
     def __post_init__(self) -> None:
-        if self.response.rescaling is not None and not self.family.is_least_squares:
+        family, response = self.setting.family, self.setting.response
+        if response.transform is not None and not family.is_least_squares:
             raise ModselError(
-                f"A {self.family} model of {self.response.factor.label} cannot be brought to the column's own scale. "
+                f"A {family} model of {response.factor.label} cannot be brought to the column's own scale. "
                 "Model the column itself with a link, or use least squares."
             )
 
-    def member(self, sample: Sample) -> Member:
-        return Member(self.formula, self.response, self.family, sample)
-
-    def solve(self, sample: Sample, with_rows: bool = False) -> Solved:
-        member = self.member(sample)
-        return member.solve(pool_of_one(member, with_rows or not self.family.is_least_squares))
-
-    @np.errstate(all="ignore")
-    def fit(self, sample: Sample) -> "RegressionFit":
-        solved = self.solve(sample)
-        slopes = solved.slopes @ solved.coordinates
-        fit = RegressionFit(self, solved.member.design, solved.span.kept, solved.shifts, slopes, solved.level)
-        fit = replace(fit, alpha=solved.alpha, problems=solved.problems())
-        if self.response.rescaling is None:
-            return fit
-        residuals = solved.member.y - fit.eta(sample)
-        return replace(fit, moments=smearing(self.response.rescaling, residuals, sample))
-
-    @np.errstate(all="ignore")
-    def estimates(self, sample: Sample, units: np.ndarray | None) -> Estimates:
-        solved = self.solve(sample, with_rows=is_robust(sample.weights_type, units))
-        design, kept = solved.member.design, solved.span.kept
-        values, variances = np.full((2, len(solved.member.columns)), np.nan)
-        values[kept], variances[kept] = solved.coefficients(), covariance(solved, units).matrix.diagonal()
-        known = Identities.of(sample)
-        return Estimates(design.parts, known.of_columns(design), values, variances, self.scale, known.codings(design))
-
     @property
-    def scale(self) -> str:
-        response = self.response.factor.label if self.response.rescaling else "the response"
-        return f"the {self.family.link} link of {response}"
+    def engines(self) -> Engines:
+        return batches
 
-
-@dataclass(frozen=True, eq=False)
-class RegressionFit(Fit):
-    regression: Regression
-    design: Design
-    kept: np.ndarray  # among the design's columns, intercept first
-    shifts: np.ndarray  # columns are shifted before they are multiplied, or huge means would cancel
-    slopes: np.ndarray
-    level: float
-    alpha: float = 0.0
-    moments: Sequence[np.ndarray] = ()  # of the residuals, for smearing
-    problems: Sequence[Note] = ()
-
-    @property
-    def formulas(self) -> list[Formula]:
-        return [self.design.formula]
-
-    def eta(self, sample: Sample) -> np.ndarray:
-        matrix, first = self.design.matrix(sample), int(self.design.formula.intercept)
-        columns = [matrix.columns[number - first] for number in self.kept[first:]]
-        eta = np.full(len(sample), self.slopes[:first].sum())
-        for rows in chunks(len(sample) if columns else 0, len(columns), least=1024):
-            chunk = np.array([column[rows] for column in columns], np.float64)
-            eta[rows] += self.slopes[first:] @ np.subtract(chunk, self.shifts[first:, None], out=chunk)
-        return eta + self.level + (0 if matrix.offset is None else matrix.offset)
+    def _solved(self, sample: Sample, with_rows: bool) -> Solved:
+        member = Member(self.setting, sample)
+        return solve(member, *pool_of_one(member, with_rows or not member.family.is_least_squares))
 
     @np.errstate(all="ignore")
-    def predict(self, sample: Sample) -> Forecast:
-        family, rescaling, eta = self.regression.family, self.regression.response.rescaling, self.eta(sample)
-        means = family.mean(eta) if rescaling is None else rescaling.mean(eta, self.moments)
-        impossible = np.count_nonzero(means < 0) if family.positive else 0
-        return Forecast(means, self.alpha or None, unseen=self.design.unseen(sample), impossible=int(impossible))
+    def fit(self, sample: Sample, detail: Detail) -> FittedRegression:
+        needs_scores = detail is Detail.INFERENCE and is_robust(sample.weights_type, units_of(self.setting, sample))
+        return FittedRegression.of(self._solved(sample, with_rows=needs_scores), detail)
+
+    def doubts(self, sample: Sample) -> list[Note]:
+        has_exposure = any("log(" in offset.label for offset in self.setting.formula.offsets)
+        if not (has_exposure and self.setting.family.is_least_squares):
+            return []
+        if family_named("poisson").outside(self.setting.response.y(sample))[0].any():
+            return []
+        return [Note("Counts with a log offset are fitted as gaussian here", "try family='poisson' or 'negbin'")]
+
+    def description(self, name: str) -> str:
+        return f"{self.setting.formula} ({self.setting.family}{'' if '~' in name else f', named {name}'})"
+
+    def learned(self, sample: Sample) -> list[str]:
+        return [*super().learned(sample), *self.setting.family.learned]
+
+    def most_parameters(self, sample: Sample) -> int:
+        return len(Design.of(self.setting.formula, sample).parts) + self.setting.family.k
+
+    def design_effect(self, sample: Sample) -> tuple[float, float] | None:
+        try:
+            solved = self._solved(sample, with_rows=True)
+        except ModselError:
+            return None
+        loglik = solved.evidence().loglik
+        # With hardly more rows than coefficients, the residuals say nothing of the weights' effect.
+        if not np.isfinite(loglik) or not 0 < solved.span.rank <= len(sample) / 2:
+            return None
+        return loglik, design_effect(solved)
+
+    @np.errstate(all="ignore")
+    def library_model(self, fitted: Callable[[], Fitted], sample: Sample, index: pd.Index) -> Any:
+        from modsel.models.regression.statsmodels_result import statsmodels_result  # statsmodels is slow to import
+
+        return statsmodels_result(self._solved(sample, with_rows=True), index, units_of(self.setting, sample))

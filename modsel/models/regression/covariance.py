@@ -16,16 +16,45 @@ import numpy as np
 
 from modsel.algebra.membership import Membership, gram
 from modsel.algebra.newton import Status, maximise
-from modsel.models.regression.pooled import Generalised, Solved
+from modsel.models.regression.solved import Generalised, Solved
 
 _LOST = 1e-9  # a direction with less than this share of the information has none
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Covariance:
-    matrix: np.ndarray  # of the kept columns' coefficients; NaN for any that has no error
-    method: str  # "model", "sandwich" or "jackknife"
-    freedom: float | None = None  # of its t distribution, if that is not the model's own
+    """`root @ middle @ root.T`. Keeping the factors apart keeps collinear columns from cancelling."""
+
+    root: np.ndarray
+    middle: np.ndarray | None = None  # None for the identity
+    freedom: float = np.inf  # of Student's t
+    method: str = "model"  # or "sandwich" or "jackknife"
+    blind: tuple[tuple[np.ndarray, np.ndarray], ...] = ()  # pairs: a map to coordinates, and directions with no error
+
+    def mapped(self, mapping: np.ndarray) -> "Covariance":
+        """That of `mapping @` these values."""
+        blind = tuple((mapping @ root, directions) for root, directions in self.blind)
+        return replace(self, root=mapping @ self.root, blind=blind)
+
+    def _lack_errors(self) -> np.ndarray:
+        lacking = np.zeros(len(self.root), bool)
+        for root, directions in self.blind:
+            lacking |= (np.abs(root @ directions.T) > 1e-6 * np.linalg.norm(root, axis=1)[:, None]).any(axis=1)
+        return lacking
+
+    def variances(self, mapping: np.ndarray) -> np.ndarray:
+        """Of `mapping @` these values: NaN for any that has no error."""
+        own = self.mapped(mapping)
+        variances = np.einsum("vc,vc->v", own.root, own.root if own.middle is None else own.root @ own.middle)
+        return np.where(own._lack_errors(), np.nan, variances.clip(0))
+
+    def matrix(self) -> np.ndarray:
+        matrix, lacking = (
+            (self.root if self.middle is None else self.root @ self.middle) @ self.root.T,
+            self._lack_errors(),
+        )
+        matrix[lacking] = matrix[:, lacking] = np.nan
+        return matrix
 
 
 def is_robust(weights_type: str, units: np.ndarray | None) -> bool:
@@ -34,48 +63,53 @@ def is_robust(weights_type: str, units: np.ndarray | None) -> bool:
 
 
 def covariance(solved: Solved, units: np.ndarray | None) -> Covariance:
-    """`units` numbers each row's independent unit from 0, if rows are not independent."""
+    """Of the coordinates. `units` numbers each row's independent unit from 0, if rows are not independent."""
     if not solved.span.rank or not is_robust(solved.member.sample.weights_type, units):
-        return Covariance(solved.unscaled_covariance() * solved.dispersion(), "model")
+        middle = solved.unscaled_covariance() * solved.pearson_dispersion()
+        return Covariance(
+            np.eye(len(middle)), middle, solved.freedom if solved.member.family.has_dispersion else np.inf
+        )
     if units is None:
         whitened, n = _Whitened(solved, _expected(solved)), len(solved.weights)
         middle = gram(whitened.x, whitened.scores**2) * n / max(n - 1, 1)
-        return Covariance(whitened.of_coefficients(middle), "sandwich", n - solved.span.rank)
+        return whitened.covariance(middle, n - solved.span.rank, "sandwich")
     count = int(units.max()) + 1
     if isinstance(solved, Generalised) and solved.status is Status.ON_EDGE:
-        return Covariance(_jackknife_by_refits(solved, units, count), "jackknife", count - 1)
+        return _jackknife_by_refits(solved, units, count)
     whitened = _Whitened(solved, _observed(solved))
-    return Covariance(whitened.of_coefficients(*_jackknife(whitened, units, count)), "jackknife", count - 1)
+    middle, lost = _jackknife(whitened, units, count)
+    return whitened.covariance(middle, count - 1, "jackknife", lost)
 
 
 def _expected(solved: Solved) -> np.ndarray:
-    return solved.member.family.information(solved.eta(), solved.alpha)
+    return solved.member.family.information(solved.eta(), solved.extras)
 
 
 def _observed(solved: Solved) -> np.ndarray:
     """Or the expected curvature, if some row's is truly negative."""
-    curvature = solved.member.family.curvature(solved.member.y, solved.eta(), solved.alpha)
+    curvature = solved.member.family.curvature(solved.member.y, solved.eta(), solved.extras)
     return curvature.clip(0) if curvature.min() >= -1e-6 * curvature.mean() else _expected(solved)
 
 
-def _jackknife_by_refits(solved: Generalised, units: np.ndarray, count: int) -> np.ndarray:
+def _jackknife_by_refits(solved: Generalised, units: np.ndarray, count: int) -> Covariance:
     """A Newton step knows nothing of the edge that a fit lies on."""
     whitened = _Whitened(solved, np.ones(len(units)))  # for the directions that a unit alone determines
     whole, moves = solved.problem(), np.empty((count, solved.span.rank))
     inside = 0.9 * solved.coordinates + 0.1 * (whole.weights @ whole.y) * (whole.weights @ whole.x)
-    inside = inside if np.isfinite(whole.deviance(whole.eta(inside), solved.alpha)) else solved.coordinates
+    inside = inside if np.isfinite(whole.deviance(whole.eta(inside), solved.extras)) else solved.coordinates
     for unit in range(count):
         kept = units != unit
         rest = replace(whole, x=whole.x[kept], y=whole.y[kept], weights=whole.weights[kept], offset=whole.offset[kept])
-        moves[unit] = maximise(rest, inside, solved.alpha).coefficients - solved.coordinates
+        moves[unit] = maximise(rest, inside, solved.extras).coefficients - solved.coordinates
     moves = moves @ np.linalg.inv(whitened.root).T
-    return whitened.of_coefficients(moves.T @ moves * (count - 1) / count, _jackknife(whitened, units, count)[1])
+    _, lost = _jackknife(whitened, units, count)
+    return whitened.covariance(moves.T @ moves * (count - 1) / count, count - 1, "jackknife", lost)
 
 
 def design_effect(solved: Solved) -> float:
     """For sampling weights whose mean is 1."""
     whitened = _Whitened(solved, _expected(solved))
-    dispersion = solved.deviance * solved.weights.mean() if solved.member.family.kind == "continuous" else 1.0
+    dispersion = solved.deviance * solved.weights.mean() if solved.member.family.has_dispersion else 1.0
     return float((whitened.scores**2 @ (whitened.x**2).sum(axis=1)) / whitened.x.shape[1] / dispersion)
 
 
@@ -84,25 +118,20 @@ class _Whitened:
 
     def __init__(self, solved: Solved, curvature: np.ndarray) -> None:
         family, y, eta = solved.member.family, solved.member.y, solved.eta()
-        self.curvature, self.scores = solved.weights * curvature, solved.weights * family.score(y, eta, solved.alpha)
+        self.curvature, self.scores = solved.weights * curvature, solved.weights * family.score(y, eta, solved.extras)
         x = solved.pool.rows @ solved.span.basis
         sizes, directions = np.linalg.eigh(gram(x, self.curvature))
         # Separated rows have no scores, which would pass for certainty.
         informed = sizes > (_LOST * solved.weights.sum() if solved.status is Status.SEPARATED else 0)
-        self.root = root = directions[:, informed] / np.sqrt(sizes[informed])
-        self.x, self.mapping = x @ root, solved.mapping @ root
-        self.uninformed = _leans_on(solved.mapping, directions[:, ~informed].T)
+        self.root, self.uninformed = directions[:, informed] / np.sqrt(sizes[informed]), directions[:, ~informed].T
+        self.x = x @ self.root
 
-    def of_coefficients(self, middle: np.ndarray, lost: np.ndarray | None = None) -> np.ndarray:
-        matrix = self.mapping @ middle @ self.mapping.T
-        without_error = self.uninformed if lost is None else self.uninformed | _leans_on(self.mapping, lost)
-        matrix[without_error] = matrix[:, without_error] = np.nan
-        return matrix
-
-
-def _leans_on(mapping: np.ndarray, directions: np.ndarray) -> np.ndarray:
-    """Which coefficients change along any of some unit directions, shaped (directions, coordinates)."""
-    return (np.abs(mapping @ directions.T) > 1e-6 * np.linalg.norm(mapping, axis=1)[:, None]).any(axis=1)
+    def covariance(self, middle: np.ndarray, freedom: int, method: str, lost: np.ndarray | None = None) -> Covariance:
+        """From that in whitened coordinates, in which some directions may be `lost`."""
+        blind = [(np.eye(len(self.root)), self.uninformed), (self.root, lost)]
+        return Covariance(
+            self.root, middle, freedom, method, tuple((a, b) for a, b in blind if b is not None and len(b))
+        )
 
 
 def _jackknife(whitened: _Whitened, units: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -13,13 +13,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from modsel.algebra import newton, overdispersion
+from modsel.algebra import newton, turns
 from modsel.algebra.membership import Membership, chunks, gram
 from modsel.algebra.newton import Problem, Solution, Status
 from modsel.errors import FitError
 from modsel.models.families.base import Family
 from modsel.models.families.links import LINKS
-from modsel.scoring.densities import log_count
 
 _FAR = 0.25  # a fold that changes some row's mean by about this share has not stayed close
 _MOST_UPWARD = 0.05
@@ -30,32 +29,35 @@ _SAME = 1e-4  # two maxima are one if their linear predictors are this close, in
 class Maximum:
     solution: Solution
     is_alone: bool  # whether every start led to it
-    ends: list[Solution]  # for a negative binomial, the fits that its two climbs started from
+    ends: list[Solution]  # in a family with extras, the fits that its climbs started from
 
 
 def highest(problem: Problem, family: Family) -> Maximum:
     starts = _starts(problem, family)
-    if not family.has_alpha:
-        found = [newton.maximise(problem, start) for start in starts]
-        return _best(problem, found, [solution.deviance for solution in found], [])
-    ends = [newton.maximise(problem, start, alpha) for start in starts for alpha in overdispersion.ENDS]
-    found = [overdispersion.climb(problem, end) for end in ends]
-    # Deviances under different alphas cannot be compared.
-    means = [family.mean(problem.eta(solution.coefficients)) for solution in found]
-    losses = [-problem.weights @ log_count(problem.y, mu, one.alpha) for mu, one in zip(means, found, strict=True)]
-    return _best(problem, found, losses, ends[: len(overdispersion.ENDS)])
+    if not family.extra_names:
+        found = [newton.maximise(problem, start, np.empty(0)) for start in starts]
+        return _best(problem, family, found, [solution.deviance for solution in found], [])
+    ends = [newton.maximise(problem, start, extras) for start in starts for extras in family.extra_starts]
+    found = [turns.climb(problem, family, end) for end in ends]
+    # Deviances under different extras need not be comparable.
+    fits = [family.distribution(family.mean(problem.eta(one.coefficients)), 1.0, one.extras) for one in found]
+    losses = [-problem.weights @ fit.log_density(problem.y) for fit in fits]
+    return _best(problem, family, found, losses, ends[: len(family.extra_starts)])
 
 
 def _starts(problem: Problem, family: Family) -> list[np.ndarray]:
     link, level = LINKS[family.link].forward, problem.weights @ problem.y
-    guesses = (newton.first_guess(problem, link(means), link(level)) for means in family.starts(problem.y, level))
+    near_data, extras = family.starts(problem.y, level), family.extra_starts[0]
+    guesses = (newton.first_guess(problem, link(means), link(level), extras) for means in near_data)
     starts = [guess for guess in guesses if guess is not None]
     if not starts:
         raise FitError(f"no coefficients keep its means in range under the {family.link} link; try another link")
     return starts
 
 
-def _best(problem: Problem, found: list[Solution], losses: list[float], ends: list[Solution]) -> Maximum:
+def _best(
+    problem: Problem, family: Family, found: list[Solution], losses: list[float], ends: list[Solution]
+) -> Maximum:
     if len(found) == 1:
         return Maximum(found[0], True, ends)
     finished = np.array([solution.status is not Status.UNFINISHED for solution in found])
@@ -65,7 +67,7 @@ def _best(problem: Problem, found: list[Solution], losses: list[float], ends: li
     unit = problem.unit(problem.eta(best.coefficients))
     agree = [
         np.linalg.norm(other.coefficients - best.coefficients) <= _SAME * unit
-        and abs(other.alpha - best.alpha) <= _SAME * (best.alpha + 1 / problem.y.max())
+        and turns.are_close(problem, family, other.extras, best.extras, _SAME)
         for other in found
     ]
     return Maximum(best, all(agree), ends)
@@ -78,26 +80,26 @@ def can_start_folds(problem: Problem, family: Family, maximum: Maximum) -> bool:
     if family.is_concave:
         return True
     x, eta = problem.x, problem.eta(solution.coefficients)
-    expected = gram(x, problem.weights * family.information(eta, solution.alpha))
-    upward = gram(x, problem.weights * np.maximum(-family.curvature(problem.y, eta, solution.alpha), 0))
+    expected = gram(x, problem.weights * family.information(eta, solution.extras))
+    upward = gram(x, problem.weights * np.maximum(-family.curvature(problem.y, eta, solution.extras), 0))
     return newton.is_positive(_MOST_UPWARD * expected - upward)
 
 
 def in_folds(
     problem: Problem, family: Family, maximum: Maximum, membership: Membership, folds: slice
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each fold's coefficients and alpha, and whether they are surely those of its own fit."""
+    """Each fold's coefficients and extras, and whether they are surely those of its own fit."""
     whole = maximum.solution
-    if family.has_alpha:
-        coefficients, alpha, sound = overdispersion.refine_with_alpha(problem, whole, maximum.ends, membership, folds)
+    if family.extra_names:
+        coefficients, extras, sound = turns.climb_in_folds(problem, family, whole, maximum.ends, membership, folds)
     else:
         inverses, stable = newton.fold_inverses(problem, whole, membership, folds)
-        start, alpha = np.tile(whole.coefficients, (len(stable), 1)), np.zeros(len(stable))
-        coefficients, sound = newton.refine(problem, start, alpha, inverses, membership.training(folds), stable)
+        start, extras = np.tile(whole.coefficients, (len(stable), 1)), np.empty((len(stable), 0))
+        coefficients, sound = newton.refine(problem, start, extras, inverses, membership.training(folds), stable)
     if not family.is_concave or family.has_units:
         # A change of 1 takes a held-out mean out of its range, which the refit reports.
         sound &= _largest_change(problem, whole.coefficients, coefficients) < (1 if family.is_concave else _FAR)
-    return coefficients, alpha, sound
+    return coefficients, extras, sound
 
 
 def _largest_change(problem: Problem, start: np.ndarray, coefficients: np.ndarray) -> np.ndarray:

@@ -21,7 +21,9 @@ def test_matches_the_comparison(case):
         glm(case["formula"], case["family"], case["link"]), R_DATA, cv=None, **weighted(case.get("weights"))
     )
     model = result.model()
-    np.testing.assert_allclose(np.column_stack([model.params, model.bse]), result.coefficients, rtol=1e-9)
+    np.testing.assert_allclose(np.column_stack([model.params, model.bse]), result.coefficients.iloc[:, :2], rtol=1e-9)
+    tests = np.column_stack([model.conf_int(), model.pvalues])
+    np.testing.assert_allclose(tests, result.coefficients[["low", "high", "p"]], rtol=1e-7)
     np.testing.assert_allclose(model.fittedvalues, result.predict(R_DATA), rtol=1e-9)
     if case["formula"].startswith(("count", "event", "cbind")):
         assert model.llf == approx(case["loglik"])

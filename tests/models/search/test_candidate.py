@@ -6,6 +6,7 @@ import pytest
 from pytest import approx
 
 from modsel import ModselError, compare, glm, subsets
+from modsel.models.search.fitters import fitter_for
 from tests.models.examples import R_DATA, R, held_out, simulated
 
 DATA = simulated().assign(
@@ -206,8 +207,10 @@ def test_stepwise_finds_terms_that_help_only_together(family):
 def test_steps_from_a_neighbour_are_plain_fits(seed, intercept):
     frame = simulated(30, seed).assign(both=lambda d: d["x"] + d["z"], year=lambda d: 2000 + d["t"])
     formula = f"y ~ {intercept}x + z + both + poly(u, 3) + year + I(year^2)" + ("" if intercept else " + g * h")
-    searched = compare(subsets(formula, "aic", method="stepwise"), frame, weights="w")._standings.searches[0][0]
-    np.testing.assert_allclose([searched.k, searched.loglik], searched.fitter.fit(searched.subsets), rtol=1e-8)
+    standings = compare(subsets(formula, "aic", method="stepwise"), frame, weights="w")._standings
+    (shortlist, _), (search,) = standings.searches[0], standings.contest.candidates.values()
+    fitter = fitter_for(search.setting, search.lattice, standings.sample)(search.setting, standings.sample)
+    np.testing.assert_allclose([shortlist.k, shortlist.loglik], fitter.fit(shortlist.holds), rtol=1e-8)
 
 
 def test_dropping_a_constant_column_lets_in_the_level_that_it_aliased():

@@ -1,9 +1,8 @@
-"""Log probabilities and deviances of discrete responses."""
+"""Each row's misfit to its mean, as both the families and the metrics measure it."""
 
 from typing import Any
 
 import numpy as np
-from scipy.special import betaln, gammaln
 
 EPSILON = float(np.finfo(np.float64).eps)
 
@@ -16,15 +15,10 @@ def log_bernoulli(y: np.ndarray, mean: np.ndarray) -> np.ndarray:
     return y * np.log(np.maximum(mean, EPSILON)) + (1 - y) * np.log(np.maximum(1 - mean, EPSILON))
 
 
-def log_count(y: np.ndarray, mean: np.ndarray, alpha: Any) -> np.ndarray:
-    """Negative binomial with variance mean + alpha mean^2, which is the Poisson where alpha is 0."""
-    mean = floored(mean)
-    poisson = y * np.log(mean) - gammaln(y + 1) - mean
-    if alpha is None or not np.any(alpha):
-        return poisson
-    theta = 1 / np.where(alpha == 0, 1, alpha)
-    spread = -betaln(y + 1, theta) - np.log(y + theta) - theta * np.log1p(mean / theta) - y * np.log1p(theta / mean)
-    return np.where(alpha == 0, poisson, spread)
+def gamma_deviance(y: np.ndarray, mean: np.ndarray) -> np.ndarray:
+    """Near the mean, by its series, or it would cancel."""
+    gap = (y - mean) / mean
+    return np.where(np.abs(gap) < 1e-5, gap**2 * (1 - 2 * gap / 3), 2 * (gap - np.log(y / mean)))
 
 
 def count_deviance(y: np.ndarray, mean: np.ndarray, alpha: Any = 0.0) -> np.ndarray:
@@ -42,4 +36,4 @@ def _log_ratio(top: np.ndarray, bottom: np.ndarray, gap: np.ndarray) -> np.ndarr
 
 def floored(mean: np.ndarray) -> np.ndarray:
     """A mean count of zero is clipped as a probability is. A negative one has no distribution."""
-    return mean if mean.min() >= EPSILON else np.where(mean < 0, np.nan, np.maximum(mean, EPSILON))
+    return mean if mean.min(initial=1) >= EPSILON else np.where(mean < 0, np.nan, np.maximum(mean, EPSILON))

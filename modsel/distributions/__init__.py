@@ -1,0 +1,1 @@
+"""What a fit predicts: a distribution of the response for each row."""

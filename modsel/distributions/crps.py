@@ -1,0 +1,94 @@
+"""The continuous ranked probability score from a cdf F, for all rows at once.
+
+The CRPS is the area under F^2 to the left of y, plus that under (1 - F)^2 to its right. Each height falls steadily
+with the distance from y, so an interval that is halved until its estimate settles can miss nothing. A side ends where
+a millionth of the probability is left. (Beyond that, the exponential of Student's t has an infinite area.)
+
+On an interval, the trapezoid sums with strides h are a polynomial in h^2, by Euler and Maclaurin. Romberg's method
+follows four of them to h = 0, for the integral. On a lattice the area is a sum over its points, so the same polynomial
+is followed to h = step instead, which is exact once the finest stride is the step.
+"""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from modsel.algebra.membership import chunks
+
+_LAST_HEIGHT = 1e-12
+_TOLERANCE = 1e-7  # for one interval, against the whole score
+_MOST_LENGTHENINGS = 40
+_MOST_HALVINGS = 100
+_PARTS = (1, 2, 4, 8)  # of an interval, in each trapezoid sum
+
+
+def integrated_crps(distribution: Any, y: np.ndarray) -> np.ndarray:
+    scores = np.empty(len(y))
+    for rows in chunks(len(y), 8):
+        scores[rows] = _crps(distribution.take(rows), y[rows])
+    return scores
+
+
+def _crps(distribution: Any, y: np.ndarray) -> np.ndarray:
+    step = np.broadcast_to(distribution.step, y.shape)
+    start = np.where(step > 0, np.floor(y / np.where(step > 0, step, 1)) * step, y)
+    at_start = distribution.cdf(start)
+    # Trapezoids count half of each side's first point. Between two points of a lattice, the score is a line.
+    scores = step * ((1 - at_start) ** 2 + distribution.cdf(start - step) ** 2) / 2 + (y - start) * (2 * at_start - 1)
+
+    guess = np.abs(distribution.mean - y) + 1e-6 * np.abs(y)
+    length = np.where(step > 0, _PARTS[-1] * step, np.where(guess > 0, guess, 1))
+    known = np.flatnonzero(np.isfinite(scores + length))
+    rows = np.tile(known, 2)  # the row of each interval: first those to the right of y, then those to its left
+    origins = np.append(start[known], (start - step)[known])
+    lengths = _lengthened(distribution.take(rows), origins, np.append(length[known], -length[known]))
+    scores[~np.isfinite(length)] = np.nan
+
+    for _ in range(_MOST_HALVINGS):
+        if not len(rows):
+            break
+        areas, errors = _areas(distribution.take(rows), origins, lengths, step[rows])
+        estimates = scores + np.bincount(rows, areas, len(y))
+        is_open = (errors > _TOLERANCE * np.abs(estimates[rows])) & (np.abs(lengths) > 1.5 * _PARTS[-1] * step[rows])
+        scores += np.bincount(rows[~is_open], areas[~is_open], len(y))
+        rows, origins, halves = np.tile(rows[is_open], 2), origins[is_open], lengths[is_open] / 2
+        origins, lengths = np.append(origins, origins + halves), np.tile(halves, 2)
+    return scores
+
+
+def _heights(distribution: Any, values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """An interval with a positive length is to the right of y."""
+    return ((lengths > 0) - distribution.cdf(values)) ** 2
+
+
+def _lengthened(distribution: Any, origins: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Until each side ends. One that never does is NaN."""
+    short = np.arange(len(lengths))
+    for _ in range(_MOST_LENGTHENINGS):
+        heights = _heights(distribution.take(short), origins[short] + lengths[short], lengths[short])
+        short = short[heights > _LAST_HEIGHT]
+        if not len(short):
+            break
+        lengths[short] *= 4
+    lengths[short] = np.nan
+    return lengths
+
+
+def _areas(
+    distribution: Any, origins: np.ndarray, lengths: np.ndarray, step: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each interval's area, and how much the finest trapezoid changed it."""
+    points = np.linspace(0, 1, _PARTS[-1] + 1)
+    heights = np.array([_heights(distribution, origins + point * lengths, lengths) for point in points])
+    ends = (heights[0] + heights[-1]) / 2
+    sums = [(heights[:: _PARTS[-1] // parts].sum(axis=0) - ends) / parts for parts in _PARTS]
+
+    squares, target = [parts**-2.0 for parts in _PARTS], (step / lengths) ** 2
+    for order in range(1, len(_PARTS)):  # Neville's scheme
+        without_finest = sums[0]
+        sums = [
+            fine + (fine - coarse) * (squares[place + order] - target) / (squares[place] - squares[place + order])
+            for place, (coarse, fine) in enumerate(pairwise(sums))
+        ]
+    return sums[0] * np.abs(lengths), np.abs((sums[0] - without_finest) * lengths)

@@ -1,0 +1,131 @@
+"""Distributions of counts, of rates, and of the share of events among some trials.
+
+A count's CRPS is E|X - y| - E|X - X'| / 2. The first needs the part of the mean that counts up to y supply, which is a
+cdf again: the same Poisson's, or the negative binomial's with theta + 1. The second follows from the characteristic
+function. With mean m and c = 4 alpha m (1 + alpha m), it is the variance times
+
+    (4 / pi) * integral from 0 to pi / 2 of cos(u)^2 (1 + c sin(u)^2)^-(theta + 1) du.
+
+Writing tan(u) as a multiple of sinh(v) makes the integrand even and quick to vanish, which suits the trapezoid rule.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import betainc, betaln, gammaincc, gammaln, i0e, i1e, xlog1py, xlogy
+
+from modsel.distributions.base import Distribution, Point
+from modsel.distributions.deviances import floored
+
+ROUNDED = 1e-3  # how far from whole a count may be, where it was saved as a share or a rate
+_STRIDE, _REACH = 0.25, 21  # of the trapezoid rule
+
+
+def _count_up_to(y: np.ndarray, size: Any) -> np.ndarray:
+    """The largest count that a rate or share of `y` allows."""
+    return np.floor(y * size + np.where(size == 1, 0, ROUNDED))
+
+
+def _log_factorial(counts: np.ndarray) -> np.ndarray:
+    """Most counts are small, and to look them up is several times faster."""
+    if not len(counts) or not 0 <= counts.min() <= counts.max() < len(counts):
+        return gammaln(counts + 1)
+    return gammaln(np.arange(1, counts.max() + 2))[counts.astype(np.intp)]
+
+
+def log_count(counts: np.ndarray, mean: np.ndarray, alpha: Any = 0.0) -> np.ndarray:
+    """The log probability, under a variance of mean + alpha mean^2."""
+    mean = floored(mean)
+    if not np.any(alpha):
+        return counts * np.log(mean) - _log_factorial(counts) - mean
+    theta = 1 / np.where(alpha == 0, 1, alpha)
+    orders = -betaln(counts + 1, theta) - np.log(counts + theta)
+    spread = orders - theta * np.log1p(mean / theta) - counts * np.log1p(theta / mean)
+    return spread if np.all(alpha) else np.where(alpha == 0, log_count(counts, mean), spread)
+
+
+@dataclass(frozen=True, eq=False)
+class Counts(Distribution):
+    """A count over its exposure. The count is negative binomial, or Poisson where alpha = 1 / theta is 0."""
+
+    alpha: Any = 0.0
+    exposure: Any = 1.0
+
+    @property
+    def step(self) -> Any:
+        return 1 / self.exposure
+
+    @property
+    def _expected(self) -> np.ndarray:
+        return floored(self.mean * self.exposure)
+
+    def log_density(self, y: np.ndarray) -> np.ndarray:
+        return log_count((y * self.exposure).round(), self.mean * self.exposure, self.alpha)
+
+    def _up_to(self, count: np.ndarray, more_theta: int = 0) -> np.ndarray:
+        mean, terms = self._expected, np.maximum(count, 0) + 1
+        chance = gammaincc(terms, mean)
+        if np.any(self.alpha):
+            theta = 1 / np.where(self.alpha == 0, 1, self.alpha)
+            chance = np.where(self.alpha == 0, chance, betainc(theta + more_theta, terms, theta / (theta + mean)))
+        return chance * (count >= 0)
+
+    def cdf(self, y: np.ndarray) -> np.ndarray:
+        return self._up_to(_count_up_to(y, self.exposure))
+
+    def crps(self, y: np.ndarray) -> np.ndarray:
+        mean, seen = self._expected, y * self.exposure
+        count = np.floor(seen)
+        distance = seen * (2 * self._up_to(count) - 1) + mean * (1 - 2 * self._up_to(count - 1, more_theta=1))
+        return (distance - self._half_distance_between_draws()) / self.exposure
+
+    def _half_distance_between_draws(self) -> np.ndarray:
+        mean = self._expected
+        poisson = mean * (i0e(2 * mean) + i1e(2 * mean))
+        if not np.any(self.alpha):
+            return poisson
+        alpha = np.where(self.alpha == 0, 1, self.alpha)
+        c, power = 4 * alpha * mean * (1 + alpha * mean), 1 / alpha + 1
+        multiple, total = 1 / np.sqrt(1 + c * power), np.full(len(mean), 0.5)  # half of the height at v = 0
+        for v in np.arange(_STRIDE, _REACH, _STRIDE):
+            cosine_squared = 1 / (1 + (tangent_squared := (multiple * np.sinh(v)) ** 2))
+            total += np.cosh(v) * cosine_squared**2 * np.exp(-power * np.log1p(c * tangent_squared * cosine_squared))
+        return np.where(self.alpha == 0, poisson, mean * (1 + alpha * mean) * 4 / np.pi * multiple * _STRIDE * total)
+
+
+@dataclass(frozen=True, eq=False)
+class MeanCount(Point):
+    """A mean count and nothing more. Its log loss is taken to be the Poisson's."""
+
+    exposure: Any = 1.0
+
+    def log_density(self, y: np.ndarray) -> np.ndarray:
+        return Counts(self.mean, 0.0, self.exposure).log_density(y)
+
+
+@dataclass(frozen=True, eq=False)
+class Binomial(Distribution):
+    """The share of events among a row's trials, which are NaN where unknown."""
+
+    trials: Any = 1.0
+
+    @property
+    def step(self) -> Any:
+        return 1 / self.trials
+
+    @property
+    def lack(self) -> str:
+        return "needs the whole number of trials behind each share" if np.isnan(self.trials).any() else ""
+
+    def log_density(self, y: np.ndarray) -> np.ndarray:
+        events = (y * self.trials).round()
+        others = self.trials - events
+        orders = -betaln(events + 1, others + 1) - np.log1p(self.trials)
+        return orders + xlogy(events, self.mean) + xlog1py(others, -self.mean)
+
+    def cdf(self, y: np.ndarray) -> np.ndarray:
+        events = _count_up_to(y, self.trials)
+        inside = np.clip(events, 0, self.trials - 1)
+        chance = betainc(self.trials - inside, inside + 1, 1 - self.mean)
+        return np.where(events >= self.trials, np.maximum(chance, 1), chance * (events >= 0))

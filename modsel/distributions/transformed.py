@@ -1,0 +1,109 @@
+"""The distribution of a response y, from a model of z = t(y).
+
+Quantiles pass through t, and the density of y is that of z times t'(y). The mean is Duan's smearing estimate: the
+average of t^-1(prediction + e) over the training residuals e. For each transform here, that average is linear in a
+moment or two of e, so the residuals need not be kept.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from modsel.distributions.base import Distribution
+
+
+@dataclass(frozen=True)
+class Logarithm:
+    unit: float = 1.0  # the natural logarithm of the base
+    shift: float = 0.0
+
+    @property
+    def least(self) -> float:
+        """That y can be."""
+        return -self.shift
+
+    def forward(self, y: np.ndarray) -> np.ndarray:
+        return np.log(np.maximum(y + self.shift, 0)) / self.unit
+
+    def inverse(self, z: np.ndarray) -> np.ndarray:
+        return np.exp(self.unit * z) - self.shift
+
+    def log_slope(self, z: np.ndarray) -> np.ndarray:
+        """log t'(y), from z."""
+        return -self.unit * z - math.log(self.unit)
+
+    def moments(self, residuals: np.ndarray) -> list[np.ndarray]:
+        """Each residual's part in each moment."""
+        return [np.exp(self.unit * residuals)]
+
+    def smeared(self, predictions: np.ndarray, moments: Sequence[Any]) -> np.ndarray:
+        return np.exp(self.unit * predictions) * moments[0] - self.shift
+
+    def gradient(self, predictions: np.ndarray, moments: Sequence[Any]) -> list[np.ndarray]:
+        """Of the smeared mean: in the prediction, and then in each moment."""
+        unsmeared = np.exp(self.unit * predictions)
+        return [self.unit * unsmeared * moments[0], unsmeared]
+
+
+@dataclass(frozen=True)
+class Root:
+    """A negative z stands for a y of zero."""
+
+    least = 0.0
+
+    def forward(self, y: np.ndarray) -> np.ndarray:
+        return np.where(y < 0, -np.inf, np.sqrt(np.abs(y)))
+
+    def inverse(self, z: np.ndarray) -> np.ndarray:
+        return np.maximum(z, 0) ** 2
+
+    def log_slope(self, z: np.ndarray) -> np.ndarray:
+        return -np.log(2 * z)
+
+    def moments(self, residuals: np.ndarray) -> list[np.ndarray]:
+        return [residuals, residuals**2]
+
+    def smeared(self, predictions: np.ndarray, moments: Sequence[Any]) -> np.ndarray:
+        return predictions**2 + 2 * predictions * moments[0] + moments[1]
+
+    def gradient(self, predictions: np.ndarray, moments: Sequence[Any]) -> list[np.ndarray]:
+        return [2 * (predictions + moments[0]), 2 * predictions, np.ones_like(predictions)]
+
+
+Transform = Logarithm | Root
+
+
+@dataclass(frozen=True, eq=False)
+class Transformed(Distribution):
+    inner: Distribution  # of z
+    transform: Transform
+
+    @property
+    def lack(self) -> str:
+        return self.inner.lack
+
+    def log_density(self, y: np.ndarray) -> np.ndarray:
+        z = self.transform.forward(y)
+        return np.where(np.isneginf(z), -np.inf, self.inner.log_density(z) + self.transform.log_slope(z))
+
+    def cdf(self, y: np.ndarray) -> np.ndarray:
+        return self.inner.cdf(self.transform.forward(y))
+
+    def below(self, y: np.ndarray) -> np.ndarray:
+        return self.cdf(y) * (y > self.transform.least)
+
+    def quantile(self, level: float) -> np.ndarray:
+        return self.transform.inverse(self.inner.quantile(level))
+
+
+def smearing(transform: Transform, residuals: np.ndarray, weights: np.ndarray | None) -> list[np.ndarray]:
+    """The moments of residuals shaped (..., rows). `weights` count the observations that the rows stand for."""
+    return [np.average(part, axis=-1, weights=weights) for part in transform.moments(residuals)]
+
+
+def restored(inner: Distribution, transform: Transform | None, moments: Sequence[Any]) -> Distribution:
+    """A prediction, brought from the scale of its own response to the table's."""
+    return inner if transform is None else Transformed(transform.smeared(inner.mean, moments), inner, transform)

@@ -1,0 +1,47 @@
+"""The contract of an Engine: a faster way to what fitting its candidates one by one would give.
+
+An engine is made for one sample, and has then fitted its members to all rows. Members are numbered from 0 within it.
+It may decline any fold that it is not sure of, which is then refitted. So it must be right, but need not be complete.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+
+import numpy as np
+
+from modsel.algebra.membership import Membership
+from modsel.distributions.base import Distribution
+from modsel.models.findings import Detail, Evidence
+
+
+class FoldFits(ABC):
+    """An engine's members, fitted in every fold."""
+
+    sound: np.ndarray  # (members, folds): which fits are surely those of a refit
+
+    @abstractmethod
+    def held_out(self, members: np.ndarray, membership: Membership) -> Iterator[Distribution]:
+        """Each member's, over the cells of some of the repeats. Cells of declined folds may hold anything."""
+
+
+class Engine(ABC):
+    numbers: list[int]  # each member's number among all the candidates
+
+    @abstractmethod
+    def k(self, member: int) -> float:
+        """As in its evidence, which may cost more."""
+
+    @abstractmethod
+    def evidence(self, member: int) -> Evidence: ...
+
+    @abstractmethod
+    def in_sample(self, members: np.ndarray, detail: Detail) -> Iterator[Distribution]:
+        """What each member predicts for the rows that it was fitted to."""
+
+    @abstractmethod
+    def cross(self, membership: Membership, detail: Detail) -> FoldFits | None:
+        """None declines every fold."""
+
+    def loo_mse(self) -> np.ndarray:
+        """For each member that has a shortcut to it."""
+        return np.full(len(self.numbers), np.nan)

@@ -1,0 +1,51 @@
+"""What a fit finds, beside its predictions."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+import numpy as np
+
+from modsel.distributions.base import Distribution
+from modsel.notes import Note
+
+
+class Detail(IntEnum):
+    """How much of a fit will be used. Each level includes those before it, and a fit may always give more."""
+
+    MEANS = 0
+    DISTRIBUTION = 1
+    INFERENCE = 2  # evidence, parameters, coefficients and confidence
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What criteria need of a fit. The log-likelihood is on the scale of the table's response, constants included."""
+
+    k: float = np.nan
+    loglik: float = np.nan
+    r2: float = np.nan
+    adj_r2: float = np.nan
+    problems: Sequence[Note] = ()
+
+
+@dataclass(frozen=True)
+class Coefficients:
+    """NaN where aliased."""
+
+    parts: Sequence[tuple[str, ...]]  # of each name: one for each factor
+    values: np.ndarray
+    variances: np.ndarray
+    freedom: float = np.inf  # of Student's t, for intervals
+    # What an average needs to know:
+    scale: str = ""  # coefficients on different scales cannot be averaged
+    identities: Sequence[Hashable] = ()  # equal for the same column, however it was spelled; by default, the names
+    codings: Mapping[Hashable, tuple[str, Hashable]] = field(default_factory=dict)  # by term, its name and contrasts
+
+
+@dataclass(frozen=True)
+class Confidence:
+    """How well each row's mean is known. The distribution is of that mean, and its quantiles are the limits."""
+
+    distribution: Distribution
+    se: np.ndarray

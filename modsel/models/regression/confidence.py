@@ -1,0 +1,87 @@
+"""How well a regression knows a mean.
+
+The linear predictor's interval is Wald's, and the link carries its limits to the mean.
+
+A smeared mean m also has the error of the residuals' moments M. Write the error of the linear predictor as the mean of
+the true errors, e, plus a part that is uncorrelated with any mean over rows. The fit takes e out of the residuals, so
+it cancels, and what is left is
+
+    var(m) = (dm / d eta)^2 (var(eta) - var(e)) + (dm / dM)' cov(M) (dm / dM).
+
+That interval is Wald's on the logarithm of m, measured from the least value that the response can have.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from modsel.distributions.base import Distribution
+from modsel.distributions.continuous import Student
+from modsel.distributions.transformed import Logarithm, Transform, Transformed
+from modsel.models.families.base import Family
+from modsel.models.families.links import LINKS
+from modsel.models.findings import Confidence
+from modsel.sample.rows import Sample
+
+
+@dataclass(frozen=True, eq=False)
+class _ThroughLink(Distribution):
+    eta: Distribution
+    link: str
+    side: Any  # the sign that eta must keep, where the mean leaves its range or jumps at zero; or else 0
+
+    def log_density(self, y: np.ndarray) -> np.ndarray:
+        return np.full(len(y), np.nan)  # limits need none
+
+    def cdf(self, y: np.ndarray) -> np.ndarray:
+        link = LINKS[self.link]
+        eta = link.forward(y)
+        chance = self.eta.cdf(eta) if link.rises else 1 - self.eta.cdf(eta)
+        is_outside = np.isnan(eta) | (eta * self.side < 0) | (y * self.side < 0)
+        return np.where(is_outside, y > self.mean, chance)
+
+    def quantile(self, level: float) -> np.ndarray:
+        link = LINKS[self.link]
+        eta = self.eta.quantile(level if link.rises else 1 - level)
+        return link.inverse(np.where(eta * self.side < 0, 0.0 * self.side, eta))
+
+
+def through_link(family: Family, eta: np.ndarray, variances: np.ndarray, freedom: float) -> Confidence:
+    link, mean, errors = LINKS[family.link], family.mean(eta), np.sqrt(variances)
+    side = 1.0 if family.is_positive and link.has_units else 0.0 if link.rises else np.sign(eta)
+    distribution = _ThroughLink(mean, Student(eta, errors, freedom), family.link, side)
+    return Confidence(distribution, np.abs(link.slope(eta, mean)) * errors)
+
+
+def of_smeared(
+    transform: Transform,
+    eta: np.ndarray,
+    variances: np.ndarray,
+    freedom: float,
+    moments: Sequence[Any],
+    covariance: np.ndarray,
+) -> Confidence:
+    """`covariance` is that of the mean residual and then the moments."""
+    mean, gradient = transform.smeared(eta, moments), np.array(transform.gradient(eta, moments))
+    from_fit = gradient[0] ** 2 * np.maximum(variances - covariance[0, 0], 0)
+    se = np.sqrt(from_fit + (gradient[1:] * (covariance[1:, 1:] @ gradient[1:])).sum(axis=0))
+    size = mean - transform.least
+    logged = Student(np.log(size), se / size, freedom)
+    return Confidence(Transformed(mean, logged, Logarithm(shift=-transform.least)), se)
+
+
+def covariance_of_moments(
+    transform: Transform, residuals: np.ndarray, sample: Sample, units: np.ndarray | None, freedom: float
+) -> np.ndarray:
+    """Of the mean residual and then the moments, from each independent unit's part in them."""
+    parts = np.array([residuals, *transform.moments(residuals)])
+    copies = np.ones(len(sample)) if sample.copies is None else sample.copies
+    influences = (parts - np.average(parts, axis=1, weights=copies)[:, None]) * (copies / copies.sum())
+    if units is not None:
+        influences = np.array([np.bincount(units, own) for own in influences])
+    elif sample.counts is not None:  # each of a row's observations is a unit
+        influences /= np.sqrt(sample.counts)
+    count = sample.n if units is None else influences.shape[1]
+    return influences @ influences.T * (count / freedom)

@@ -1,0 +1,235 @@
+"""A regression solved on one set of rows, in the coordinates of a pool. A lone fit is a pool of one.
+
+The linear predictor is `pool.rows @ span.basis @ coordinates + level + offset`.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from modsel.algebra import newton
+from modsel.algebra.membership import gram
+from modsel.algebra.pool import Pool
+from modsel.models.families.continuous import gaussian_loglik
+from modsel.models.families.weights import are_whole
+from modsel.models.findings import Evidence
+from modsel.models.regression.maxima import highest
+from modsel.models.regression.member import Member, Place
+from modsel.notes import Note
+
+
+class Solved(ABC):
+    coordinates: np.ndarray
+    deviance: float  # for each unit of weight
+    level = 0.0
+    extras = np.empty(0)
+    iterations = 1
+    status = newton.Status.CONVERGED
+
+    def __init__(self, member: Member, pool: Pool, place: Place) -> None:
+        self.member, self.pool, self.place = member, pool, place
+        self.span = pool.span(place.columns, member.has_intercept)
+
+    @cached_property
+    def direction(self) -> np.ndarray:
+        """The fit, in the pool's coordinates."""
+        return self.span.basis @ self.coordinates
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        return np.broadcast_to(1.0, len(self.member.y)) if self.member.weights is None else self.member.weights
+
+    @cached_property
+    def total_weight(self) -> float:
+        return len(self.member.y) if self.member.weights is None else self.member.weights.sum()
+
+    @property
+    def shifts(self) -> np.ndarray:
+        """What is taken from each kept column before it is multiplied. Only an intercept can make up for that."""
+        shifts = self.pool.shift[self.place.columns[self.span.kept]]
+        return shifts if self.member.has_intercept else np.zeros_like(shifts)
+
+    @property
+    def to_slopes(self) -> np.ndarray:
+        """From coordinates to the coefficients of the kept columns, less their `shifts`."""
+        return self.span.inverse / self.pool.scale[self.place.columns[self.span.kept], None]
+
+    @property
+    def to_coefficients(self) -> np.ndarray:
+        """From coordinates to the coefficients of the kept columns as they are."""
+        mapping = self.to_slopes
+        mapping[:1] -= self.shifts @ mapping
+        return mapping
+
+    def coefficients(self) -> np.ndarray:
+        coefficients = self.to_coefficients @ self.coordinates
+        coefficients[:1] += self.level
+        return coefficients
+
+    def eta(self) -> np.ndarray:
+        """The pool must have its rows."""
+        return self.pool.rows @ self.direction + self.level + (0 if self.member.offset is None else self.member.offset)
+
+    @property
+    def k(self) -> int:
+        return self.span.rank + self.member.family.k
+
+    @property
+    def freedom(self) -> float:
+        """The residual degrees of freedom: NaN if there are none."""
+        return self.member.sample.n - self.span.rank or np.nan
+
+    def problems(self) -> list[Note]:
+        design, found = self.member.design, []
+        if self.span.rank < len(self.place.columns):
+            dropped = np.delete(np.array(design.names, object), self.span.kept).tolist()
+            more = f" and {len(dropped) - 3:,} more" if len(dropped) > 3 else ""
+            found.append(Note(f"aliased and dropped: {', '.join(dropped[:3])}{more}", topic="aliasing"))
+        lone = [factor.label for factor in design.with_levels if design.variables[factor].count == 1]
+        return found + [Note(f"{label} has one level") for label in sorted(lone)]
+
+    def evidence(self) -> Evidence:
+        member, evidence = self.member, self._own_evidence()
+        if member.family.kind.is_continuous and self.span.rank >= member.sample.n:
+            evidence = _without_loglik(evidence, "as many coefficients as rows, so no criteria")
+        if (transform := member.response.transform) is None:
+            return evidence
+        jacobian = member.likelihood_weights.copies @ transform.log_slope(member.y)
+        evidence = Evidence(evidence.k, evidence.loglik + jacobian, problems=evidence.problems)
+        if np.isinf(evidence.loglik):
+            return _without_loglik(evidence, "the root of a zero response has no density, so no criteria")
+        return evidence
+
+    @abstractmethod
+    def _own_evidence(self) -> Evidence:
+        """On the scale of its own response."""
+
+    @abstractmethod
+    def unscaled_covariance(self) -> np.ndarray:
+        """The model's own, of the coordinates, for a dispersion of 1."""
+
+    @abstractmethod
+    def pearson_dispersion(self) -> float:
+        """What scales that covariance, as in R's summary."""
+
+    @abstractmethod
+    def dispersion(self) -> float:
+        """What its predictions take."""
+
+
+def _without_loglik(evidence: Evidence, why: str) -> Evidence:
+    return replace(evidence, loglik=np.nan, problems=[*evidence.problems, Note(why)])
+
+
+class LeastSquares(Solved):
+    def __init__(self, member: Member, pool: Pool, place: Place) -> None:
+        super().__init__(member, pool, place)
+        self.target = pool.scale[place.target] * pool.vectors([place.target], member.has_intercept)[:, 0]
+        self.level = pool.shift[place.target] if member.has_intercept else 0.0
+        self.coordinates = self.target @ self.span.basis
+        self.residual = self.target - self.direction
+        # An exact fit leaves only rounding, which must not rank the candidates.
+        self.least_deviance = (pool.scale[place.target] * pool.noise[place.target]) ** 2
+        self.deviance = max(self.residual @ self.residual, self.least_deviance)
+
+    def _own_evidence(self) -> Evidence:
+        member, shares, n, rank = self.member, self.pool.weights, self.member.sample.n, self.span.rank
+        loglik = gaussian_loglik(self.deviance * self.total_weight, member.likelihood_weights)
+        key = "variance", member.response.factor
+        r2 = 1 - self.deviance / member.sample.memo(key, lambda: shares @ (member.y - shares @ member.y) ** 2)
+        if n <= rank:
+            return Evidence(self.k, loglik, r2, problems=self.problems())
+        exactly = [Note("fits exactly")] if self.deviance == self.least_deviance else []
+        return Evidence(self.k, loglik, r2, 1 - (1 - r2) * (n - 1) / (n - rank), [*self.problems(), *exactly])
+
+    def residuals_of_lone_rows(self, rows: np.ndarray) -> np.ndarray:
+        """Leave-one-out residuals of rows whose level has no other row; NaN for any other row.
+
+        Such a row is fitted exactly, so the fit to all rows also fits the rest best. Its prediction at the average
+        level is then the refit's, provided that it does not depend on the row's own response.
+        """
+        member = self.member
+        if self.span.rank < len(self.place.columns) or not member.design.with_levels:
+            return np.full(len(rows), np.nan)
+        coded = member.design.left_out_matrix(member.sample, rows).stacked(len(rows))
+        if member.has_intercept:
+            coded = np.column_stack([np.ones(len(rows)), coded])
+        averaged, own = (coded - self.shifts) @ self.to_slopes, self.pool.rows[rows] @ self.span.basis
+        leverage, dependence = ((own * side).sum(axis=1) * self.pool.weights[rows] for side in (own, averaged))
+        residuals = member.target[rows] - self.level - averaged @ self.coordinates
+        return np.where((leverage > 1 - 1e-9) & (np.abs(dependence) < 1e-9), residuals, np.nan)
+
+    def unscaled_covariance(self) -> np.ndarray:
+        return np.eye(self.span.rank) / self.total_weight
+
+    def pearson_dispersion(self) -> float:
+        return self.deviance * self.total_weight / self.freedom
+
+    def dispersion(self) -> float:
+        return self.pearson_dispersion()
+
+
+class Generalised(Solved):
+    def __init__(self, member: Member, pool: Pool, place: Place) -> None:
+        super().__init__(member, pool, place)
+        self.maximum = highest(self.problem(), member.family)
+        solution = self.maximum.solution
+        self.coordinates, self.extras, self.deviance = solution.coefficients, solution.extras, solution.deviance
+        self.iterations = solution.iterations
+        self.is_completely_separated = self._separates_completely(solution.status)
+        self.status = newton.Status.SEPARATED if self.is_completely_separated else solution.status
+
+    def problem(self) -> newton.Problem:
+        member = self.member
+        offset = np.broadcast_to(0.0, len(member.y)) if member.offset is None else member.offset
+        x = (self.span.basis.T @ self.pool.rows.T).T  # by columns, in which a few of them multiply fastest
+        return newton.Problem(x, member.y, self.pool.weights, offset, member.family)
+
+    def _separates_completely(self, status: newton.Status) -> bool:
+        """Every row is strictly on its own side, so stretching the coefficients improves the fit without end."""
+        y = self.member.y
+        if not self.member.family.kind.has_classes or (status is newton.Status.CONVERGED and self.deviance > 1e-6):
+            return False
+        return bool(np.isin(y, (0, 1)).all() and ((2 * y - 1) * (self.pool.rows @ self.direction) > 0).all())
+
+    def problems(self) -> list[Note]:
+        found = super().problems()
+        if self.status is newton.Status.SEPARATED:
+            found.append(Note("complete separation" if self.is_completely_separated else "quasi-separation"))
+        if self.status is newton.Status.ON_EDGE:
+            found.append(Note("some fitted means are zero, on the edge of the link's range", "try the log link"))
+        if self.status is newton.Status.UNFINISHED:
+            found.append(Note("did not converge"))
+        return found
+
+    def _own_evidence(self) -> Evidence:
+        if self.status is newton.Status.UNFINISHED or self.is_completely_separated:
+            return Evidence(self.k, problems=self.problems())
+        member, family, weights, eta = self.member, self.member.family, self.member.likelihood_weights, self.eta()
+        loglik = np.nan
+        # Precisions that stand for no trials or exposure give a discrete response no distribution.
+        if family.kind.is_continuous or member.sample.copies is not None or are_whole(weights.copies):
+            loglik = family.loglik(member.y, family.mean(eta), weights, self.deviance * self.total_weight, self.extras)
+        if np.isnan(loglik) and not family.kind.is_continuous:
+            own = [Note("fractional weights or counts, so no criteria")]
+        else:
+            own = family.problems(member.y, eta, weights, self.extras, self.span.rank)
+        return Evidence(self.k, loglik, problems=[*self.problems(), *own])
+
+    def unscaled_covariance(self) -> np.ndarray:
+        information = gram(self.problem().x, self.weights * self.member.family.information(self.eta(), self.extras))
+        return np.linalg.pinv(information, 1e-300, hermitian=True)
+
+    def pearson_dispersion(self) -> float:
+        if not self.member.family.has_dispersion:
+            return 1.0
+        return self.weights @ self.member.family.pearson(self.member.y, self.eta(), self.extras) / self.freedom
+
+    def dispersion(self) -> float:
+        return self.member.family.dispersion(self.deviance * self.total_weight, self.member.sample.n, self.total_weight)
+
+
+def solve(member: Member, pool: Pool, place: Place) -> Solved:
+    return (LeastSquares if member.family.is_least_squares else Generalised)(member, pool, place)

@@ -1,0 +1,85 @@
+"""An average over least-squares subsets, which may be millions.
+
+The mean of their predictions is one linear model, whose slopes are the weighted mean of theirs. With the unconditional
+covariance, sum(weight (V + d d')) for each subset's own V and its distance d from that mean, the same model gives the
+average's standard errors. Only the shape of its distribution needs the subsets themselves, and a few stand for all.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from modsel.formula.identity import Identities
+from modsel.models.average import MOST_MIXED, Average, thinned
+from modsel.models.base import Candidate, Fitted
+from modsel.models.findings import Coefficients, Detail
+from modsel.models.regression.covariance import Covariance, is_robust
+from modsel.models.regression.fitted import FittedRegression, Inference, LinearPredictor, scale_of, units_of
+from modsel.models.regression.scatter import Scatter
+from modsel.models.search.triangle import Triangle, subset_of
+from modsel.sample.rows import Sample
+
+MOST_ROBUST = 2**12  # subsets whose jackknife or sandwich is found, since each needs a pass over the rows
+
+
+@dataclass(frozen=True, eq=False)
+class AveragedSubsets(Candidate):
+    subsets: np.ndarray  # (terms, subsets)
+    weights: np.ndarray
+
+    def fit(self, sample: Sample, detail: Detail) -> Fitted:
+        triangle = Triangle(self.setting, sample)
+        batches = triangle.slopes(self.subsets, with_roots=False)
+        slopes = sum((self.weights[some] @ own for some, own, _ in batches), np.zeros(len(triangle.shifts)))
+        solved = triangle.solved
+        line = LinearPredictor(solved.member.design, np.arange(len(slopes)), triangle.shifts, slopes, solved.level)
+        if detail is Detail.MEANS:
+            return FittedRegression(self.setting, line, Scatter())
+        typical = [
+            (self._fit(number, sample, detail), share) for number, share in thinned(self.weights, MOST_MIXED).items()
+        ]
+        inference = None
+        if detail is Detail.INFERENCE:
+            inference = self._inference(triangle, line, min(fit.coefficients().freedom for fit, _ in typical))
+        return Average([(FittedRegression(self.setting, line, Scatter(), inference=inference), 1.0)], typical)
+
+    def _fit(self, number: int, sample: Sample, detail: Detail) -> FittedRegression:
+        return subset_of(self.setting, self.subsets[:, number]).fit(sample, detail)
+
+    def _inference(self, triangle: Triangle, line: LinearPredictor, freedom: float) -> Inference:
+        sample, design, width = triangle.solved.member.sample, line.design, len(line.slopes)
+        between, within = np.zeros((2, width, width))
+        for some, slopes, roots in triangle.slopes(self.subsets, with_roots=True):
+            root_weights = np.sqrt(self.weights[some])[:, None]
+            distances = (slopes - line.slopes) * root_weights
+            between += distances.T @ distances
+            within += np.tensordot(roots * root_weights[..., None] ** 2, roots, axes=([0, 2], [0, 2]))
+        to_coefficients = np.eye(width)
+        to_coefficients[:1] -= line.shifts
+        variances = Covariance(to_coefficients, within).matrix().diagonal()
+        if is_robust(sample.weights_type, units_of(self.setting, sample)):
+            within, variances = self._robust(triangle)
+        variances = variances + Covariance(to_coefficients, between).matrix().diagonal()
+        values = to_coefficients @ line.slopes
+        values[:1] += line.level
+
+        used = np.flatnonzero(triangle.used(self.subsets.max(axis=1, keepdims=True))[0]).tolist()
+        known = Identities.of(sample)
+        every = known.of_columns(design)
+        parts, identities = [design.parts[column] for column in used], [every[column] for column in used]
+        coefficients = Coefficients(
+            parts, values[used], variances[used], freedom, scale_of(self.setting), identities, known.codings(design)
+        )
+        return Inference(coefficients, Covariance(np.eye(width), between + within, freedom))
+
+    def _robust(self, triangle: Triangle) -> tuple[np.ndarray, np.ndarray]:
+        """The weighted means of the subsets' covariances of slopes, and of the variances of their coefficients."""
+        width = len(triangle.shifts)
+        of_slopes, variances = np.zeros((width, width)), np.zeros(width)
+        for number, weight in thinned(self.weights, MOST_ROBUST).items():
+            fit = self._fit(number, triangle.solved.member.sample, Detail.INFERENCE)
+            assert fit.inference is not None
+            columns = np.flatnonzero(triangle.used(self.subsets[:, [number]])[0])[fit.line.kept]
+            of_slopes[np.ix_(columns, columns)] += weight * fit.inference.of_slopes.matrix()
+            variances[columns] += weight * fit.coefficients().variances[fit.line.kept]
+        return of_slopes, variances

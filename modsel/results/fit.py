@@ -1,0 +1,145 @@
+"""Fit: one model as users hold it."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtr, stdtrit
+
+from modsel.errors import ModselError
+from modsel.models.findings import Detail
+from modsel.notes import Note
+from modsel.report.document import Report
+from modsel.report.table import Column, Table
+from modsel.results import phrases
+from modsel.results.evaluation import Evaluation
+from modsel.results.new_rows import NewRows
+from modsel.results.predictor import Predictor
+from modsel.results.printable import ColumnNames, Printable, picked
+
+_HEADERS = {"se_ignoring_selection": "SE", "se_unconditional": "SE", "low": "95% low", "high": "95% high"}
+_SELECTED = "The standard errors ignore that the model was selected, so they are too small for inference."
+_AVERAGED = (
+    "A model without a term counts as zero. The standard errors are unconditional: they include the spread between "
+    "models."
+)
+
+
+class Fit(Printable):
+    """A model fitted to all the training rows: `result[name]` for any candidate, or `result.chosen`.
+
+    It predicts, with intervals; is evaluated on new rows; and has `coefficients` and `parameters`.
+    """
+
+    def __init__(self, predictor: Predictor) -> None:
+        self._predictor = predictor
+
+    def __reduce__(self) -> tuple[type, tuple[Predictor]]:
+        return Fit, (self._predictor.detached(),)  # so that the training rows do not travel with it
+
+    @property
+    def name(self) -> str:
+        """Its row in the table: of an average or a stack, the one with the largest share."""
+        return self._predictor.choice.name
+
+    @property
+    def threshold(self) -> float:
+        """The decision threshold: as given, or as learned from `costs`."""
+        return self._predictor.threshold
+
+    @np.errstate(all="ignore")
+    def predict(
+        self,
+        frame: Any,
+        interval: str | None = None,
+        level: float = 0.95,
+        *,
+        unseen: str = "error",
+        calibrated: bool = True,
+    ) -> Any:
+        """The means, as a Series aligned with `frame`, and NaN where a predictor is missing.
+
+        frame       A frame, a dict of columns, one record, or a list of records.
+        interval    "prediction", for a new response, or "confidence", for its mean. The answer is then a frame of
+                    `prediction`, `low` and `high`, and for the second also `se`.
+        level       The share that the interval covers.
+        unseen      A level that the training rows lacked is refused, unless this is "average".
+        calibrated  False leaves out any calibration.
+        """
+        rows = NewRows(self._predictor, frame)
+        if interval is None:
+            return rows.means(rows.to_predict(), unseen, calibrated)
+        return rows.intervals(interval, level, unseen, calibrated)
+
+    def classify(self, frame: Any, *, unseen: str = "error") -> pd.Series:
+        """Class labels: the event wherever its probability is at least `threshold`."""
+        target = self._predictor.target
+        if not target.kind.has_classes:
+            raise ModselError(f"Only a binary response has classes, and this one is {target.kind}. Use predict().")
+        probability = self.predict(frame, unseen=unseen)
+        labels = pd.Series(target.response.classes or (0, 1)).to_numpy()
+        is_event = probability.to_numpy() >= self.threshold
+        classes = pd.Series(labels[is_event.astype(int)], probability.index, name=probability.name)
+        return classes.where(probability.notna().to_numpy())
+
+    def evaluate(self, frame: Any) -> "Evaluation[Fit]":
+        """Its scores on `frame`, in the table's metrics, with 95% intervals."""
+        if self._predictor.is_validation(frame):
+            return Evaluation(Fit, self._predictor, frame, "checkpoint", self._predictor.validation_notes())
+        return Evaluation(Fit, self._predictor, frame, "evaluation")
+
+    @property
+    def coefficients(self) -> pd.DataFrame:
+        """Estimates with standard errors, Wald's 95% limits and p values. Aliased ones are empty."""
+        found = self._predictor.fitted(Detail.INFERENCE).model.coefficients()
+        errors = np.sqrt(found.variances.clip(0))
+        margins = stdtrit(found.freedom, 0.975) * errors
+        with np.errstate(all="ignore"):
+            p = 2 * stdtr(found.freedom, -np.abs(found.values / errors))
+        error = "se_unconditional" if self._predictor.choice.is_mixture else "se_ignoring_selection"
+        columns = {
+            "estimate": found.values,
+            error: errors,
+            "low": found.values - margins,
+            "high": found.values + margins,
+        }
+        return pd.DataFrame({**columns, "p": p}, pd.Index([":".join(parts) for parts in found.parts], name="term"))
+
+    @property
+    def parameters(self) -> pd.Series:
+        """Those that are not coefficients, such as `sigma`, `dispersion` or `theta`."""
+        found = self._predictor.fitted(Detail.INFERENCE).model.parameters()
+        return pd.Series(found, name="estimate", dtype=float).rename_axis("parameter")
+
+    def _notes(self) -> list[Note]:
+        return [*self._predictor.provenance.decisions, *self._predictor.provenance.cautions]
+
+    def _title(self, what: str) -> str:
+        predictor = self._predictor
+        return (
+            f"{phrases.response(predictor.target)} · {what}{predictor.choice.description} · {predictor.provenance.rows}"
+        )
+
+    def _coefficient_report(self, columns: ColumnNames) -> Report:
+        table, provenance = self.coefficients, self._predictor.provenance
+        names = picked(columns, list(table), list(table)[:-1])
+        cells = [Column(_HEADERS.get(name, name), table[name].tolist(), each=True) for name in names]
+        notes: list[Note | str] = []
+        if not self._predictor.choice.is_mixture and len(parameters := self.parameters):
+            notes.append(f"Also fitted: {', '.join(f'{name} = {value:.4g}' for name, value in parameters.items())}.")
+        notes.append(" ".join([_AVERAGED if self._predictor.choice.is_mixture else _SELECTED, *provenance.errors]))
+        return Report(
+            self._title("coefficients of "),
+            [Table("term", table.index.tolist(), cells)],
+            [*notes, *provenance.cautions],
+        )
+
+    def _reports(self) -> Mapping[str, Callable[[ColumnNames], Report]]:
+        return {"coefficients": self._coefficient_report}
+
+    def _on_screen(self) -> Report:
+        with suppress(ModselError):  # not every model has coefficients
+            return self.report()
+        return Report(self._title(""), [], self._notes())

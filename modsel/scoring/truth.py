@@ -1,0 +1,71 @@
+"""What is predicted: the kind of response, and its values in some rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from modsel.algebra.membership import Membership
+
+
+@dataclass(frozen=True)
+class Kind:
+    """What sort of thing a table takes its response to be. Several families can share one."""
+
+    name: str
+    metrics: tuple[str, ...]  # always scored, the default first
+    printed: tuple[str, ...]  # beside the one that ranks
+    has_classes: bool = False
+    has_counts: bool = False
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def is_continuous(self) -> bool:
+        return not (self.has_classes or self.has_counts)
+
+
+CONTINUOUS = Kind("continuous", ("rmse", "mse", "mae"), ("mae",))
+BINARY = Kind("binary", ("log_loss", "brier", "auc"), ("brier", "auc"), has_classes=True)
+COUNT = Kind(
+    "count", ("log_loss", "poisson_deviance", "rmse", "mse", "mae"), ("poisson_deviance", "rmse"), has_counts=True
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    """For binomial counts, `y` is the share of trials and `weights` includes the trials."""
+
+    y: np.ndarray
+    weights: np.ndarray | None
+    kind: Kind
+    columns: Mapping[str, np.ndarray] = field(default_factory=dict)  # that metrics ask for
+    counts: np.ndarray | None = None  # the observations in each row, under frequency weights
+    exposure: np.ndarray | None = None  # what counts were divided by, if they are rates
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        return np.full(len(self.y), 1 / len(self.y)) if self.weights is None else self.weights / self.weights.sum()
+
+    @cached_property
+    def observations(self) -> np.ndarray:
+        return np.broadcast_to(1.0, len(self.y)) if self.counts is None else self.counts
+
+    @cached_property
+    def trials(self) -> np.ndarray:
+        """The observations in each row, where each trial behind a share is one."""
+        return self.weights if self.has_shares and self.weights is not None else self.observations
+
+    @cached_property
+    def has_shares(self) -> bool:
+        return self.kind.has_classes and bool(self.y @ (1 - self.y))
+
+    @cached_property
+    def one_fold(self) -> Membership:
+        return Membership.of(np.zeros((1, len(self.y)), np.int8), 1)
+
+    def to_plot(self, rows: np.ndarray) -> "Truth":
+        """Just the responses and weights of some rows."""
+        return replace(self, y=self.y[rows], weights=None if self.weights is None else self.weights[rows])

@@ -1,0 +1,44 @@
+"""Akaike weights over a table's candidates and over all that its searches tried, with each model counted once."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from modsel.models.base import Shortlist
+from modsel.scoring.criteria import Criteria, akaike_weights
+
+Searches = Sequence[tuple[Shortlist, range]]  # each with the rows of the table that show it
+
+
+class AkaikeWeights:
+    """`by_row` is for the table. `plain` and `searched` divide the same weight among distinct models."""
+
+    def __init__(self, name: str, criteria: Criteria, loglik: np.ndarray, k: np.ndarray, searches: Searches) -> None:
+        """`loglik` and `k` have an entry for each row."""
+        shown = [row for _, rows in searches for row in rows]
+        twins = _twins(sorted(set(range(len(k))) - set(shown)) if searches else [], loglik, k, searches)
+        own = criteria(name, loglik, k)
+        own[[*twins, *shown]] = np.nan
+        parts = [own, *(criteria(name, shortlist.loglik, shortlist.k) for shortlist, _ in searches)]
+        ends = np.cumsum([len(part) for part in parts[:-1]], dtype=int)
+        self.by_row, *by_search = np.split(akaike_weights(np.concatenate(parts)), ends)
+
+        self.plain = {row: weight for row, weight in enumerate(self.by_row.tolist()) if weight >= 0}
+        self.searched = [(one, np.nan_to_num(weights)) for (one, _), weights in zip(searches, by_search, strict=True)]
+        for (shortlist, rows), weights in zip(searches, by_search, strict=True):
+            self.by_row[rows] = weights[list(shortlist.shown)]
+        self.counted_once = np.nan_to_num(self.by_row)  # by row, with nothing for a model that another row shows
+        for row, (search, model) in twins.items():
+            self.by_row[row] = by_search[search][model]
+            self.counted_once[row] = 0 if model in searches[search][0].shown else self.by_row[row]
+
+
+def _twins(rows: list[int], loglik: np.ndarray, k: np.ndarray, searches: Searches) -> dict[int, tuple[int, int]]:
+    """Those of the rows that a search also tried: which search, and which of its models."""
+    twins = {}
+    for search, (shortlist, _) in enumerate(searches):
+        for row in rows:
+            same = np.isclose(shortlist.loglik, loglik[row], 1e-11, 0) & (shortlist.k == k[row])
+            if same.any():
+                twins[row] = search, int(same.argmax())
+    return twins

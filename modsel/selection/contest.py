@@ -1,0 +1,83 @@
+"""What a call asks, once it has been checked: what is predicted, by which candidates, and how they are ranked."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from modsel.folds.base import Dependence, Folds, Scheme
+from modsel.formula.response import Response
+from modsel.models.base import Candidate
+from modsel.models.families.base import Family
+from modsel.models.findings import Detail
+from modsel.sample.rows import Sample
+from modsel.scoring.metrics import Metric
+from modsel.scoring.truth import Kind, Truth
+
+
+def detail_for(*metrics: Metric) -> Detail:
+    return Detail.DISTRIBUTION if any(metric.needs_distribution for metric in metrics) else Detail.MEANS
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """What is predicted, and how any model's predictions of it are scored."""
+
+    response: Response  # the scale that every candidate is scored on
+    kind: Kind
+    families: tuple[Family, ...]  # of the candidates that have one
+    metrics: Mapping[str, Metric]
+    weights: str | None
+    structure: Scheme | None  # whichever scheme, or the split, names groups, time or space
+    threshold: float  # for a model that has not learned one
+    seed: int
+
+    @property
+    def detail(self) -> Detail:
+        return detail_for(*self.metrics.values())
+
+    @property
+    def metric_columns(self) -> list[str]:
+        return list(dict.fromkeys(name for metric in self.metrics.values() for name in metric.columns))
+
+    def truth(self, sample: Sample) -> Truth:
+        columns = {name: sample.numbers(name, "metric's") for name in self.metric_columns}
+        y, weights = self.response.y(sample), self.response.weights(sample)
+        return Truth(y, weights, self.kind, columns, sample.counts, sample.exposure)
+
+    def folds(self, scheme: Scheme, sample: Sample) -> Folds:
+        classes = None if self.response.classes is None else self.response.y(sample).astype(np.int8)
+        return scheme.folds(sample, self.seed, classes)
+
+    def dependence(self, folds: Folds, sample: Sample) -> Dependence:
+        """Among the rows that the folds score. Related rows stay so in folds that were made without regard to it."""
+        if folds.dependence.groups is not None or folds.dependence.time is not None:
+            return folds.dependence
+        scored = folds.to_score(sample)
+        if self.structure is not None:
+            return self.structure.dependence(scored)
+        assert folds.scheme is not None
+        return folds.scheme.found_dependence(scored, self.response.y(scored))
+
+
+@dataclass(frozen=True, eq=False)
+class Contest:
+    target: Target
+    candidates: Mapping[str, Candidate]
+    scheme: Scheme | None
+    by: str
+    se: str
+
+    @property
+    def metric(self) -> Metric:
+        """The one that differences are in."""
+        return self.target.metrics.get(self.by) or next(iter(self.target.metrics.values()))
+
+    @property
+    def is_ranked_by_metric(self) -> bool:
+        return self.by in self.target.metrics
+
+    @property
+    def has_one_basis(self) -> bool:
+        """A density cannot be ranked against a probability."""
+        return len({candidate.basis for candidate in self.candidates.values()} - {None}) < 2
