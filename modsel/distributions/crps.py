@@ -6,7 +6,8 @@ a millionth of the probability is left. (Beyond that, the exponential of Student
 
 On an interval, the trapezoid sums with strides h are a polynomial in h^2, by Euler and Maclaurin. Romberg's method
 follows four of them to h = 0, for the integral. On a lattice the area is a sum over its points, so the same polynomial
-is followed to h = step instead, which is exact once the finest stride is the step.
+is followed to h = step instead, which is exact once the finest stride is the step. Otherwise a row's
+score has about five correct digits.
 """
 
 from itertools import pairwise
@@ -17,10 +18,11 @@ import numpy as np
 from modsel.algebra.membership import chunks
 
 _LAST_HEIGHT = 1e-12
-_TOLERANCE = 1e-7  # for one interval, against the whole score
+_TOLERANCE = 3e-6  # for one interval, against the whole score
 _MOST_LENGTHENINGS = 40
 _MOST_HALVINGS = 100
 _PARTS = (1, 2, 4, 8)  # of an interval, in each trapezoid sum
+_POINTS = np.linspace(0, 1, _PARTS[-1] + 1)
 
 
 def integrated_crps(distribution: Any, y: np.ndarray) -> np.ndarray:
@@ -39,22 +41,33 @@ def _crps(distribution: Any, y: np.ndarray) -> np.ndarray:
 
     guess = np.abs(distribution.mean - y) + 1e-6 * np.abs(y)
     length = np.where(step > 0, _PARTS[-1] * step, np.where(guess > 0, guess, 1))
-    known = np.flatnonzero(np.isfinite(scores + length))
-    rows = np.tile(known, 2)  # the row of each interval: first those to the right of y, then those to its left
-    origins = np.append(start[known], (start - step)[known])
-    lengths = _lengthened(distribution.take(rows), origins, np.append(length[known], -length[known]))
+    defined = np.flatnonzero(np.isfinite(scores + length))
+    rows = np.tile(defined, 2)  # the row of each interval: first those to the right of y, then those to its left
+    origins = np.append(start[defined], (start - step)[defined])
+    lengths = _lengthened(distribution.take(rows), origins, np.append(length[defined], -length[defined]))
     scores[~np.isfinite(length)] = np.nan
 
+    heights = np.empty((len(_POINTS), len(rows)))
+    heights[::2] = _heights_at(distribution.take(rows), _POINTS[::2], origins, lengths)
     for _ in range(_MOST_HALVINGS):
         if not len(rows):
             break
-        areas, errors = _areas(distribution.take(rows), origins, lengths, step[rows])
+        heights[1::2] = _heights_at(distribution.take(rows), _POINTS[1::2], origins, lengths)
+        areas, errors = _areas(heights, lengths, step[rows])
         estimates = scores + np.bincount(rows, areas, len(y))
         is_open = (errors > _TOLERANCE * np.abs(estimates[rows])) & (np.abs(lengths) > 1.5 * _PARTS[-1] * step[rows])
         scores += np.bincount(rows[~is_open], areas[~is_open], len(y))
+
         rows, origins, halves = np.tile(rows[is_open], 2), origins[is_open], lengths[is_open] / 2
         origins, lengths = np.append(origins, origins + halves), np.tile(halves, 2)
+        known, middle = heights[:, is_open], len(_POINTS) // 2  # each half already has every other height
+        heights = np.empty((len(_POINTS), len(rows)))
+        heights[::2] = np.hstack([known[: middle + 1], known[middle:]])
     return scores
+
+
+def _heights_at(distribution: Any, points: np.ndarray, origins: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    return np.array([_heights(distribution, origins + point * lengths, lengths) for point in points])
 
 
 def _heights(distribution: Any, values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
@@ -75,20 +88,18 @@ def _lengthened(distribution: Any, origins: np.ndarray, lengths: np.ndarray) -> 
     return lengths
 
 
-def _areas(
-    distribution: Any, origins: np.ndarray, lengths: np.ndarray, step: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each interval's area, and how much the finest trapezoid changed it."""
-    points = np.linspace(0, 1, _PARTS[-1] + 1)
-    heights = np.array([_heights(distribution, origins + point * lengths, lengths) for point in points])
+def _areas(heights: np.ndarray, lengths: np.ndarray, step: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each interval's area, and a guess at its error. `heights` is shaped (points, intervals)."""
     ends = (heights[0] + heights[-1]) / 2
     sums = [(heights[:: _PARTS[-1] // parts].sum(axis=0) - ends) / parts for parts in _PARTS]
 
     squares, target = [parts**-2.0 for parts in _PARTS], (step / lengths) ** 2
+    levels = [sums]
     for order in range(1, len(_PARTS)):  # Neville's scheme
-        without_finest = sums[0]
-        sums = [
-            fine + (fine - coarse) * (squares[place + order] - target) / (squares[place] - squares[place + order])
-            for place, (coarse, fine) in enumerate(pairwise(sums))
-        ]
-    return sums[0] * np.abs(lengths), np.abs((sums[0] - without_finest) * lengths)
+        weights = [(fine - target) / (coarse - fine) for coarse, fine in zip(squares, squares[order:], strict=False)]
+        pairs = zip(pairwise(levels[-1]), weights, strict=True)
+        levels.append([fine + (fine - coarse) * weight for (coarse, fine), weight in pairs])
+    # Either of two lesser estimates may agree with the best by chance, at a jump or a kink.
+    best = levels[-1][0]
+    errors = np.maximum(np.abs(best - levels[-2][0]), np.abs(best - levels[-3][-1]))
+    return best * np.abs(lengths), errors * np.abs(lengths)

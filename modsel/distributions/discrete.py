@@ -13,10 +13,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import betainc, betaln, gammaincc, gammaln, i0e, i1e, xlog1py, xlogy
+from scipy.special import betainc, betaln, gammaincc, gammaincinv, gammaln, i0e, i1e, xlog1py, xlogy
 
 from modsel.distributions.base import Distribution, Point
 from modsel.distributions.deviances import floored
+from modsel.distributions.inversion import inverted
 
 ROUNDED = 1e-3  # how far from whole a count may be, where it was saved as a share or a rate
 _STRIDE, _REACH = 0.25, 21  # of the trapezoid rule
@@ -73,6 +74,13 @@ class Counts(Distribution):
 
     def cdf(self, y: np.ndarray) -> np.ndarray:
         return self._up_to(_count_up_to(y, self.exposure))
+
+    def quantile(self, level: float) -> np.ndarray:
+        """The search starts from the gamma distribution with the same mean and variance."""
+        mean = self._expected
+        scale = 1 + self.alpha * mean
+        guess = gammaincinv(mean / scale, level) * scale
+        return inverted(self, level, (guess - 0.5) / self.exposure, (guess + 0.5) / self.exposure)
 
     def crps(self, y: np.ndarray) -> np.ndarray:
         mean, seen = self._expected, y * self.exposure

@@ -6,6 +6,7 @@ from scipy import integrate, stats
 from modsel.distributions.continuous import Gamma, InverseGaussian, Normal, Student
 from modsel.distributions.discrete import Binomial, Counts
 
+INTEGRATED = 2e-5  # the accuracy of a CRPS without a formula
 MEANS = np.array([0.02, 0.7, 3.0, 41.0, 2500.0])
 CHANCES = np.array([1e-4, 0.03, 0.5, 0.8, 0.999])
 

@@ -6,7 +6,7 @@ from scipy import stats
 from modsel.distributions.base import Distribution, Point
 from modsel.distributions.continuous import Gamma, Normal, Student
 from modsel.distributions.discrete import Binomial, Counts, MeanCount
-from tests.distributions.examples import CASES, CHANCES, MEANS, crps_by_definition
+from tests.distributions.examples import CASES, CHANCES, INTEGRATED, MEANS, crps_by_definition
 
 each_case = pytest.mark.parametrize(("ours", "theirs"), CASES.values(), ids=CASES)
 
@@ -30,7 +30,7 @@ def test_the_crps_by_formula_and_by_integration_is_its_definition(ours, theirs, 
         crps_by_definition(lambda x: ours.take(np.full(np.size(x), row)).cdf(np.atleast_1d(x)).squeeze(), *ends)  # noqa: B023
         for row, *ends in zip(range(len(y)), y, low, high, [bool(ours.step)] * len(y), strict=True)
     ]
-    assert_allclose(ours.crps(y), expected, rtol=1e-6)
+    assert_allclose(ours.crps(y), expected, rtol=1e-6 if "crps" in vars(type(ours)) else INTEGRATED)
     assert_allclose(Distribution.crps(ours, y), expected, rtol=1e-6)
 
 
@@ -38,12 +38,12 @@ def test_the_crps_by_formula_and_by_integration_is_its_definition(ours, theirs, 
 @pytest.mark.parametrize("y", [-4.0, 0.25, 1e7])
 def test_the_crps_of_a_value_that_it_cannot_take(ours, theirs, y):
     y = np.full(len(MEANS), y)
-    assert_allclose(Distribution.crps(ours, y), ours.crps(y), rtol=1e-6)
+    assert_allclose(Distribution.crps(ours, y), ours.crps(y), rtol=INTEGRATED)
 
 
 def test_a_huge_mean_with_a_small_spread():
     narrow, y = Normal(np.array([1e9, -1e9, 0]), 0.5), np.array([1e9 + 1, -1e9, 0])
-    assert_allclose(Distribution.crps(narrow, y), narrow.crps(y), rtol=1e-5)
+    assert_allclose(Distribution.crps(narrow, y), narrow.crps(y), rtol=INTEGRATED)
     assert_allclose(Distribution.quantile(narrow, 0.9), narrow.quantile(0.9), rtol=0, atol=1e-4)
 
 
@@ -63,7 +63,7 @@ def test_rates_and_shares_are_counts_over_their_sizes():
         assert_allclose(scaled.cdf(saved), counts.cdf(count))
         assert_allclose(scaled.below(saved), counts.cdf(count - 1))
         assert_allclose(scaled.log_density(saved), counts.logpmf(count))
-        assert_allclose(Distribution.crps(scaled, saved), scaled.crps(saved), rtol=1e-6)
+        assert_allclose(Distribution.crps(scaled, saved), scaled.crps(saved), rtol=INTEGRATED)
 
 
 @pytest.mark.parametrize("impossible", [Counts(-MEANS), Gamma(-MEANS, 1.0), Binomial(CHANCES, np.nan), Point(MEANS)])

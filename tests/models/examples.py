@@ -10,6 +10,7 @@ from scipy.special import expit
 FROZEN = Path(__file__).with_name("frozen")
 R = json.loads((FROZEN / "r_values.json").read_text())
 R_DATA = pd.DataFrame(R["data"])
+R_DISTRIBUTIONS = json.loads((FROZEN / "r_distributions.json").read_text())
 
 
 def simulated(n=60, seed=0):

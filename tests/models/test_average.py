@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 from pytest import approx
+from scipy.optimize import brentq
 
 from modsel import ModselError, compare, glm, subsets
-from tests.models.examples import simulated
+from tests.models.examples import R_DATA, R_DISTRIBUTIONS, simulated
 
 DATA = simulated()
 
@@ -84,3 +85,37 @@ def test_a_candidate_that_a_search_also_fits_counts_once():
     alone, beside = (compare([subsets("y ~ x + u"), *more], simulated(), cv=None) for more in ([], ["y ~ x"]))
     np.testing.assert_allclose(beside.importance, alone.importance)
     assert beside.table["weight"]["y ~ x"] == pytest.approx(alone.table["weight"]["y ~ x"])
+
+
+@pytest.mark.parametrize("top", [3, None])
+def test_the_error_of_an_averaged_mean_is_mumins(top):
+    result = compare(subsets("y ~ x + z + u + g", top=top), R_DATA, cv=None, rule="average")
+    np.testing.assert_allclose(
+        result.predict(R_DATA[:4], "confidence")["se"], R_DISTRIBUTIONS["averaged_se"], rtol=1e-7
+    )
+
+
+@pytest.mark.parametrize("interval", ["prediction", "confidence"])
+@pytest.mark.parametrize("formulas", [["y ~ x", "y ~ x + u"], [glm("size ~ x", "gamma"), glm("size ~ x + u", "gamma")]])
+def test_an_averages_limits_leave_the_weighted_tail_areas(formulas, interval):
+    result = compare(formulas, R_DATA, cv=None, rule="average")
+    limits = result.predict(R_DATA[:1], interval, 0.9).iloc[0]
+
+    def tail(name, side):
+        return brentq(
+            lambda t: result[name].predict(R_DATA[:1], interval, 1 - 2 * t)[side][0] - limits[side], 1e-4, 0.4
+        )
+
+    for side in ("low", "high"):
+        assert sum(share * tail(name, side) for name, share in result.table["share"].items()) == pytest.approx(0.05)
+
+
+@pytest.mark.parametrize("interval", ["prediction", "confidence"])
+def test_a_few_subsets_stand_for_many(interval, monkeypatch):
+    data = R_DATA.assign(**{f"n{j}": np.random.default_rng(j).normal(size=len(R_DATA)) for j in range(6)})
+    search = subsets("y ~ x + z + u + n0 + n1 + n2 + n3 + n4 + n5")
+    few = compare(search, data, rule="average").predict(data[:20], interval)
+    monkeypatch.setattr("modsel.models.search.averaged.MOST_MIXED", 512)
+    every = compare(search, data, rule="average").predict(data[:20], interval)
+    assert ((few - every).abs().max(axis=1) < 2e-3 * (every["high"] - every["low"])).all()
+    assert not few.equals(every) and list(few["prediction"]) == list(every["prediction"])

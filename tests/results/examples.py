@@ -9,6 +9,7 @@ from tests.selection.cases import COSTS, LINES, LOGITS, Fragile, simulated
 
 DATA = simulated()
 _BAD = {"bad": estimator(Fragile(), "y ~ x")}
+_RIDGE = {"ridge": estimator(Ridge(), "y ~ z")}
 _DECIDED = {"cv": 3, "calibrate": "isotonic", "costs": COSTS, "weights": "w", "weights_type": "sampling"}
 _TRIALS = "cbind(w * b, w - b) ~ x"
 
@@ -28,6 +29,8 @@ EXAMPLES = {
     "nested": lambda: nested(LINES | _BAD, holdout(DATA, time="t"), outer=2, cv=2, final="vote"),
     "nested search": lambda: nested(subsets("y ~ x + z"), DATA, outer=3, rule="average"),
     "nested decided": lambda: nested(LOGITS, DATA, outer=3, **_DECIDED),
+    "stacked": lambda: compare(LINES | _RIDGE, DATA, cv=3, rule="stack", metrics=["crps", "r2", "gini"]),
+    "nested stack": lambda: nested(LINES | _RIDGE, DATA, outer=2, cv=2, rule="stack", metrics=["coverage"]),
     "evaluated": lambda: example("averaged").evaluate(simulated(seed=1)),
     "final": lambda: compare(LOGITS, holdout(DATA, validation=0.2), **_DECIDED).final_test(),
 }

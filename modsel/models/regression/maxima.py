@@ -96,7 +96,7 @@ def in_folds(
         inverses, stable = newton.fold_inverses(problem, whole, membership, folds)
         start, extras = np.tile(whole.coefficients, (len(stable), 1)), np.empty((len(stable), 0))
         coefficients, sound = newton.refine(problem, start, extras, inverses, membership.training(folds), stable)
-    if not family.is_concave or family.has_units:
+    if not family.is_concave or (family.has_units and family.is_positive):
         # A change of 1 takes a held-out mean out of its range, which the refit reports.
         sound &= _largest_change(problem, whole.coefficients, coefficients) < (1 if family.is_concave else _FAR)
     return coefficients, extras, sound
