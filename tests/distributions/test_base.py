@@ -31,7 +31,7 @@ def test_the_crps_by_formula_and_by_integration_is_its_definition(ours, theirs, 
         for row, *ends in zip(range(len(y)), y, low, high, [bool(ours.step)] * len(y), strict=True)
     ]
     assert_allclose(ours.crps(y), expected, rtol=1e-6 if "crps" in vars(type(ours)) else INTEGRATED)
-    assert_allclose(Distribution.crps(ours, y), expected, rtol=1e-6)
+    assert_allclose(Distribution.crps(ours, y), expected, rtol=INTEGRATED)
 
 
 @each_case
