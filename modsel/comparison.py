@@ -27,6 +27,7 @@ from modsel.scoring.backtest import overfitting
 from modsel.scoring.criteria import CRITERIA
 from modsel.scoring.metrics import Metric
 from modsel.scoring.truth import Truth
+from modsel.selection import remarks
 from modsel.selection.call import Call, prepare
 from modsel.selection.mixing import first_held_out, mixed_held_out, scores_by_repeat
 from modsel.selection.options import Options
@@ -222,7 +223,11 @@ class Comparison(Shipped):
         cells = [Column(name, self.importance.tolist(), 3) for name in picked(columns, ["importance"])]
         note = f"Importance is the summed {CRITERIA[standings.weighing]} weight of the models that hold the term."
         title = f"{phrases.response(standings.contest.target)} · importance of terms · {phrases.rows(standings.sample)}"
-        return Report(title, [Table("term", self.importance.index.tolist(), cells)], [note, *self._predictor.cautions])
+        return Report(
+            title,
+            [Table("term", self.importance.index.tolist(), cells)],
+            [note, *remarks.overdispersion(standings, self.best)],
+        )
 
     def _reports(self) -> Mapping[str, Callable[[ColumnNames], Report]]:
         return {"candidates": self._summary, **super()._reports(), "importance": self._importance_report}

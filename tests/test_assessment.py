@@ -3,7 +3,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LinearRegression, Ridge
 
 from modsel import KFold, ModselError, SpatialBlocks, WalkForward, compare, estimator, holdout, nested, subsets
 from tests.selection.cases import COSTS, LINES, LOGITS, Recorder, line_predictions, rmse, simulated
@@ -160,3 +160,20 @@ def test_intervals_from_few_independent_units_say_so():
     assert "The intervals rest on only 4 independent groups, so they are wide." in study.notes
     assert "The intervals are empty, because these rows are a single group." in study.evaluate(data[::4]).notes
     assert nested("y ~ x", data, cv=3).notes == []
+
+
+class NotOnAllRows(LinearRegression):
+    def fit(self, x, y):
+        if len(x) == 90:
+            raise ValueError("too many rows")
+        return super().fit(x, y)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_top_scorer_that_fails_on_all_rows_sets_no_bound(seed):
+    x, e, a, b = np.random.default_rng(seed).normal(size=(4, 90))
+    data = {"x": x, "y": x + e, "a": x + 0.3 * a, "b": x + 0.45 * b}
+    models = {"x": estimator(NotOnAllRows(), "y ~ x", complexity=9)}
+    models |= {name: estimator(LinearRegression(), f"y ~ {name}", complexity=k) for name, k in (("a", 5), ("b", 1))}
+    study = nested(models, data, outer=2, cv=3, rule="1se_classic")
+    assert study.best == study.comparison.best == compare(models, data, cv=3, rule="1se_classic").best

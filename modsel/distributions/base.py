@@ -80,6 +80,15 @@ def _taken(value: Any, index: Index) -> Any:
 
 
 @dataclass(frozen=True, eq=False)
+class OfPositiveMean(Distribution):
+    """A link can give it a mean that it cannot have."""
+
+    @property
+    def lack(self) -> str:
+        return "gives some row an impossible, negative mean" if (self.mean < 0).any() else ""
+
+
+@dataclass(frozen=True, eq=False)
 class Point(Distribution):
     """A prediction and nothing more. A model that was fitted to one quantile names its `level`."""
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import betaln, erfcx, gammainc, gammaincinv, gammaln, ndtr, ndtri, stdtr, stdtrit
 
-from modsel.distributions.base import Distribution
+from modsel.distributions.base import Distribution, OfPositiveMean
 from modsel.distributions.deviances import gamma_deviance
 
 _LOG_ROOT_TAU = np.log(2 * np.pi) / 2
@@ -42,7 +42,7 @@ class Student(Distribution):
 
     @property
     def lack(self) -> str:
-        return "" if np.all(self.freedom >= 1) else "has no residual degrees of freedom"
+        return "" if np.all(self.freedom >= 1) else "has too few residual degrees of freedom"
 
     def _of_freedom(self, function: Any) -> Any:
         """Folds have only a few different sizes, and these functions are slow."""
@@ -74,12 +74,11 @@ class Student(Distribution):
 
 
 def _positive(mean: np.ndarray) -> np.ndarray:
-    """A link can give a mean that has no distribution."""
     return np.where(mean > 0, mean, np.nan)
 
 
 @dataclass(frozen=True, eq=False)
-class Gamma(Distribution):
+class Gamma(OfPositiveMean):
     dispersion: Any  # the variance over the squared mean
 
     def log_density(self, y: np.ndarray) -> np.ndarray:
@@ -105,7 +104,7 @@ class Gamma(Distribution):
 
 
 @dataclass(frozen=True, eq=False)
-class InverseGaussian(Distribution):
+class InverseGaussian(OfPositiveMean):
     dispersion: Any  # the variance over the cubed mean
 
     def log_density(self, y: np.ndarray) -> np.ndarray:

@@ -2,7 +2,8 @@
 
 The CRPS is the area under F^2 to the left of y, plus that under (1 - F)^2 to its right. Each height falls steadily
 with the distance from y, so an interval that is halved until its estimate settles can miss nothing. A side ends where
-a millionth of the probability is left. (Beyond that, the exponential of Student's t has an infinite area.)
+1 in 10,000 of a continuous probability is left, since the exponential of Student's t has an infinite area far beyond
+that. On very few degrees of freedom, even that end would decide the score, which is then NaN.
 
 On an interval, the trapezoid sums with strides h are a polynomial in h^2, by Euler and Maclaurin. Romberg's method
 follows four of them to h = 0, for the integral. On a lattice the area is a sum over its points, so the same polynomial
@@ -17,7 +18,7 @@ import numpy as np
 
 from modsel.algebra.membership import chunks
 
-_LAST_HEIGHT = 1e-12
+_LAST_HEIGHT = 1e-8
 _TOLERANCE = 3e-6  # for one interval, against the whole score
 _MOST_LENGTHENINGS = 40
 _MOST_HALVINGS = 100
@@ -46,6 +47,7 @@ def _crps(distribution: Any, y: np.ndarray) -> np.ndarray:
     origins = np.append(start[defined], (start - step)[defined])
     lengths = _lengthened(distribution.take(rows), origins, np.append(length[defined], -length[defined]))
     scores[~np.isfinite(length)] = np.nan
+    at_ends = _LAST_HEIGHT * np.bincount(rows, np.abs(lengths), len(y)) * (step == 0)
 
     heights = np.empty((len(_POINTS), len(rows)))
     heights[::2] = _heights_at(distribution.take(rows), _POINTS[::2], origins, lengths)
@@ -63,7 +65,7 @@ def _crps(distribution: Any, y: np.ndarray) -> np.ndarray:
         known, middle = heights[:, is_open], len(_POINTS) // 2  # each half already has every other height
         heights = np.empty((len(_POINTS), len(rows)))
         heights[::2] = np.hstack([known[: middle + 1], known[middle:]])
-    return scores
+    return np.where(at_ends > 0.01 * scores, np.nan, scores)
 
 
 def _heights_at(distribution: Any, points: np.ndarray, origins: np.ndarray, lengths: np.ndarray) -> np.ndarray:
@@ -72,7 +74,8 @@ def _heights_at(distribution: Any, points: np.ndarray, origins: np.ndarray, leng
 
 def _heights(distribution: Any, values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """An interval with a positive length is to the right of y."""
-    return ((lengths > 0) - distribution.cdf(values)) ** 2
+    heights = ((lengths > 0) - distribution.cdf(values)) ** 2
+    return np.where(heights < np.where(distribution.step > 0, _LAST_HEIGHT**2, _LAST_HEIGHT), 0, heights)
 
 
 def _lengthened(distribution: Any, origins: np.ndarray, lengths: np.ndarray) -> np.ndarray:
@@ -80,7 +83,7 @@ def _lengthened(distribution: Any, origins: np.ndarray, lengths: np.ndarray) -> 
     short = np.arange(len(lengths))
     for _ in range(_MOST_LENGTHENINGS):
         heights = _heights(distribution.take(short), origins[short] + lengths[short], lengths[short])
-        short = short[heights > _LAST_HEIGHT]
+        short = short[heights > 0]
         if not len(short):
             break
         lengths[short] *= 4

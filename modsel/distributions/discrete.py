@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from scipy.special import betainc, betaln, gammaincc, gammaincinv, gammaln, i0e, i1e, xlog1py, xlogy
 
-from modsel.distributions.base import Distribution, Point
+from modsel.distributions.base import Distribution, OfPositiveMean, Point
 from modsel.distributions.deviances import floored
 from modsel.distributions.inversion import inverted
 
@@ -47,7 +47,7 @@ def log_count(counts: np.ndarray, mean: np.ndarray, alpha: Any = 0.0) -> np.ndar
 
 
 @dataclass(frozen=True, eq=False)
-class Counts(Distribution):
+class Counts(OfPositiveMean):
     """A count over its exposure. The count is negative binomial, or Poisson where alpha = 1 / theta is 0."""
 
     alpha: Any = 0.0

@@ -37,7 +37,7 @@ def inverted(distribution: Any, level: float, low: np.ndarray, high: np.ndarray)
 
 
 def _on_lattice(values: np.ndarray, step: np.ndarray) -> np.ndarray:
-    return np.where(step > 0, np.round(values / np.where(step > 0, step, 1)) * step, values)
+    return np.where(step > 0, np.round(values / np.where(step > 0, step, 1)) * step + 0.0, values)  # never -0
 
 
 def _heights(distribution: Any, level: float, values: np.ndarray) -> np.ndarray:

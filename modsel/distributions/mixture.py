@@ -40,10 +40,11 @@ class Mixture(Distribution):
         return self._averaged(lambda member: member.below(y))
 
     def quantile(self, level: float) -> np.ndarray:
-        """It lies between the members' own, of which some may be infinite."""
+        """It lies between the members' own. If some member has just that quantile, and no cdf, it is their mean."""
         own = np.array([member.quantile(level) for member in self.members])
-        own = np.where(np.isinf(own), self.mean, own)
-        return inverted(self, level, own.min(axis=0), own.max(axis=0))
+        finite = np.where(np.isinf(own), self.mean, own)
+        found = inverted(self, level, finite.min(axis=0), finite.max(axis=0))
+        return np.where(np.isnan(found), np.array(self.shares) @ own, found)
 
 
 def mixed(members: Sequence[Distribution], shares: Iterable[float], mean: np.ndarray | None = None) -> Distribution:

@@ -50,7 +50,7 @@ class Logarithm:
 
 @dataclass(frozen=True)
 class Root:
-    """A negative z stands for a y of zero."""
+    """A negative z stands for a y of zero. A prediction below zero counts as zero, or its mean would rise again."""
 
     least = 0.0
 
@@ -67,10 +67,12 @@ class Root:
         return [residuals, residuals**2]
 
     def smeared(self, predictions: np.ndarray, moments: Sequence[Any]) -> np.ndarray:
-        return predictions**2 + 2 * predictions * moments[0] + moments[1]
+        roots = np.maximum(predictions, 0)
+        return roots**2 + 2 * roots * moments[0] + moments[1]
 
     def gradient(self, predictions: np.ndarray, moments: Sequence[Any]) -> list[np.ndarray]:
-        return [2 * (predictions + moments[0]), 2 * predictions, np.ones_like(predictions)]
+        roots = np.maximum(predictions, 0)
+        return [2 * (roots + moments[0]), 2 * roots, np.ones_like(roots)]
 
 
 Transform = Logarithm | Root

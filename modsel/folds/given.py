@@ -41,10 +41,11 @@ class FoldColumn(Scheme):
     def found_dependence(self, sample: Sample, y: np.ndarray) -> Dependence:
         """The column may hold fold numbers dealt at random, or sites. Only sites differ in the response's mean."""
         codes = np.unique(sample.codes(self.column), return_inverse=True)[1]
-        sizes = np.bincount(codes)
-        means = np.bincount(codes, y) / sizes
-        between, within = sizes @ (means - y.mean()) ** 2, np.sum((y - means[codes]) ** 2)
-        freedoms = len(sizes) - 1, len(y) - len(sizes)
+        counts = np.ones(len(y)) if sample.counts is None else sample.counts
+        sizes = np.bincount(codes, counts)
+        means = np.bincount(codes, counts * y) / sizes
+        between, within = sizes @ (means - np.average(y, weights=counts)) ** 2, counts @ (y - means[codes]) ** 2
+        freedoms = len(sizes) - 1, sample.n - len(sizes)
         if freedoms[1] and between * freedoms[1] > fdtri(*freedoms, 0.99) * within * freedoms[0]:  # an F test
             return Dependence(codes, found_in=self.column)
         return Dependence()

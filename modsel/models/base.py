@@ -113,6 +113,8 @@ class Candidate(Procedure):
     setting: Setting
 
     has_likelihood: ClassVar[bool] = False  # whether its evidence has one, that criteria may rank
+    takes_weights: ClassVar[bool] = False
+    takes_transforms: ClassVar[bool] = False  # whether it brings the likes of log(y) back to the table's scale
     is_search: ClassVar[bool] = False  # whether it has a `shortlist`
     can_memorise: ClassVar[bool] = False  # whether it may fit its training rows far better than any others
     libraries: ClassVar[tuple[str, ...]] = ()  # whose versions the methods paragraph should add
@@ -129,6 +131,11 @@ class Candidate(Procedure):
 
     def check(self, sample: Sample) -> None:
         """Refuse a mistake in the call, before anything is fitted."""
+        response = self.setting.response
+        if not self.takes_weights and response.weights(sample) is not None:
+            raise ModselError("This kind of model takes no weights or trials. Leave them out, or it.")
+        if not self.takes_transforms and response.transform is not None:
+            raise ModselError(f"This kind of model cannot undo {response.factor.label}. Give all the same response.")
 
     def doubts(self, sample: Sample) -> list[Note]:
         """About a family that was inferred."""

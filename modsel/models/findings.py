@@ -38,7 +38,7 @@ class Coefficients:
     variances: np.ndarray
     freedom: float = np.inf  # of Student's t, for intervals
     # What an average needs to know:
-    scale: str = ""  # coefficients on different scales cannot be averaged
+    scale: str = "an unstated scale"  # coefficients on different scales cannot be averaged
     identities: Sequence[Hashable] = ()  # equal for the same column, however it was spelled; by default, the names
     codings: Mapping[Hashable, tuple[str, Hashable]] = field(default_factory=dict)  # by term, its name and contrasts
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -114,7 +115,13 @@ class Fit(Printable):
         return pd.Series(found, name="estimate", dtype=float).rename_axis("parameter")
 
     def _notes(self) -> list[Note]:
-        return [*self._predictor.provenance.decisions, *self._predictor.provenance.cautions]
+        return [*self._predictor.provenance.decisions, *self._problems()]
+
+    def _problems(self) -> list[Note]:
+        fitted = self._predictor.fitted(Detail.INFERENCE)
+        return [
+            replace(one, concerns=[self.name]) for one in dict.fromkeys([*fitted.problems, *fitted.evidence.problems])
+        ]
 
     def _title(self, what: str) -> str:
         predictor = self._predictor
@@ -133,7 +140,7 @@ class Fit(Printable):
         return Report(
             self._title("coefficients of "),
             [Table("term", table.index.tolist(), cells)],
-            [*notes, *provenance.cautions],
+            [*notes, *self._problems()],
         )
 
     def _reports(self) -> Mapping[str, Callable[[ColumnNames], Report]]:

@@ -34,7 +34,6 @@ class Provenance:
     digest: bytes  # of their responses
     errors: Sequence[str]  # how standard errors were found, unless they are the model's own
     decisions: Sequence[Note]
-    cautions: Sequence[Note]  # about its coefficients
 
 
 def digest_of(y: np.ndarray) -> bytes:
@@ -86,12 +85,10 @@ class Detached(Predictor):
 class Trained(Predictor):
     """It is fitted in no more detail than has been asked for, so a prediction never waits for a jackknife."""
 
-    def __init__(
-        self, call: Call, choice: Choice, known: KnownFits, sample: Sample, index: pd.Index, cautions: Sequence[Note]
-    ) -> None:
+    def __init__(self, call: Call, choice: Choice, known: KnownFits, sample: Sample, index: pd.Index) -> None:
         """`index` is that of the frame which the sample was read from."""
         self.call, self.target, self.choice = call, call.selection.target, choice
-        self.known, self.sample, self.index, self.cautions = known, sample, index, cautions
+        self.known, self.sample, self.index = known, sample, index
         self._fits: dict[Detail, FittedChoice] = {}
 
     def fitted(self, detail: Detail) -> FittedChoice:
@@ -102,7 +99,9 @@ class Trained(Predictor):
 
     def refitted(self, sample: Sample, index: pd.Index) -> "Trained":
         """Only the model is fitted again: what a search found, the shares, the calibration and the threshold stay."""
-        return Trained(self.call, self.choice, {}, sample, index, self.cautions)
+        with working(1, False):
+            known = {member: member.fit(sample, Detail.INFERENCE) for member in self.choice.members if member.is_slow}
+        return Trained(self.call, self.choice, known, sample, index)
 
     @cached_property
     def provenance(self) -> Provenance:  # type: ignore[override]
@@ -110,7 +109,7 @@ class Trained(Predictor):
         errors = phrases.errors(dependence_of(target.structure, sample), sample)
         decisions = phrases.decisions(self.call.selection, self.threshold) if self.choice.decisions else []
         digest = digest_of(target.response.y(sample))
-        return Provenance(self._template(), len(sample), phrases.rows(sample), digest, errors, decisions, self.cautions)
+        return Provenance(self._template(), len(sample), phrases.rows(sample), digest, errors, decisions)
 
     def _template(self) -> Sample:
         factors = [self.target.response.factor, *factors_of(self.choice.formulas)]

@@ -81,13 +81,13 @@ def require(frame: pd.DataFrame, names: Iterable[str], user: str) -> None:
     """Refuse unless each name is exactly one column. `user` says what asked for them."""
     for name in names:
         if name not in frame.columns:
-            hint = missing_column_hint(name, frame.columns.tolist())
+            hint = missing_column_hint(name, frame.columns.tolist(), may_have_title=len(frame) > 1)
             raise ModselError(f"{user} uses {name!r}, which is not a column of the data. {hint}")
         if not frame.columns.is_unique and (copies := int((frame.columns == name).sum())) > 1:
             raise ModselError(f"The data has {copies} columns named {name!r}. Rename or drop all but one.")
 
 
-def missing_column_hint(name: str, columns: list[str]) -> str:
+def missing_column_hint(name: str, columns: list[str], may_have_title: bool = True) -> str:
     """The likeliest reason that `name` is not among `columns`, with its remedy."""
     for column in columns:
         if column.strip() == name:
@@ -100,7 +100,7 @@ def missing_column_hint(name: str, columns: list[str]) -> str:
                 f"Read it with sep={separator!r}{decimal}."
             )
     unnamed = sum(bool(UNNAMED.match(column)) for column in columns)
-    if columns and (unnamed > len(columns) / 2 or unnamed == len(columns) - 1):
+    if may_have_title and columns and (unnamed > len(columns) / 2 or unnamed == len(columns) - 1):
         return (
             f"The header is {columns[0][:60]!r} and little else: a title row may stand above the real one. "
             "Read the file with skiprows=, and check its separator."

@@ -94,12 +94,18 @@ class Gini(Auc):
     def _ratio(self, pairs_of: Pairs, tile: Tile) -> tuple[np.ndarray, np.ndarray]:
         if tile.truth.kind.has_classes:
             concordant, pairs = pairs_of(tile)
-            return 2 * concordant - pairs, pairs
+            return _beyond_chance(concordant, pairs), pairs
         y = (tile.y - tile.y.min()) / np.ptp(tile.y)  # which changes no ratio, and keeps large values from cancelling
         tile = replace(tile, truth=replace(tile.truth, y=y))
         concordant, pairs = pairs_of(tile)
         perfect = pairs_of(replace(tile, forecast=Forecast(np.tile(y, (1, tile.membership.repeats, 1)))))[0]
-        return 2 * concordant - pairs, 2 * perfect - pairs
+        return _beyond_chance(concordant, pairs), _beyond_chance(perfect, pairs)
+
+
+def _beyond_chance(concordant: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    """Exactly zero where all pairs are tied."""
+    excess = 2 * concordant - pairs
+    return np.where(np.abs(excess) < 1e-12 * pairs, 0, excess)
 
 
 def _by_fold(tile: Tile) -> tuple[np.ndarray, np.ndarray]:

@@ -69,7 +69,7 @@ class Metric(Portable):
         """As a phrase that follows "it"."""
         if self.undefined and (predicted.mean <= 0).any():
             return self.undefined
-        return predicted.lack or "gives some row no chance, or no distribution"
+        return predicted.lack or "gives some row a score that is infinite or undefined"
 
     def least_worth(self, truth: Truth, rows: slice | np.ndarray, score: float) -> float:
         """What one more parameter gains at least, for each unit of its z squared, if the rows are independent."""

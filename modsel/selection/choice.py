@@ -14,11 +14,13 @@ from modsel.formula.syntax import Formula
 from modsel.models.average import Average
 from modsel.models.base import Candidate, Fitted, Procedure
 from modsel.models.families.weights import precisions_of
-from modsel.models.findings import Detail
+from modsel.models.findings import Detail, Evidence
 from modsel.notes import Note
 from modsel.sample.rows import Sample
 from modsel.scoring.truth import BINARY
 from modsel.selection.calibration import Calibration
+
+_MOST_PROBLEMS = 5
 
 KnownFits = Mapping[Candidate, Fitted]  # in full detail, and too costly to make again
 
@@ -60,8 +62,9 @@ class Choice(Procedure):
         fits = [(known or {}).get(member) or member.fit(sample, detail) for member in self.members]
         shares = np.array(list(self.members.values()))
         model = Average.of(fits, shares / shares.sum(), detail) if self.is_mixture else fits[0]
-        problems = fits[int(shares.argmax())].problems
-        return FittedChoice(model, self.decisions, problems, (self.name, self))
+        by_share = [fits[number] for number in np.argsort(-shares, kind="stable").tolist()]
+        problems = list(dict.fromkeys(problem for fit in by_share for problem in fit.problems))[:_MOST_PROBLEMS]
+        return FittedChoice(model, self.decisions, problems, by_share[0].evidence, (self.name, self))
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +72,7 @@ class FittedChoice(Fitted):
     model: Fitted  # before any calibration
     decisions: Decisions | None
     problems: Sequence[Note] = field()
+    evidence: Evidence = field()  # of the member with the largest share
     chosen: tuple[str, Choice] = field()
 
     @property

@@ -45,7 +45,7 @@ class Selection(Procedure):
         return choice.fit(standings.sample, detail, known)
 
     def share_out(self, standings: Standings) -> tuple[Standings, Shares]:
-        """By the rule. A candidate that gets a share, and then cannot be fitted to all rows, leaves the standings."""
+        """By the rule. One that leads or gets a share, but cannot be fitted to all rows, leaves the standings."""
         while True:
             if np.isnan(standings.losses).all():
                 by = self.contest.by
@@ -53,7 +53,8 @@ class Selection(Procedure):
                     f"No candidate can be ranked by {by}. {reasons(standings)} Mend them, or rank by another."
                 )
             shares = self.rule.shares(standings)
-            if (fitted := standings.without_unfit(np.flatnonzero(shares.by_row), Work())) is standings:
+            deciding = np.union1d(standings.order[:1], np.flatnonzero(shares.by_row))
+            if (fitted := standings.without_unfit(deciding, Work())) is standings:
                 return standings, shares
             standings = fitted
 

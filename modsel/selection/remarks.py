@@ -25,7 +25,7 @@ def general_notes(standings: Standings) -> list[Note]:
 
 def overdispersion(standings: Standings, name: str) -> list[Note]:
     """It makes a model's standard errors too small, and its criteria favour too many terms."""
-    problems = standings.whole.evidence(standings.names.index(name)).problems if name in standings.names else ()
+    problems = standings.whole.evidence(standings.names.index(name)).problems
     return [replace(one, concerns=[name]) for one in problems if one.topic == "overdispersion"]
 
 

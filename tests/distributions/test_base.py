@@ -48,7 +48,9 @@ def test_a_huge_mean_with_a_small_spread():
 
 
 def test_cauchys_crps_is_finite():
-    assert Student(np.zeros(1), 1.0, 1.0).crps(np.zeros(1)) == pytest.approx(np.log(4) / np.pi, rel=1e-5)
+    assert Student(np.zeros(1), 1.0, 1.0).crps(np.zeros(1)) == pytest.approx(
+        np.log(4) / np.pi, rel=2e-4
+    )  # less its far tails
 
 
 def test_rates_and_shares_are_counts_over_their_sizes():

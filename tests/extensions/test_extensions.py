@@ -107,3 +107,10 @@ def test_each_goes_through_every_plot(make):
     for kind in set(KINDS) - {"reliability", "roc"}:
         assert study.plot(kind).has_data()
     pyplot.close("all")
+
+
+def test_the_candidate_is_refused_what_it_does_not_say_that_it_takes():
+    with pytest.raises(ModselError, match="no weights"):
+        compare(line("y ~ x"), DATA, weights="w")
+    with pytest.raises(ModselError, match=r"cannot undo log\(size\)"):
+        compare([line("log(size) ~ x"), "size ~ x"], DATA)

@@ -154,3 +154,55 @@ def test_asking_a_result_changes_nothing_in_it():
     result["ridge"].predict(DATA), result.quantile_residuals("more"), result.methods(), result.coefficients
     pd.testing.assert_frame_equal(result.table, before[0])
     assert (repr(result), result.best) == before[1:]
+
+
+def test_a_mean_does_not_rise_again_below_a_root_of_zero():
+    means = compare(["sqrt(size) ~ x", "size ~ 1"], DATA, cv=None)["sqrt(size) ~ x"].predict({"x": [-3, -10, -50]})
+    assert means[0] > means[1] == means[2]
+
+
+def test_a_mean_that_the_rows_cannot_determine_has_no_confidence_interval():
+    data = DATA[(DATA["g"] != "a") | (DATA["h"] != "d")].assign(twice=lambda d: 2 * d["x"] + 1e6)
+    fit = compare("y ~ g * h + x + twice", data, cv=None).chosen
+    assert fit.predict(data, "confidence").notna().all(axis=None)
+    for row in (data[:1].assign(g="a", h="d"), data[:1].assign(twice=1e6 + 5)):
+        with pytest.raises(ModselError, match="cannot determine the mean in 1 row"):
+            fit.predict(row, "confidence")
+
+
+@pytest.mark.parametrize("interval", ["prediction", "confidence"])
+def test_an_average_refuses_intervals_where_a_member_is_impossible(interval):
+    result = compare([glm("size ~ x", "gamma", link) for link in ("identity", "log")], DATA, cv=None, rule="average")
+    far = {
+        "x": -1.01
+        * result.model("size ~ x [gamma (identity)]").params.iloc[0]
+        / result.model("size ~ x [gamma (identity)]").params.iloc[1]
+    }
+    with pytest.raises(ModselError, match="impossible, negative mean"):
+        result.predict(far, interval)
+
+
+def test_a_printed_fit_tells_of_its_problems():
+    assert "complete separation" in compare("side ~ x", DATA.assign(side=DATA["x"] > 0), cv=3).chosen.to_markdown()
+
+
+def test_a_crps_that_its_far_tails_would_decide_is_empty():
+    def crps(n):
+        data = DATA[:n].assign(size=lambda d: np.exp(d["y"]))
+        return compare(["log(size) ~ x", "size ~ x"], data, cv=None, by="aic", metrics=["crps"]).table
+
+    assert crps(9)["train_crps"].max() < 2 * crps(9)["train_crps"].min()
+    assert "infinite" in crps(4).loc["log(size) ~ x", "note"]
+
+
+def test_a_record_that_lacks_a_column_is_not_taken_for_a_file():
+    with pytest.raises(ModselError, match="uses 'z'") as caught:
+        RESULT["more"].predict({"x": 1})
+    assert "file" not in str(caught.value)
+
+
+def test_the_estimator_of_a_final_test_is_never_fitted_again():
+    final = compare(MODELS["ridge"], holdout(DATA, validation=0.2), cv=2).final_test()
+    model = final.model()
+    pickle.dumps(final.chosen)
+    assert final.model() is model

@@ -58,7 +58,7 @@ def test_the_gini_of_numbers_is_the_lorenz_curves(shift):
         return (len(DATA) + 1) / 2 - lorenz.sum()
 
     assert result.table["train_gini"].iloc[0] == approx(area(DATA["x"]) / area(DATA["size"]), rel=1e-6)
-    assert compare("size ~ 1", DATA, cv=4, metrics=["gini"]).table["cv_gini"].iloc[0] == approx(0, abs=1e-12)
+    assert compare("size ~ 1", DATA, cv=4, metrics=["gini"]).table["cv_gini"].iloc[0] == 0
 
 
 @pytest.mark.parametrize(

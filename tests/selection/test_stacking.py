@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 from scipy import optimize, stats
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, QuantileRegressor
 from sklearn.metrics import roc_auc_score
 from sklearn.tree import DecisionTreeRegressor
 
@@ -141,3 +141,8 @@ def test_a_candidate_that_fails_gets_no_share():
 def test_refusals(call, words):
     with pytest.raises(ModselError, match=words):
         call()
+
+
+def test_estimators_of_a_quantile_are_stacked_by_averaging_it():
+    models = {term: estimator(QuantileRegressor(quantile=0.5, alpha=0), f"y ~ {term}") for term in "xz"}
+    assert stacked(models, by=quantile_loss(0.5))[1] == pytest.approx(stacked(models, by="mae")[1], abs=1e-3)

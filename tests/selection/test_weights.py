@@ -1,5 +1,7 @@
 """Frequencies are repeated rows, sampling weights are not more rows, and neither is guessed."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -225,3 +227,12 @@ def test_rates_that_happen_to_be_whole_are_still_rates(weights_type):
 def test_p_values_are_those_of_the_repeated_rows():
     weighted, repeated = compare("y ~ z", TABLE, cv=None, **FREQUENCY), compare("y ~ z", ROWS, cv=None)
     np.testing.assert_allclose(weighted.model().pvalues, repeated.model().pvalues)
+
+
+def test_sites_are_found_among_the_observations_and_not_the_rows():
+    rng = np.random.default_rng(0)
+    cells = pd.DataFrame(product(range(6), (0, 1), (0, 1)), columns=["site", "x", "y"])
+    cells["count"] = rng.integers(5, 9, len(cells)) * np.where(cells["y"] == cells["site"] % 2, 4, 1)
+    short = compare(["y ~ x", "y ~ 1"], cells, cv="site", weights="count", weights_type="frequency")
+    long = compare(["y ~ x", "y ~ 1"], cells.loc[cells.index.repeat(cells["count"])], cv="site")
+    assert list(short.table["diff_se"]) == pytest.approx(list(long.table["diff_se"]))

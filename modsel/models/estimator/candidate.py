@@ -61,7 +61,7 @@ class Estimator(Portable, Candidate):
     model: Any
     complexity: float
 
-    is_slow = can_memorise = True
+    is_slow = can_memorise = takes_weights = takes_transforms = True
     libraries = ("scikit-learn",)
 
     @property

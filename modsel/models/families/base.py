@@ -41,7 +41,7 @@ class Family(ABC):
     extra_names: ClassVar[tuple[str, ...]] = ()
     has_dispersion: ClassVar[bool] = False
     is_positive: ClassVar[bool] = False  # whether means must be
-    takes_precisions: ClassVar[bool] = False  # whether a weight can divide a row's variance
+    takes_precisions: ClassVar[bool] = False  # whether a weight can divide a row's variance; it then needs a `deviance`
 
     def __str__(self) -> str:
         return self.name if self.link == self.links[0] else f"{self.name} ({self.link})"
@@ -94,11 +94,12 @@ class Family(ABC):
                 f"The {self.name} family needs {needed}, but the response {label} is {listing(np.unique(y[bad]), 3)} "
                 f"in {counted(int(bad.sum()), 'row')}. Mend or drop those rows, or choose another family."
             )
-        has_precisions = sample.weights is not None and sample.copies is None
-        if has_precisions and self.kind.is_continuous and not self.takes_precisions:
+        if self.takes_precisions or sample.weights is None or sample.copies is not None:
+            return
+        if self.kind.is_continuous or sample.exposure is not None:
             raise ModselError(
-                f"The {self.name} family cannot take weights as precisions. If they are counts of observations or a "
-                "survey's weights, pass weights_type='frequency' or 'sampling'."
+                f"The {self.name} family cannot take weights as precisions or an exposure. Pass weights_type="
+                "'frequency' or 'sampling' if they are those, or model a count with offset(log(exposure))."
             )
 
     def from_mean(self, mean: np.ndarray, precision: Any) -> Distribution:

@@ -39,7 +39,7 @@ def glm(formula: str, family: str, link: str | None = None) -> Spec:
 
 @dataclass(frozen=True, eq=False)
 class Regression(Candidate):
-    has_likelihood = True
+    has_likelihood = takes_weights = takes_transforms = True
 
     def __post_init__(self) -> None:
         family, response = self.setting.family, self.setting.response

@@ -20,6 +20,7 @@ import numpy as np
 from modsel.distributions.base import Distribution
 from modsel.distributions.continuous import Student
 from modsel.distributions.transformed import Logarithm, Transform, Transformed
+from modsel.errors import ModselError, counted
 from modsel.models.families.base import Family
 from modsel.models.families.links import LINKS
 from modsel.models.findings import Confidence
@@ -50,6 +51,11 @@ class _ThroughLink(Distribution):
 
 def through_link(family: Family, eta: np.ndarray, variances: np.ndarray, freedom: float) -> Confidence:
     link, mean, errors = LINKS[family.link], family.mean(eta), np.sqrt(variances)
+    if family.is_positive and (count := np.count_nonzero(mean < 0)):
+        raise ModselError(
+            f"The {family} model gives an impossible, negative mean in {counted(count, 'row')}. Leave those rows "
+            "out, or use the log link."
+        )
     side = 1.0 if family.is_positive and link.has_units else 0.0 if link.rises else np.sign(eta)
     distribution = _ThroughLink(mean, Student(eta, errors, freedom), family.link, side)
     return Confidence(distribution, np.abs(link.slope(eta, mean)) * errors)

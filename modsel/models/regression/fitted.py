@@ -9,6 +9,7 @@ from modsel.algebra.least_squares import LEAST_KEPT
 from modsel.algebra.membership import chunks
 from modsel.distributions.base import Distribution
 from modsel.distributions.transformed import smearing
+from modsel.errors import ModselError, counted
 from modsel.folds.base import dependence_of
 from modsel.formula.design import Design, Matrix
 from modsel.formula.identity import Identities
@@ -31,7 +32,7 @@ class LinearPredictor:
     slopes: np.ndarray
     level: float
 
-    def _chunks(self, matrix: Matrix, n: int) -> Iterator[tuple[slice, np.ndarray]]:
+    def chunks(self, matrix: Matrix, n: int) -> Iterator[tuple[slice, np.ndarray]]:
         """The kept columns less their shifts, shaped (columns, some rows)."""
         columns = [np.broadcast_to(1.0, n), *matrix.columns] if self.design.formula.intercept else matrix.columns
         for rows in chunks(n if len(self.kept) else 0, len(self.kept), least=1024):
@@ -40,16 +41,40 @@ class LinearPredictor:
 
     def eta(self, sample: Sample) -> np.ndarray:
         matrix, eta = self.design.matrix(sample), np.full(len(sample), self.level, np.float64)
-        for rows, chunk in self._chunks(matrix, len(sample)):
+        for rows, chunk in self.chunks(matrix, len(sample)):
             eta[rows] += self.slopes @ chunk
         return eta if matrix.offset is None else eta + matrix.offset
 
     def variances(self, sample: Sample, of_slopes: Covariance) -> np.ndarray:
         """Of each row's eta."""
         variances = np.zeros(len(sample))
-        for rows, chunk in self._chunks(self.design.matrix(sample), len(sample)):
+        for rows, chunk in self.chunks(self.design.matrix(sample), len(sample)):
             variances[rows] = of_slopes.variances(chunk.T)
         return variances
+
+
+@dataclass(frozen=True, eq=False)
+class Aliases:
+    """A row's mean can be estimated only if its columns are aliased just as the training rows' were."""
+
+    every: LinearPredictor  # with all the columns
+    combinations: np.ndarray  # (aliased columns, all columns)
+    noise: np.ndarray  # in each combination
+
+    @classmethod
+    def of(cls, solved: Solved) -> "Aliases | None":
+        if solved.span.rank == len(columns := solved.place.columns):
+            return None
+        every = LinearPredictor(solved.member.design, np.arange(len(columns)), solved.all_shifts, np.empty(0), 0.0)
+        sizes = (solved.pool.spread + 1e6 * solved.pool.noise)[columns] * solved.pool.scale[columns]
+        return cls(every, solved.aliases(), 1e-6 * np.abs(solved.aliases()) @ sizes)
+
+    def are_broken(self, sample: Sample) -> np.ndarray:
+        broken = np.zeros(len(sample), bool)
+        for rows, chunk in self.every.chunks(self.every.design.matrix(sample), len(sample)):
+            allowed = self.noise[:, None] + 1e-6 * np.abs(self.combinations) @ np.abs(chunk)
+            broken[rows] = (np.abs(self.combinations @ chunk) > allowed).any(axis=0)
+        return broken
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +82,7 @@ class Inference:
     coefficients: Coefficients
     of_slopes: Covariance
     of_moments: np.ndarray | None = None  # for a transformed response
+    aliases: Aliases | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,6 +156,13 @@ class FittedRegression(Fitted):
         assert self.inference is not None
         of_slopes, of_moments = self.inference.of_slopes, self.inference.of_moments
         eta, variances = self.line.eta(sample), self.line.variances(sample, of_slopes)
+        if self.inference.aliases is not None and (
+            count := np.count_nonzero(self.inference.aliases.are_broken(sample))
+        ):
+            raise ModselError(
+                f"The training rows cannot determine the mean in {counted(count, 'row')}, as for a combination of "
+                "levels that none had, so it has no confidence interval. Leave those rows out, or simplify the model."
+            )
         if (transform := self.setting.response.transform) is None:
             return confidence.through_link(self.setting.family, eta, variances, of_slopes.freedom)
         assert of_moments is not None
@@ -163,4 +196,4 @@ def _inference(solved: Solved, line: LinearPredictor) -> Inference:
         of_moments = confidence.covariance_of_moments(
             transform, _residuals(solved, line), sample, units, errors.freedom
         )
-    return Inference(coefficients, errors.mapped(solved.to_slopes), of_moments)
+    return Inference(coefficients, errors.mapped(solved.to_slopes), of_moments, Aliases.of(solved))

@@ -47,8 +47,13 @@ class Solved(ABC):
 
     @property
     def shifts(self) -> np.ndarray:
-        """What is taken from each kept column before it is multiplied. Only an intercept can make up for that."""
-        shifts = self.pool.shift[self.place.columns[self.span.kept]]
+        """Those of the kept columns."""
+        return self.all_shifts[self.span.kept]
+
+    @property
+    def all_shifts(self) -> np.ndarray:
+        """What is taken from each column before it is multiplied. Only an intercept can make up for that."""
+        shifts = self.pool.shift[self.place.columns]
         return shifts if self.member.has_intercept else np.zeros_like(shifts)
 
     @property
@@ -67,6 +72,15 @@ class Solved(ABC):
         coefficients = self.to_coefficients @ self.coordinates
         coefficients[:1] += self.level
         return coefficients
+
+    def aliases(self) -> np.ndarray:
+        """Shaped (aliased columns, all columns): combinations of the shifted columns that are zero in every row."""
+        columns, kept = self.place.columns, self.span.kept
+        aliased = np.delete(np.arange(len(columns)), kept)
+        vectors = self.pool.vectors(columns[aliased], self.member.has_intercept) * self.pool.scale[columns[aliased]]
+        combinations = np.eye(len(columns))[aliased]
+        combinations[:, kept] = -(self.to_slopes @ self.span.basis.T @ vectors).T
+        return combinations
 
     def eta(self) -> np.ndarray:
         """The pool must have its rows."""

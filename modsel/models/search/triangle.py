@@ -25,8 +25,7 @@ class Triangle:
         member = Member(whole, sample)
         self.solved = LeastSquares(member, *pool_of_one(member, with_rows=False))
         self.owners = np.repeat(np.arange(len(member.design.widths)), member.design.widths)  # each column's term
-        shifts = self.solved.pool.shift[self.solved.place.columns]
-        self.shifts = shifts if member.has_intercept else np.zeros_like(shifts)
+        self.shifts = self.solved.all_shifts
 
     def used(self, subsets: np.ndarray) -> np.ndarray:
         """Which columns each subset has, shaped (subsets, columns)."""
