@@ -12,7 +12,7 @@ from modsel.folds.random import KFold, LeaveOneOut
 from modsel.folds.spatial import SpatialBlocks
 from modsel.folds.temporal import CombinatorialPurged, WalkForward
 from modsel.models.estimator.spec import estimator
-from modsel.models.regression.candidate import glm
+from modsel.models.formulas import glm
 from modsel.models.search.spec import subsets
 from modsel.report.document import Report
 from modsel.results.evaluation import Evaluation

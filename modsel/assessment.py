@@ -172,11 +172,10 @@ class Assessment(Shipped):
         )
 
     def _title(self) -> str:
-        target = self._call.selection.target
-        return (
-            f"{phrases.response(target)} · {phrases.families(target)} · {phrases.rows(self._call.sample)} · "
-            f"nested in {self.folds.description}"
-        )
+        target, sample = self._call.selection.target, self._call.sample
+        parts = [phrases.response(target), phrases.families(target), phrases.rows(sample)]
+        parts += [f"nested in {self.folds.description}", phrases.question(target, self.folds, sample)]
+        return " · ".join(filter(None, parts))
 
     def _fold_report(self, columns: ColumnNames) -> Report:
         metrics, table = self._call.selection.target.metrics, self.by_fold

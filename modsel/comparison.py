@@ -213,7 +213,7 @@ class Comparison(Shipped):
         return importance(self._standings)
 
     def _summary(self, columns: ColumnNames, most: int | None = None) -> Report:
-        return summary(self._call.selection, self._standings, self.table, self.best, self._notes(), columns, most)
+        return summary(self._call, self._standings, self.table, self.best, self._notes(), columns, most)
 
     def _on_screen(self) -> Report:
         return self._summary(None, _ROWS_ON_SCREEN)

@@ -156,9 +156,9 @@ class Membership:
         """A mask shaped (folds, rows)."""
         if self.kept is not None:
             return np.unpackbits(self.kept[folds], axis=1, count=self.n).view(bool)
-        sizes, start = self.cells.sizes[folds], self.cells.bounds[folds.start]
-        mask = np.ones((len(sizes), self.n), bool)
-        mask[np.repeat(np.arange(len(sizes)), sizes), self.cells.order[start : start + sizes.sum()] % self.n] = False
+        rows, owners = self.held_or_kept(folds)
+        mask = np.ones((len(self.cells.sizes[folds]), self.n), bool)
+        mask[owners, rows] = False
         return mask
 
     def grams(self, x: np.ndarray, weights: np.ndarray, total: np.ndarray, folds: slice) -> np.ndarray:
@@ -176,6 +176,14 @@ class Membership:
             total = total + gram(x, weights, entering) - gram(x, weights, leaving)
             grams[fold - folds.start], previous = total, mask
         return grams
+
+    def held_or_kept(self, folds: slice) -> tuple[np.ndarray, np.ndarray]:
+        """Rows, and each one's place among the folds: those that they hold out or, if others are left out, train on."""
+        if self.kept is not None:
+            owners, rows = np.nonzero(self.training(folds))
+            return rows, owners
+        sizes, start = self.cells.sizes[folds], self.cells.bounds[folds.start]
+        return self.rows_of(self.cells.order[start : start + sizes.sum()]), np.arange(len(sizes)).repeat(sizes)
 
     def training_sums(self, values: np.ndarray) -> np.ndarray:
         """Of a value for each row, over each fold's training rows."""

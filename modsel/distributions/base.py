@@ -58,6 +58,10 @@ class Distribution(ABC):
         """The continuous ranked probability score."""
         return integrated_crps(self, y)
 
+    def for_intervals(self) -> "Distribution":
+        """Itself, unless its intervals allow for errors that its scores do not."""
+        return self
+
     def flagged(self, threshold: float) -> np.ndarray:
         """Whether each row is classed as the event: by this threshold, unless it has learned its own."""
         return self.mean >= threshold

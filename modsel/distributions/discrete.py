@@ -41,9 +41,20 @@ def log_count(counts: np.ndarray, mean: np.ndarray, alpha: Any = 0.0) -> np.ndar
     if not np.any(alpha):
         return counts * np.log(mean) - _log_factorial(counts) - mean
     theta = 1 / np.where(alpha == 0, 1, alpha)
-    orders = -betaln(counts + 1, theta) - np.log(counts + theta)
-    spread = orders - theta * np.log1p(mean / theta) - counts * np.log1p(theta / mean)
-    return spread if np.all(alpha) else np.where(alpha == 0, log_count(counts, mean), spread)
+    spread = _log_rising(counts, theta) - (counts + theta) * np.log1p(mean / theta)
+    return counts * np.log(mean) - _log_factorial(counts) + np.where(alpha == 0, -mean, spread)
+
+
+def _log_rising(counts: np.ndarray, theta: Any) -> np.ndarray:
+    """log(theta (theta + 1) ... / theta^count). For a large theta, by Stirling's series, or it would cancel."""
+    total = counts + theta
+    exact = gammaln(total) - gammaln(theta) - counts * np.log(theta)
+    if np.max(theta) < 300:
+        return exact
+    series = (
+        (total - 0.5) * np.log1p(counts / theta) - counts + (1 / total - 1 / theta) / 12 + (theta**-3 - total**-3) / 360
+    )
+    return np.where(theta < 300, exact, series)
 
 
 @dataclass(frozen=True, eq=False)

@@ -25,6 +25,9 @@ class Mixture(Distribution):
     def lack(self) -> str:
         return next((f"holds a model that {member.lack}" for member in self.members if member.lack), "")
 
+    def for_intervals(self) -> Distribution:
+        return Mixture(self.mean, tuple(member.for_intervals() for member in self.members), self.shares)
+
     def _averaged(self, values_of: Callable[[Distribution], np.ndarray]) -> Any:
         return sum(share * values_of(member) for member, share in zip(self.members, self.shares, strict=True))
 

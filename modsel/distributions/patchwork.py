@@ -67,6 +67,9 @@ class Patchwork(Distribution):
     def crps(self, y: np.ndarray) -> np.ndarray:
         return self._joined(lambda part, rows: part.crps(y[rows]))
 
+    def for_intervals(self) -> Distribution:
+        return replace(self, patches=[patch.for_intervals() for patch in self.patches])
+
     def flagged(self, threshold: float) -> np.ndarray:
         return self._joined(lambda part, _: part.flagged(threshold), blank=False)
 

@@ -7,7 +7,7 @@ moment or two of e, so the residuals need not be kept.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,10 @@ class Logarithm:
         """Each residual's part in each moment."""
         return [np.exp(self.unit * residuals)]
 
+    def widened(self, moments: Sequence[Any], variance: Any) -> list[Any]:
+        """The moments once independent normal noise is added to the residuals."""
+        return [moments[0] * np.exp(self.unit**2 * variance / 2)]
+
     def smeared(self, predictions: np.ndarray, moments: Sequence[Any]) -> np.ndarray:
         return np.exp(self.unit * predictions) * moments[0] - self.shift
 
@@ -66,6 +70,9 @@ class Root:
     def moments(self, residuals: np.ndarray) -> list[np.ndarray]:
         return [residuals, residuals**2]
 
+    def widened(self, moments: Sequence[Any], variance: Any) -> list[Any]:
+        return [moments[0], moments[1] + variance]
+
     def smeared(self, predictions: np.ndarray, moments: Sequence[Any]) -> np.ndarray:
         roots = np.maximum(predictions, 0)
         return roots**2 + 2 * roots * moments[0] + moments[1]
@@ -86,6 +93,9 @@ class Transformed(Distribution):
     @property
     def lack(self) -> str:
         return self.inner.lack
+
+    def for_intervals(self) -> Distribution:
+        return replace(self, inner=self.inner.for_intervals())
 
     def log_density(self, y: np.ndarray) -> np.ndarray:
         z = self.transform.forward(y)

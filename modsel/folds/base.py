@@ -1,7 +1,7 @@
 """Folds as a value, and what every scheme has in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -29,6 +29,20 @@ class Dependence:
     time: np.ndarray | None = None
     reach: int = 0  # how many later periods a label usually overlaps
     found_in: str | None = None  # the column of folds whose values proved to be groups
+    crossed: tuple[np.ndarray, ...] = ()  # codes of further groupings, which cut across the units
+
+    def joined(self, groupings: Sequence[np.ndarray]) -> "Dependence":
+        """With these codes too. One that is nested in another adds nothing, and the coarsest gives the units."""
+        if not groupings:
+            return self
+        kept: list[np.ndarray] = []
+        for codes in sorted([*groupings] if self.groups is None else [self.groups, *groupings], key=np.max):
+            if codes.max() + 1 < len(codes) and not any(is_nested(codes, other) for other in kept):
+                kept.append(codes)
+        if not kept or (self.groups is None and self.time is not None):
+            return replace(self, crossed=tuple(kept))
+        found_in = self.found_in if kept[0] is self.groups else None
+        return replace(self, groups=kept[0], found_in=found_in, crossed=tuple(kept[1:]))
 
     def units(self, rows: slice | np.ndarray = slice(None)) -> np.ndarray | None:
         """For some rows, their independent units as 0, 1, ...: groups, or runs of time. None if each is its own."""
@@ -195,6 +209,13 @@ def check_repeats(repeats: int, rows: int = 1) -> None:
             f"{repeats:,} repeats of {counted(rows, 'row')} pass the limit of {MOST_CELLS:,} repeats × rows. "
             "Use fewer repeats: on many rows, one is enough."
         )
+
+
+def is_nested(codes: np.ndarray, others: np.ndarray) -> bool:
+    """Whether all the rows of each code share one of the others."""
+    one_of_each = np.zeros(codes.max() + 1, others.dtype)
+    one_of_each[codes] = others
+    return bool((one_of_each[codes] == others).all())
 
 
 def dependence_of(structure: Scheme | None, sample: Sample) -> Dependence:

@@ -81,6 +81,9 @@ class Design:
         for factor in self.formula.offsets:
             if self.variables[factor].count != 1:
                 raise ModselError(f"{factor.label} must be one column of numbers.")
+        self.check_dense(sample)
+
+    def check_dense(self, sample: Sample, why: str = "") -> None:
         width = sum(self.widths)
         if width > MOST_COLUMNS or width * len(sample) > MOST_CELLS:
             widest = term_name(self.formula.terms[int(np.argmax(self.widths))])

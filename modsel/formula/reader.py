@@ -37,4 +37,4 @@ class Reader:
 
 
 def factors_of(formulas: Iterable[Any]) -> list[Factor]:
-    return list(dict.fromkeys(factor for formula in formulas for factor in formula.factors))
+    return list(dict.fromkeys(factor for formula in formulas for factor in formula.all_factors))

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
@@ -15,9 +15,10 @@ from patsy.infix_parser import Operator, ParseNode, infix_parse
 from patsy.infix_parser import Token as PatsyToken
 
 from modsel.errors import ModselError
+from modsel.formula.bars import BARS, Bar, split_bars
 from modsel.formula.factor import Factor
 from modsel.formula.scope import Scope
-from modsel.formula.tokens import CLOSING, OPENING, Token, pointing, tokenize, translate
+from modsel.formula.tokens import CLOSING, OPENING, Token, depths, pointing, tokenize, translate
 from modsel.sample.frames import UNNAMED, missing_column_hint
 
 Term = tuple[Factor, ...]
@@ -37,18 +38,40 @@ class Formula:
     intercept: bool
     offsets: tuple[Factor, ...]
     has_dot: bool = False
+    random: tuple["RandomTerm", ...] = ()
     layouts: dict[Any, Any] = field(default_factory=dict)  # codings worked out, by which factors have levels
 
     @cached_property
     def factors(self) -> tuple[Factor, ...]:
+        """Those of its design, which has no random terms."""
         return tuple(dict.fromkeys([*(factor for term in self.terms for factor in term), *self.offsets]))
+
+    @property
+    def all_factors(self) -> list[Factor]:
+        return [*self.factors, *(factor for term in self.random for factor in (*term.columns.factors, *term.grouping))]
 
     def keeping(self, terms: Sequence[Term]) -> "Formula":
         return replace(self, terms=tuple(terms), layouts={})
 
+    @property
+    def right_side(self) -> str:
+        parts = [*map(term_name, self.terms), *(offset.label for offset in self.offsets), *map(str, self.random)]
+        return " + ".join(parts if self.intercept else ["0", *parts]) or "1"
+
     def __str__(self) -> str:
-        parts = [*([] if self.intercept else ["0"]), *map(term_name, self.terms), *(o.label for o in self.offsets)]
-        return f"{self.response.label} ~ {' + '.join(parts) or 1}"
+        return f"{self.response.label} ~ {self.right_side}"
+
+
+@dataclass(frozen=True, eq=False)
+class RandomTerm:
+    """As in (x | g): the effects of some columns vary by the levels of a grouping."""
+
+    columns: Formula
+    grouping: Term
+    is_correlated: bool
+
+    def __str__(self) -> str:
+        return f"({self.columns.right_side} {'|' if self.is_correlated else '||'} {term_name(self.grouping)})"
 
 
 def term_name(term: Term) -> str:
@@ -61,6 +84,7 @@ class Parser:
     def __init__(self, columns: Sequence[str], reserved: Collection[str] = ()) -> None:
         self.columns, self.reserved = dict.fromkeys(columns), reserved
         self._bare: dict[str, Factor] = {}
+        self._random: dict[Hashable, RandomTerm] = {}  # so that formulas share what they have in common
 
     def parse(self, text: str, scope: Scope) -> Formula:
         try:
@@ -75,9 +99,7 @@ class Parser:
 
     def _parse(self, text: str, scope: Scope) -> Formula:
         tokens = tokenize(text)
-        tildes = [
-            position for position, (token, depth) in enumerate(_depths(tokens)) if token.text == "~" and not depth
-        ]
+        tildes = [position for position, (token, depth) in enumerate(depths(tokens)) if token.text == "~" and not depth]
         if not tildes or tildes[0] == 0:
             raise ModselError(f"{text!r:.80} has no response. Write a formula such as 'y ~ x'.")
         left, tilde, right = tokens[: tildes[0]], tokens[tildes[-1]], tokens[tildes[0] + 1 :]
@@ -85,20 +107,43 @@ class Parser:
             problem = "A formula has one ~, with terms after it; write 'y ~ 1' for the mean alone."
             raise pointing(problem, text, tilde.start, tilde.end)
         response = self._factor(left, text, scope)
-        atoms = [self._atom(run, response, text, scope) for run in _runs(right, text)]
-        result = _Algebra().eval(infix_parse(atoms, _OPERATORS, ["FACTORS", "ZERO", "ONE", "NUMBER"]))
+        right, bars = split_bars(right, text)
+        random = [term for bar in bars for term in self._random_terms(bar, response, text, scope)]
+        groups = {name for term in random for factor in term.grouping for name in factor.columns}
+        formula = self._side(right, response, text, scope, groups) if right else Formula(response, (), True, ())
+        formula = replace(formula, random=tuple(dict.fromkeys(random)))
+        _refuse_giveaways(formula, text)
+        return formula
 
+    def _random_terms(self, bar: Bar, response: Factor, text: str, scope: Scope) -> Iterator[RandomTerm]:
+        columns, groupings = (self._side(side, response, text, scope) for side in (bar.left, bar.right))
+        if columns.offsets or groupings.offsets or not groupings.terms or columns.has_dot or groupings.has_dot:
+            problem = "A random term has terms before its bar, and a grouping after it, as in (1 + x | site)."
+            raise pointing(problem, text, bar.left[0].start, bar.right[-1].end)
+        for term in groupings.terms:
+            grouping = tuple(
+                Factor(one.label, f"C({one.source})", one.columns, one.scope, self.columns) for one in term
+            )
+            key = columns.terms, columns.intercept, grouping, bar.is_correlated
+            yield self._random.setdefault(key, RandomTerm(columns, grouping, bar.is_correlated))
+
+    def _side(
+        self, tokens: Sequence[Token], response: Factor, text: str, scope: Scope, groups: Collection[str] = ()
+    ) -> Formula:
+        """A dot leaves out the `groups`."""
+        atoms = [self._atom(run, response, text, scope, groups) for run in _runs(tokens, text)]
+        result = _Algebra().eval(infix_parse(atoms, _OPERATORS, ["FACTORS", "ZERO", "ONE", "NUMBER"]))
         terms = sorted((term.factors for term in result.terms), key=len)
         offsets = [term for term in terms if any(factor.function == "offset" for factor in term)]
         if any(len(term) > 1 for term in offsets):
             raise ModselError(f"An offset cannot be part of {term_name(offsets[-1])}. Add it as a term of its own.")
-        has_dot = any(token.text == "." for token in right)
+        has_dot = any(token.text == "." for token in tokens)
         terms = [term for term in terms if term not in offsets]
-        formula = Formula(response, tuple(terms), not result.intercept_removed, sum(offsets, ()), has_dot)
-        _refuse_giveaways(formula, text)
-        return formula
+        return Formula(response, tuple(terms), not result.intercept_removed, sum(offsets, ()), has_dot)
 
-    def _atom(self, run: Sequence[Token], response: Factor, text: str, scope: Scope) -> PatsyToken:
+    def _atom(
+        self, run: Sequence[Token], response: Factor, text: str, scope: Scope, groups: Collection[str]
+    ) -> PatsyToken:
         origin, first = Origin(text, run[0].start, run[-1].end), run[0].text
         if len(run) == 1 and first in _SYMBOLS:
             return PatsyToken(_SYMBOLS[first], origin)
@@ -107,7 +152,8 @@ class Parser:
         if len(run) == 1 and run[0].kind == "number":
             return PatsyToken({"0": "ZERO", "1": "ONE"}.get(first, "NUMBER"), origin, first)
         if len(run) == 1 and first == ".":
-            rest = [name for name in self.columns if name not in response.columns and name not in self.reserved]
+            taken = {*response.columns, *self.reserved, *groups}
+            rest = [name for name in self.columns if name not in taken]
             return PatsyToken("FACTORS", origin, [self._column(name) for name in rest])
         return PatsyToken("FACTORS", origin, [self._factor(run, text, scope)])
 
@@ -130,25 +176,15 @@ class Parser:
         return Factor(label, source, columns, scope, self.columns)
 
 
-def _depths(tokens: Sequence[Token]) -> Iterator[tuple[Token, int]]:
-    depth = 0
-    for token in tokens:
-        depth -= token.text in CLOSING
-        yield token, depth
-        depth += token.text in OPENING
-
-
 def _runs(tokens: Sequence[Token], text: str) -> Iterator[list[Token]]:
     """Each formula symbol alone, and each expression between them whole."""
     run: list[Token] = []
     depth = 0
     for token in tokens:
-        if not depth and token.text in ("|", "||"):
-            problem = (
-                "modsel has no random effects. To hold out whole groups, use cv=KFold(groups=...); for fixed "
-                "effects, add C(group); for a logical or, use I(a | b)."
+        if not depth and token.text in BARS:
+            raise pointing(
+                "A random term stands alone in a sum, as in y ~ x + (1 | site).", text, token.start, token.end
             )
-            raise pointing(problem, text, token.start, token.end)
         if not depth and token.text == ",":
             raise pointing("Terms are joined with +, not with commas.", text, token.start, token.end)
         if not depth and token.text in _SYMBOLS and not (run and token.text == "("):
@@ -163,7 +199,7 @@ def _runs(tokens: Sequence[Token], text: str) -> Iterator[list[Token]]:
 
 def _refuse_giveaways(formula: Formula, text: str) -> None:
     response = set(formula.response.columns)
-    for factor in formula.factors:
+    for factor in formula.all_factors:
         if response <= set(factor.columns) and not (formula.response.function == "cbind" and _is_total(factor)):
             raise ModselError(f"The term {factor.label} holds the response, so it would predict itself. Remove it.")
         name = factor.columns[0]

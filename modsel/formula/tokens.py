@@ -5,7 +5,7 @@ Columns become `_c0`, `_c1` and so on, so no name from the data is ever read as 
 
 import ast
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from types import ModuleType
 from typing import NamedTuple
 
@@ -147,3 +147,12 @@ def _checked(pieces: list[tuple[str, Token]], text: str) -> str:
         problem = f"{text[words[0].start : words[-1].end]!r:.80} is not a valid expression. {hint}"
         raise pointing(problem, text, place.start, place.end) from None
     return source
+
+
+def depths(tokens: Sequence[Token]) -> Iterator[tuple[Token, int]]:
+    """Each token, with the number of brackets around it."""
+    depth = 0
+    for token in tokens:
+        depth -= token.text in CLOSING
+        yield token, depth
+        depth += token.text in OPENING

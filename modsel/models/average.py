@@ -11,6 +11,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from modsel.distributions.base import Distribution, Point
 from modsel.distributions.mixture import mixed
@@ -90,6 +91,9 @@ class Average(Fitted):
     def parameters(self) -> dict[str, float]:
         raise ModselError("A mixture of models has no parameters of its own. Read a member's, from result[name].")
 
+    def random_effects(self) -> dict[str, pd.DataFrame]:
+        raise ModselError("A mixture of models has no random effects of its own. Read a member's, from result[name].")
+
     def coefficients(self) -> Coefficients:
         each = [fit.coefficients() for fit, _ in self.members]
         if len(scales := dict.fromkeys(one.scale for one in each)) > 1:
@@ -104,7 +108,7 @@ class Average(Fitted):
         shares = np.array([share for _, share in self.members])
         mean = shares @ values
         unconditional = shares @ (variances + (values - mean) ** 2)
-        freedom = min(one.freedom for one in each)
+        freedom = min(np.nanmin(one.freedom) for one in each)
         return Coefficients(list(names.values()), mean, unconditional, freedom, each[0].scale, list(names), codings)
 
 

@@ -66,6 +66,10 @@ class Fitted(ABC):
         """Those that are not coefficients."""
         return {}
 
+    def random_effects(self) -> dict[str, pd.DataFrame]:
+        """By grouping."""
+        return {}
+
     def coefficients(self) -> Coefficients:
         raise ModselError(
             "This model has no coefficients. Use .model() for what was fitted, or take another candidate."
@@ -82,6 +86,7 @@ class Procedure(ABC):
     """Anything that the fold loop can fit."""
 
     is_slow: ClassVar[bool] = False  # whether each fit is worth sending to a worker by itself
+    keeps_predictions: ClassVar[bool] = False  # whether its engine holds them all, and not the fits that give them
 
     @abstractmethod
     def fit(self, sample: Sample, detail: Detail) -> Fitted: ...
@@ -148,6 +153,10 @@ class Candidate(Procedure):
     def learned(self, sample: Sample) -> list[str]:
         """What each fold learns again, beside coefficients."""
         return [factor.label for factor in Design.of(self.setting.formula, sample).learned]
+
+    def method_of_fitting(self) -> str:
+        """Sentences for the methods paragraph, where a reader would not assume them."""
+        return ""
 
     def most_parameters(self, sample: Sample) -> int:
         """Where it has a `design_effect`: the largest candidate's is the one that criteria use."""

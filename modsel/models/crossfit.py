@@ -79,7 +79,7 @@ class CrossFit:
         is_alive = ~np.isin(which, list(self.failures)) if self.failures else np.ones(len(which), bool)
         fast = np.flatnonzero(is_alive & self._is_fast[which])
         for engine, positions, members in self.whole.by_engine(which[fast]):
-            distributions = self._fold_fits[engine].held_out(members, membership)
+            distributions = self._fold_fits[engine].held_out(members, membership, repeats)
             for position, distribution in zip(fast[positions].tolist(), distributions, strict=True):
                 builder.put(position, EVERY, distribution)
         for position in np.flatnonzero(is_alive).tolist():
@@ -125,7 +125,10 @@ def _check_size(candidates: Sequence[Procedure], membership: Membership) -> None
             "fits. Use fewer candidates, folds or repeats."
         )
     else:
-        held = sum(candidate.engines is None for candidate in candidates) * membership.ids.size
+        held = (
+            sum(candidate.engines is None or candidate.keeps_predictions for candidate in candidates)
+            * membership.ids.size
+        )
     if held > MOST_HELD:
         raise ModselError(
             f"The candidates would make {held:,} held-out predictions, past the limit of {MOST_HELD:,} that can be "

@@ -20,8 +20,8 @@ class FoldFits(ABC):
     sound: np.ndarray  # (members, folds): which fits are surely those of a refit
 
     @abstractmethod
-    def held_out(self, members: np.ndarray, membership: Membership) -> Iterator[Distribution]:
-        """Each member's, over the cells of some of the repeats. Cells of declined folds may hold anything."""
+    def held_out(self, members: np.ndarray, membership: Membership, repeats: slice) -> Iterator[Distribution]:
+        """Each member's, over the cells of some `repeats`, whose membership is given. Cells of declined folds may hold anything."""
 
 
 class Engine(ABC):

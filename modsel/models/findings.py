@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
@@ -27,6 +28,7 @@ class Evidence:
     r2: float = np.nan
     adj_r2: float = np.nan
     problems: Sequence[Note] = ()
+    further: Mapping[str, float] = field(default_factory=dict)  # figures of its own kind, by their column's name
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class Coefficients:
     parts: Sequence[tuple[str, ...]]  # of each name: one for each factor
     values: np.ndarray
     variances: np.ndarray
-    freedom: float = np.inf  # of Student's t, for intervals
+    freedom: Any = np.inf  # of Student's t, for intervals: one for all, or one each
     # What an average needs to know:
     scale: str = "an unstated scale"  # coefficients on different scales cannot be averaged
     identities: Sequence[Hashable] = ()  # equal for the same column, however it was spelled; by default, the names

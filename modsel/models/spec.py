@@ -18,6 +18,7 @@ class Spec(Portable, ABC):
     family: Family | None  # None for the call's
 
     has_family: ClassVar[bool] = True  # if not, it takes the response to be whatever kind the others do
+    takes_random_terms: ClassVar[bool] = False
 
     @property
     def name(self) -> str:

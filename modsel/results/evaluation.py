@@ -9,6 +9,7 @@ import pandas as pd
 
 from modsel.errors import counted
 from modsel.folds.base import dependence_of
+from modsel.formula.syntax import term_name
 from modsel.models.findings import Detail
 from modsel.notes import Note
 from modsel.report.document import Report
@@ -22,6 +23,7 @@ from modsel.scoring.forecast import Forecast
 from modsel.scoring.metrics import Metric
 from modsel.scoring.scores import Scores, single
 from modsel.scoring.tiles import Tile
+from modsel.selection.contest import with_groupings
 
 F = TypeVar("F")  # always Fit, which makes evaluations and so cannot be named here
 
@@ -77,10 +79,17 @@ class Evaluation(Printable, Generic[F]):
                 Note(f"Without {', '.join(structure.columns)}, the intervals take the rows as independent")
             )
             structure = None
-        self._sample = sample = rows.to_score(() if structure is None else structure.columns)
+        groupings, others = [], [] if structure is None else list(structure.columns)
+        for grouping in target.groupings:
+            if set(columns := [name for factor in grouping for name in factor.columns]) <= set(rows.frame.columns):
+                groupings.append(grouping)
+                others += columns
+            else:
+                self._cautions.append(Note(f"Without {term_name(grouping)}, the intervals do not allow for its groups"))
+        self._sample = sample = rows.to_score(others)
         self.best, self.n, self._truth = predictor.choice.name, len(sample), target.truth(sample)
         forecast = Forecast.of(predictor.fitted(target.detail).predict(sample))
-        raw, dependence = forecast.uncalibrated(), dependence_of(structure, sample)
+        raw, dependence = forecast.uncalibrated(), with_groupings(dependence_of(structure, sample), groupings, sample)
         self._means, self._raw_means = require_defined(forecast.means[0, 0]), None if raw is None else raw.means[0, 0]
         self.predictions = rows.aligned(self._means, sample)
         self.raw_predictions = rows.aligned((raw or forecast).means[0, 0], sample)

@@ -110,9 +110,14 @@ class Fit(Printable):
 
     @property
     def parameters(self) -> pd.Series:
-        """Those that are not coefficients, such as `sigma`, `dispersion` or `theta`."""
+        """Those that are not coefficients: `sigma`, `dispersion` or `theta`, and the SDs and correlations of effects."""
         found = self._predictor.fitted(Detail.INFERENCE).model.parameters()
         return pd.Series(found, name="estimate", dtype=float).rename_axis("parameter")
+
+    @property
+    def random_effects(self) -> dict[str, pd.DataFrame]:
+        """For each grouping, the conditional modes of its effects: a row for each level. Empty if there are none."""
+        return self._predictor.fitted(Detail.INFERENCE).model.random_effects()
 
     def _notes(self) -> list[Note]:
         return [*self._predictor.provenance.decisions, *self._problems()]

@@ -48,6 +48,7 @@ def _models(standings: Standings) -> Iterator[str]:
     described = [candidate.description(name) for name, candidate in candidates.items()]
     many = f"The {len(described):,} candidates, all fitted to the same rows, were"
     yield f"{many if len(described) > 1 else 'We used'} {_series(described, '; ')}."
+    yield from dict.fromkeys(filter(None, (candidate.method_of_fitting() for candidate in candidates.values())))
     if searched := sum(len(shortlist.k) for shortlist, _ in standings.searches):
         yield f"The search fitted {counted(searched, 'subset')}, under marginality."
     if any(candidate.setting.response.transform for candidate in candidates.values()):
@@ -66,6 +67,8 @@ def _scoring(call: Call, standings: Standings, folds: Folds) -> Iterator[str]:
     else:
         pooled = f"within each {folds.repeat_name}" if folds.membership.repeats > 1 else "over the folds"
         yield f"Models were scored on shared folds ({folds.description}), with rows pooled {pooled}."
+        if question := phrases.question(contest.target, folds, call.sample):
+            yield f"The folds ask about {question}."
         if learned := dict.fromkeys(item for one in contest.candidates.values() for item in one.learned(call.sample)):
             yield f"These were learned again from each fold's training rows: {_series(list(learned))}."
     if len(standings.names) > 1:

@@ -136,7 +136,7 @@ class NewRows:
 
 
 def _of_response(model: Fitted, sample: Sample, tail: float) -> list[np.ndarray]:
-    predicted = model.predict(sample)
+    predicted = model.predict(sample).for_intervals()
     limits = [predicted.quantile(tail), predicted.quantile(1 - tail)]
     if np.isnan(limits).any():
         raise ModselError(

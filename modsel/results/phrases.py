@@ -1,13 +1,21 @@
 """Wording that titles, legends and the methods paragraph share."""
 
+from collections import defaultdict
+
+import numpy as np
+
 from modsel.errors import counted
-from modsel.folds.base import Dependence
+from modsel.folds.base import Dependence, Folds
 from modsel.folds.given import Validation
+from modsel.formula.groupings import Grouping
+from modsel.formula.syntax import term_name
 from modsel.notes import Note
 from modsel.sample.rows import Sample
 from modsel.scoring.criteria import CRITERIA, IN_SAMPLE
 from modsel.selection.contest import Contest, Target
 from modsel.selection.procedure import Selection
+
+_FOLDS_INSPECTED = 20
 
 
 def response(target: Target) -> str:
@@ -19,6 +27,19 @@ def response(target: Target) -> str:
 def rows(sample: Sample, noun: str = "row") -> str:
     observations = "" if sample.counts is None else f" of {counted(sample.n, 'observation')}"
     return counted(len(sample), noun) + observations
+
+
+def question(target: Target, folds: Folds, sample: Sample) -> str:
+    """Whether held-out rows belong to groups that the training rows hold, for any random effects."""
+    membership, asked = folds.membership, defaultdict(list)
+    for term in target.groupings:
+        codes = Grouping.of(term, sample).codes(folds.to_score(sample))
+        some = np.unique(np.linspace(0, membership.count - 1, _FOLDS_INSPECTED).round().astype(int))
+        known = np.concatenate([np.isin(codes[membership.test(fold)], codes[membership.train(fold)]) for fold in some])
+        share = known.mean()
+        kind = "new rows of known groups" if share > 0.8 else "new groups" if share < 0.2 else "known and new groups"
+        asked[kind].append(term_name(term))
+    return " and ".join(f"{kind} ({', '.join(names)})" for kind, names in asked.items())
 
 
 def errors(dependence: Dependence, sample: Sample) -> list[str]:

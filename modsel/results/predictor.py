@@ -107,6 +107,7 @@ class Trained(Predictor):
     def provenance(self) -> Provenance:  # type: ignore[override]
         target, sample = self.target, self.sample
         errors = phrases.errors(dependence_of(target.structure, sample), sample)
+        errors = [] if all(formula.random for formula in self.choice.formulas) else errors  # the effects allow for it
         decisions = phrases.decisions(self.call.selection, self.threshold) if self.choice.decisions else []
         digest = digest_of(target.response.y(sample))
         return Provenance(self._template(), len(sample), phrases.rows(sample), digest, errors, decisions)

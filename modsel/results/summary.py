@@ -14,15 +14,18 @@ from modsel.results import phrases
 from modsel.results.printable import ColumnNames, picked
 from modsel.scoring.criteria import CRITERIA, IN_SAMPLE
 from modsel.selection import remarks
+from modsel.selection.call import Call
 from modsel.selection.procedure import Selection
 from modsel.selection.standings import Standings
 
 _HEADERS = {
     **IN_SAMPLE,
+    **{"r2_marginal": "marginal R²", "r2_conditional": "conditional R²"},
     **{f"delta_{name}": f"Δ{title}" for name, title in CRITERIA.items()},
     **{"loglik": "log lik", "r2": "R²", "diff_se": "SE of diff", "partition_sd": "partition SD", "diff_sd": "diff SD"},
 }
 _DECIMALS = {"k": 0, "wins": 0, "loglik": 1, "weight": 3, "share": 3, "r2": 3, "adj_r2": 3}
+_DECIMALS |= {"r2_marginal": 3, "r2_conditional": 3}
 _DECIMALS |= {f"{prefix}{name}": 1 for name in CRITERIA for prefix in ("", "delta_")}
 _FEW = 7  # columns by default, unless more were asked for
 
@@ -42,7 +45,9 @@ def _default_columns(selection: Selection, standings: Standings, table: pd.DataF
     # A lone figure has nothing to differ from.
     useful = {name for name in table if counts[name] > (name.startswith("delta_") or name in ("diff", "weight"))}
     names = [name for name in dict.fromkeys(names) if name in useful]
-    spare = [name for name in ("delta_aicc", "delta_bic", "adj_r2") if name in useful and name not in names]
+    spare = [
+        name for name in ("delta_aicc", "delta_bic", "r2_marginal", "adj_r2") if name in useful and name not in names
+    ]
     return names + spare[: max(0, _FEW - len(names))]
 
 
@@ -103,7 +108,7 @@ def _legend(selection: Selection, table: pd.DataFrame, best: str) -> str:
 
 
 def summary(
-    selection: Selection,
+    call: Call,
     standings: Standings,
     table: pd.DataFrame,
     best: str,
@@ -112,6 +117,7 @@ def summary(
     most: int | None,
 ) -> Report:
     """With at `most` so many rows, besides the chosen one."""
+    selection = call.selection
     target, folds = selection.target, standings.cv and standings.cv.folds
     names = picked(columns, list(table), _default_columns(selection, standings, table))
     rows = table if most is None else table[(np.arange(len(table)) < most) | (table.index == best)]
@@ -127,6 +133,7 @@ def summary(
         )
     searched = sum(len(one.k) for one, _ in standings.searches)
     how = folds.description if folds else f"{counted(searched, 'subset')} searched" if searched else "no CV"
-    title = " · ".join([phrases.response(target), phrases.families(target), phrases.rows(standings.sample), how])
+    parts = [phrases.response(target), phrases.families(target), phrases.rows(standings.sample), how]
+    title = " · ".join(filter(None, [*parts, folds and phrases.question(target, folds, call.sample)]))
     shown = Table("model", rows.index.tolist(), _columns(standings, rows, names), marks, marks.index("*"))
     return Report(title, [shown], [*beneath, *notes])

@@ -25,6 +25,8 @@ def full_table(standings: Standings, shares: np.ndarray) -> pd.DataFrame:
     columns["weight"] = standings.akaike.by_row
     if target.kind.is_continuous:
         columns |= {name: standings.in_sample(name) for name in ("r2", "adj_r2")}
+    for name in dict.fromkeys(name for evidence in standings.evidence for name in evidence.further):
+        columns[name] = np.array([evidence.further.get(name, np.nan) for evidence in standings.evidence])
     columns |= {f"train_{name}": scores for name, scores in standings.training_scores.items()}
     if target.kind.is_continuous:
         columns["loo_mse"] = standings.in_sample("loo_mse")

@@ -8,6 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from modsel.distributions import deviances
+from modsel.distributions.base import Distribution
 from modsel.distributions.discrete import Binomial
 from modsel.scoring.tiles import Tile
 
@@ -64,8 +65,12 @@ def pinball(level: float, tile: Tile) -> np.ndarray:
 
 def covered(tile: Tile) -> np.ndarray:
     """Whether the response is within the 95% prediction interval, which the cdf shows without finding its ends."""
-    reaches_low = tile.of_distributions(lambda distribution, y: np.heaviside(distribution.cdf(y) - _TAIL, 1))
-    return reaches_low * tile.of_distributions(lambda distribution, y: distribution.below(y) < 1 - _TAIL)
+
+    def is_within(distribution: Distribution, y: np.ndarray) -> np.ndarray:
+        wide = distribution.for_intervals()
+        return np.heaviside(wide.cdf(y) - _TAIL, 1) * (wide.below(y) < 1 - _TAIL)
+
+    return tile.of_distributions(is_within)
 
 
 def flagged(tile: Tile) -> np.ndarray:

@@ -100,9 +100,12 @@ class Scores:
         return by_unit, by_row / len(by_unit)
 
     def _own(self, metric: Metric, candidate: int, worth: float = 0.0, from_training: float = 0.0) -> Uncertainty:
-        by_unit = self._by_unit(metric, candidate)[0]
+        by_unit, by_row = self._by_unit(metric, candidate)
         squares = (by_unit**2).mean(axis=0) * self._coverage
-        return Uncertainty(self.units, by_unit.mean(axis=0), squares, worth, self._training_ratio, from_training)
+        across = self.units.variance_across(by_row)
+        return Uncertainty(
+            self.units, by_unit.mean(axis=0), squares, worth, self._training_ratio, from_training, across
+        )
 
     def _against(self, metric: Metric, rivals: Which, best: int) -> Iterator[tuple[Which, Uncertainty]]:
         """Some rivals, and the uncertainty of how much worse than the `best` they are."""
@@ -110,7 +113,10 @@ class Scores:
         worth, (count, width) = self._worth(metric, best, own.mean(axis=0), own_by_row), own.shape
         for which in self.out_of_fold.groups(rivals):
             means, squares = np.zeros((2, len(which), width))
+            by_row = np.zeros((len(which), self.membership.n if self.units.crossed else 0))
             for some, repeats, influence in self._influences(metric, which):
+                if self.units.crossed:
+                    by_row[some] += _over_repeats(influence)
                 differences = self.units.sums(influence)
                 differences -= own[repeats]
                 means[some] += _over_repeats(differences)
@@ -118,7 +124,11 @@ class Scores:
             means *= metric.sign / count
             squares *= self._coverage / count
             for some in self.out_of_fold.pieces(len(which)):
-                yield which[some], Uncertainty(self.units, means[some], squares[some], worth, self._training_ratio)
+                across = self.units.variance_across(by_row[some] / count - own_by_row) if self.units.crossed else 0.0
+                yield (
+                    which[some],
+                    Uncertainty(self.units, means[some], squares[some], worth, self._training_ratio, 0, across),
+                )
 
     def _worth(self, metric: Metric, candidate: int, by_unit: np.ndarray, by_row: np.ndarray) -> float:
         """What fitting one more parameter gains in a score with these influences, for each unit of its z squared.
@@ -168,6 +178,7 @@ class Scores:
             if method == "pointwise":
                 diff_se[which] = np.sqrt(
                     units.total_power(uncertainty.influence, 2) * units.count / max(units.count - 1, 1)
+                    + uncertainty.across
                 )
             drowning = diff[which] > 1e9 * (abs(scores[best]) or 1)  # the other losses in rounding, which needs no test
             tied[which] = ~(drowning | uncertainty.are_worse(diff[which], level, rounding))

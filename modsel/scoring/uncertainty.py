@@ -17,6 +17,9 @@ is at most 2 r P.
 Persistence, for G units in time. With their influences' lag-one autocorrelation a, the variance grows by
 (1 + a) / (1 - a), up to 7 or (G - 1) / 2. The estimate of a runs low and is noisy, so (2 + 3 a) / G is added.
 
+Crossed groupings. The units are the grouping with the fewest levels. Each other one adds the products of influences
+that share its level but not their unit, as in Cameron, Gelbach and Miller's two-way variance, if their sum is positive.
+
 Few effective units. A variance that a few units supply is uncertain, so it gets Satterthwaite's degrees of freedom.
 A unit with much of the weight pulls the score to itself and hides its influence, so they are at most 1 / sum(s^2) - 1.
 
@@ -55,6 +58,7 @@ class Uncertainty:
     worth: float = 0.0  # of a parameter
     training_ratio: float = 0.0
     from_training: float = 0.0  # a variance measured on the folds' models
+    across: Any = 0.0  # a variance that crossed groupings add
 
     @cached_property
     def _parts(self) -> np.ndarray:
@@ -73,7 +77,7 @@ class Uncertainty:
     @cached_property
     def variance(self) -> Any:
         floor = np.minimum((_FLOOR * self.worth) ** 2, 2 * self.training_ratio * self._plain)
-        held_out = np.hypot(self._plain, floor) * self._persistence()
+        held_out = np.hypot(self._plain, floor) * self._persistence() + self.across
         if not self.from_training:
             return held_out
         # The same rows train and test, so the two errors are taken to have a correlation of one half.
@@ -131,7 +135,8 @@ class Uncertainty:
         parts *= kept
         capped = units.total(parts)
         parts -= capped[:, None] * units.shares
-        return capped, Uncertainty(units, parts, parts**2 + shaken, self.worth, self.training_ratio)
+        across = self.across[some] if np.ndim(self.across) else self.across
+        return capped, Uncertainty(units, parts, parts**2 + shaken, self.worth, self.training_ratio, across=across)
 
     def interval(self, score: float, bounds: str, count: int) -> tuple[float, float]:
         """A 95% interval for one score. `count` is the number of units in its denominator."""

@@ -23,7 +23,7 @@ class Units:
         self.rows = slice(None) if membership.is_complete else np.flatnonzero((membership.ids >= 0).any(axis=0))
         periods = 0 if dependence.time is None else len(np.unique(dependence.time[self.rows]))
         self.given_periods = periods if dependence.groups is None and periods < fewest_periods else 0
-        dependence = Dependence() if self.given_periods else dependence
+        dependence = Dependence().joined(dependence.crossed) if self.given_periods else dependence
         self.found_in = dependence.found_in
         self.names = dependence.unit_names(self.rows)
         self.are_in_time = dependence.groups is None and dependence.time is not None
@@ -39,6 +39,22 @@ class Units:
         self.shares = self.sums(shares / shares.sum())  # of the weight
         self.effective = 1 / self.total(self.shares**2)  # as many equal units
         self.freedom = max(self.effective - 1, 1)
+        # Each crossed grouping, and its cells within the units.
+        own = np.arange(membership.n) if self.codes is None else self.codes
+        self.crossed = [
+            (one, np.unique(own * (one.max() + 1) + one, return_inverse=True)[1]) for one in dependence.crossed
+        ]
+
+    def variance_across(self, influence: np.ndarray) -> Any:
+        """What crossed groupings add, from influences shaped (..., rows): the covariance of rows in different units."""
+
+        def squares(codes: np.ndarray) -> np.ndarray:
+            sums = [np.bincount(codes, row) for row in influence.reshape(-1, influence.shape[-1])]
+            return np.square(sums).sum(axis=-1).reshape(influence.shape[:-1])
+
+        levels = [max(np.count_nonzero(np.bincount(one[self.rows])), 2) for one, _ in self.crossed]
+        pairs = zip(self.crossed, levels, strict=True)
+        return sum(np.maximum(squares(one) * count / (count - 1) - squares(cells), 0) for (one, cells), count in pairs)
 
     def sums(self, values: np.ndarray) -> np.ndarray:
         """Each unit's, over the last axis, which must be zero in rows without predictions."""

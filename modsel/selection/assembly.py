@@ -16,7 +16,7 @@ from modsel.formula.syntax import Formula, Parser
 from modsel.models.base import Candidate, Setting
 from modsel.models.families.base import Family
 from modsel.models.families.catalogue import plainest
-from modsel.models.regression.candidate import RegressionSpec
+from modsel.models.formulas import FormulaSpec
 from modsel.models.spec import Spec
 from modsel.sample.rows import Sample
 from modsel.scoring.catalogue import NAMES, metrics_for
@@ -50,7 +50,7 @@ def specs_of(candidates: Any, remembered: Scope | None = None) -> dict[str, Spec
     specs: dict[str, Spec] = {}
     for name, spec in candidates.items() if isinstance(candidates, Mapping) else ((None, one) for one in candidates):
         if isinstance(spec, str):
-            spec = RegressionSpec(spec, capture(spec, visible), None)
+            spec = FormulaSpec(spec, capture(spec, visible), None)
         if not isinstance(spec, Spec):
             raise ModselError(
                 f"{spec!r:.60} is not a candidate. Give a formula as text, or modsel.glm(...), modsel.subsets(...) "
@@ -77,7 +77,11 @@ def parse_all(specs: Mapping[str, Spec], parser: Parser) -> dict[str, Formula]:
     formulas = {}
     for name, spec in specs.items():
         with _naming(name):
-            formulas[name] = parser.parse(spec.formula, spec.scope)
+            formulas[name] = formula = parser.parse(spec.formula, spec.scope)
+            if formula.random and not spec.takes_random_terms:
+                raise ModselError(
+                    f"It cannot take the random term {formula.random[0]}. Make the grouping a term, as C(g)."
+                )
     return formulas
 
 
@@ -129,8 +133,17 @@ def assemble(
     if options.costs is not None or options.calibrate is not None:
         check_decisions(kind, schemes.inner)
     metrics, distinct = metrics_for(kind, asked, options.costs), tuple(dict.fromkeys(families.values()))
+    groupings = tuple(dict.fromkeys(term.grouping for formula in formulas.values() for term in formula.random))
     target = Target(
-        response, kind, distinct, metrics, options.weights, schemes.structure, options.fixed_threshold, options.seed
+        response,
+        kind,
+        distinct,
+        metrics,
+        options.weights,
+        schemes.structure,
+        groupings,
+        options.fixed_threshold,
+        options.seed,
     )
     criterion = next((spec.own_criterion for spec in specs.values() if spec.own_criterion), "aicc")
     by = getattr(options.by, "name", options.by) or (next(iter(metrics)) if schemes.inner else criterion)

@@ -1,12 +1,14 @@
 """What a call asks, once it has been checked: what is predicted, by which candidates, and how they are ranked."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from modsel.folds.base import Dependence, Folds, Scheme
+from modsel.formula.groupings import Grouping
 from modsel.formula.response import Response
+from modsel.formula.syntax import Term
 from modsel.models.base import Candidate
 from modsel.models.families.base import Family
 from modsel.models.findings import Detail
@@ -19,6 +21,10 @@ def detail_for(*metrics: Metric) -> Detail:
     return Detail.DISTRIBUTION if any(metric.needs_distribution for metric in metrics) else Detail.MEANS
 
 
+def with_groupings(dependence: Dependence, groupings: Sequence[Term], sample: Sample) -> Dependence:
+    return dependence.joined([Grouping.of(term, sample).codes(sample) for term in groupings])
+
+
 @dataclass(frozen=True, eq=False)
 class Target:
     """What is predicted, and how any model's predictions of it are scored."""
@@ -29,6 +35,7 @@ class Target:
     metrics: Mapping[str, Metric]
     weights: str | None
     structure: Scheme | None  # whichever scheme, or the split, names groups, time or space
+    groupings: tuple[Term, ...]  # of the formulas' random terms
     threshold: float  # for a model that has not learned one
     seed: int
 
@@ -51,13 +58,14 @@ class Target:
 
     def dependence(self, folds: Folds, sample: Sample) -> Dependence:
         """Among the rows that the folds score. Related rows stay so in folds that were made without regard to it."""
-        if folds.dependence.groups is not None or folds.dependence.time is not None:
-            return folds.dependence
-        scored = folds.to_score(sample)
-        if self.structure is not None:
-            return self.structure.dependence(scored)
-        assert folds.scheme is not None
-        return folds.scheme.found_dependence(scored, self.response.y(scored))
+        scored, found = folds.to_score(sample), folds.dependence
+        if found.groups is None and found.time is None:
+            assert folds.scheme is not None
+            if self.structure is None:
+                found = folds.scheme.found_dependence(scored, self.response.y(scored))
+            else:
+                found = self.structure.dependence(scored)
+        return with_groupings(found, self.groupings, scored)
 
 
 @dataclass(frozen=True, eq=False)

@@ -125,11 +125,19 @@ class Family(ABC):
         return self.kind.has_counts and self.has_units
 
     @property
+    def must_keep_sign(self) -> bool:
+        """Whether the mean leaves its range, or jumps, where eta passes zero."""
+        return (self.is_positive and self.has_units) or not LINKS[self.link].rises
+
+    @property
     def is_concave(self) -> bool:
         return self.link in self.concave
 
     def mean(self, eta: np.ndarray) -> np.ndarray:
         return LINKS[self.link].inverse(eta)
+
+    def linked(self, mean: np.ndarray) -> np.ndarray:
+        return LINKS[self.link].forward(mean)
 
     def valid_mean(self, eta: np.ndarray) -> np.ndarray:
         """NaN outside the family's range."""
@@ -137,9 +145,19 @@ class Family(ABC):
         return np.where(eta > 0, mu, np.nan) if self.is_positive and self.has_units else mu
 
     def curvature(self, y: np.ndarray, eta: np.ndarray, extras: Extras) -> np.ndarray:
-        """Minus the derivative of the score. It only steers the solver, so a finite difference will do."""
+        """Minus the derivative of the score. A finite difference is good to ten digits."""
         step = 1e-6 * (np.abs(eta) if self.has_units else 1)
         return (self.score(y, eta - step, extras) - self.score(y, eta + step, extras)) / (2 * step)
+
+    def derivatives(self, y: np.ndarray, eta: np.ndarray, extras: Extras) -> tuple[np.ndarray, np.ndarray]:
+        """The score and the curvature, as new arrays."""
+        return self.score(y, eta, extras), self.curvature(y, eta, extras)
+
+    def bend(self, y: np.ndarray, eta: np.ndarray, extras: Extras) -> np.ndarray:
+        """The derivative of the curvature."""
+        step = 3e-4 * (np.abs(eta) if self.has_units else 1)
+        around = self.score(y, eta - step, extras) + self.score(y, eta + step, extras)
+        return (2 * self.score(y, eta, extras) - around) / step**2
 
     def deviance(self, y: np.ndarray, eta: np.ndarray, extras: Extras) -> np.ndarray:
         """Minus twice each row's log density. Under a dispersion, it must be measured from a perfect fit."""
@@ -161,6 +179,14 @@ class Family(ABC):
         self, problem: Problem, coefficients: np.ndarray, weights: np.ndarray, start: np.ndarray, tolerance: float
     ) -> np.ndarray:
         return extras_by_differences(problem, coefficients, weights, start, tolerance)
+
+    def extras_from(self, free: np.ndarray) -> np.ndarray:
+        """From values that may be anything, for a solver that respects no bounds."""
+        return free
+
+    def free_start(self, extras: np.ndarray) -> np.ndarray:
+        """Such values to start from, given the extras of a fit without random effects."""
+        return extras
 
     def extras_unit(self, extras: np.ndarray, size: float) -> np.ndarray:
         return np.ones_like(extras)

@@ -51,6 +51,12 @@ class Binomial(FixedVariance):
             return super().information(eta, extras)
         return -self._slope(eta, 1) * self._slope(eta, -1)
 
+    def bend(self, y: np.ndarray, eta: np.ndarray, extras: Extras) -> np.ndarray:
+        if self.link != self.canonical:
+            return super().bend(y, eta, extras)
+        mean = self.mean(eta)
+        return mean * (1 - mean) * (1 - 2 * mean)
+
     def deviance(self, y: np.ndarray, eta: np.ndarray, extras: Extras) -> np.ndarray:
         if self.link == self.canonical:
             return 2 * (np.maximum(eta, 0) - y * eta + np.log1p(np.exp(-np.abs(eta))) + _saturated(y))

@@ -37,6 +37,12 @@ class ExponentialFamily(Family):
     def curvature(self, y: np.ndarray, eta: np.ndarray, extras: Extras) -> np.ndarray:
         return self.information(eta, extras) if self.link == self.canonical else super().curvature(y, eta, extras)
 
+    def derivatives(self, y: np.ndarray, eta: np.ndarray, extras: Extras) -> tuple[np.ndarray, np.ndarray]:
+        if self.link != self.canonical:
+            return super().derivatives(y, eta, extras)
+        mean = self.valid_mean(eta)
+        return y - mean, LINKS[self.link].slope(eta, mean)
+
     def pearson(self, y: np.ndarray, eta: np.ndarray, extras: Extras) -> np.ndarray:
         mean = self.mean(eta)
         return (y - mean) ** 2 / self.variance(mean, extras)

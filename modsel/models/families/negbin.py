@@ -41,6 +41,12 @@ class NegativeBinomial(CountFamily):
     def variance(self, mean: np.ndarray, extras: Extras) -> np.ndarray:
         return np.maximum(mean * (1 + extras[0] * mean), 1e-300)
 
+    def curvature(self, y: np.ndarray, eta: np.ndarray, extras: Extras) -> np.ndarray:
+        if self.link != "log":
+            return super().curvature(y, eta, extras)
+        mean = np.exp(eta)
+        return mean * (1 + extras[0] * y) / (1 + extras[0] * mean) ** 2
+
     def deviance(self, y: np.ndarray, eta: np.ndarray, extras: Extras) -> np.ndarray:
         return count_deviance(y, self.valid_mean(eta), extras[0])
 
@@ -52,6 +58,12 @@ class NegativeBinomial(CountFamily):
         self, problem: Problem, coefficients: np.ndarray, weights: np.ndarray, start: np.ndarray, tolerance: float
     ) -> np.ndarray:
         return _best_alpha(problem, coefficients, weights, start[:, 0], tolerance)[:, None]
+
+    def extras_from(self, free: np.ndarray) -> np.ndarray:
+        return free**2  # so that the Poisson is an ordinary minimum
+
+    def free_start(self, extras: np.ndarray) -> np.ndarray:
+        return np.sqrt(extras / 2 + 0.01)
 
     def extras_unit(self, extras: np.ndarray, size: float) -> np.ndarray:
         return extras + 1 / size

@@ -17,24 +17,16 @@ from modsel.models.regression.covariance import design_effect, is_robust
 from modsel.models.regression.fitted import FittedRegression, units_of
 from modsel.models.regression.member import Member, pool_of_one
 from modsel.models.regression.solved import Solved, solve
-from modsel.models.spec import Spec, scope_of
 from modsel.notes import Note
 from modsel.sample.rows import Sample
 
 
-@dataclass(frozen=True, eq=False)
-class RegressionSpec(Spec):
-    @property
-    def name(self) -> str:
-        return self.formula if self.family is None else f"{self.formula} [{self.family}]"
-
-    def candidates(self, name: str, setting: Setting) -> dict[str, Candidate]:
-        return {name: Regression(setting)}
-
-
-def glm(formula: str, family: str, link: str | None = None) -> Spec:
-    """A candidate with its own family: gaussian, binomial, poisson, negbin, gamma or inverse_gaussian."""
-    return RegressionSpec(formula, scope_of(formula), family_named(family, link))
+def check_transform(setting: Setting) -> None:
+    if setting.response.transform is not None and not setting.family.is_least_squares:
+        raise ModselError(
+            f"A {setting.family} model of {setting.response.factor.label} cannot be brought to the column's own scale. "
+            "Model the column itself with a link, or use least squares."
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,12 +34,7 @@ class Regression(Candidate):
     has_likelihood = takes_weights = takes_transforms = True
 
     def __post_init__(self) -> None:
-        family, response = self.setting.family, self.setting.response
-        if response.transform is not None and not family.is_least_squares:
-            raise ModselError(
-                f"A {family} model of {response.factor.label} cannot be brought to the column's own scale. "
-                "Model the column itself with a link, or use least squares."
-            )
+        check_transform(self.setting)
 
     @property
     def engines(self) -> Engines:

@@ -73,9 +73,12 @@ def of_smeared(
     mean, gradient = transform.smeared(eta, moments), np.array(transform.gradient(eta, moments))
     from_fit = gradient[0] ** 2 * np.maximum(variances - covariance[0, 0], 0)
     se = np.sqrt(from_fit + (gradient[1:] * (covariance[1:, 1:] @ gradient[1:])).sum(axis=0))
-    size = mean - transform.least
-    logged = Student(np.log(size), se / size, freedom)
-    return Confidence(Transformed(mean, logged, Logarithm(shift=-transform.least)), se)
+    return on_log_scale(mean, se, transform.least, freedom)
+
+
+def on_log_scale(mean: np.ndarray, se: np.ndarray, least: float, freedom: float) -> Confidence:
+    logged = Student(np.log(mean - least), se / (mean - least), freedom)
+    return Confidence(Transformed(mean, logged, Logarithm(shift=-least)), se)
 
 
 def covariance_of_moments(

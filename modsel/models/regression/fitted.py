@@ -69,12 +69,16 @@ class Aliases:
         sizes = (solved.pool.spread + 1e6 * solved.pool.noise)[columns] * solved.pool.scale[columns]
         return cls(every, solved.aliases(), 1e-6 * np.abs(solved.aliases()) @ sizes)
 
-    def are_broken(self, sample: Sample) -> np.ndarray:
-        broken = np.zeros(len(sample), bool)
-        for rows, chunk in self.every.chunks(self.every.design.matrix(sample), len(sample)):
+    def require_kept(self, sample: Sample) -> None:
+        broken = 0
+        for _, chunk in self.every.chunks(self.every.design.matrix(sample), len(sample)):
             allowed = self.noise[:, None] + 1e-6 * np.abs(self.combinations) @ np.abs(chunk)
-            broken[rows] = (np.abs(self.combinations @ chunk) > allowed).any(axis=0)
-        return broken
+            broken += np.count_nonzero((np.abs(self.combinations @ chunk) > allowed).any(axis=0))
+        if broken:
+            raise ModselError(
+                f"The training rows cannot determine the mean in {counted(broken, 'row')}, as for a combination of "
+                "levels that none had, so it has no confidence interval. Leave those rows out, or simplify the model."
+            )
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,13 +160,8 @@ class FittedRegression(Fitted):
         assert self.inference is not None
         of_slopes, of_moments = self.inference.of_slopes, self.inference.of_moments
         eta, variances = self.line.eta(sample), self.line.variances(sample, of_slopes)
-        if self.inference.aliases is not None and (
-            count := np.count_nonzero(self.inference.aliases.are_broken(sample))
-        ):
-            raise ModselError(
-                f"The training rows cannot determine the mean in {counted(count, 'row')}, as for a combination of "
-                "levels that none had, so it has no confidence interval. Leave those rows out, or simplify the model."
-            )
+        if self.inference.aliases is not None:
+            self.inference.aliases.require_kept(sample)
         if (transform := self.setting.response.transform) is None:
             return confidence.through_link(self.setting.family, eta, variances, of_slopes.freedom)
         assert of_moments is not None

@@ -74,7 +74,7 @@ class _ByCoefficients(FoldFits):
             means.append(sums / shares.sum(axis=1))
         return np.hstack(means)
 
-    def held_out(self, members: np.ndarray, membership: Membership) -> Iterator[Distribution]:
+    def held_out(self, members: np.ndarray, membership: Membership, repeats: slice) -> Iterator[Distribution]:
         etas = membership.predict(self.pool.rows, self.directions[..., members])
         for number, eta, variances in zip(members, etas, self._variances(members, membership), strict=True):
             member, level = self.solved[number].member, self.solved[number].level

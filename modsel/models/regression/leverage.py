@@ -55,7 +55,7 @@ class ByLeverage(FoldFits):
         for member, row in np.argwhere(np.isnan(self.residuals)):
             self.sound[member, membership.ids[:, row]] = False
 
-    def held_out(self, members: np.ndarray, membership: Membership) -> Iterator[Distribution]:
+    def held_out(self, members: np.ndarray, membership: Membership, repeats: slice) -> Iterator[Distribution]:
         folds = membership.ids.ravel()
         for member in members:
             solved: Any = self.solved[member]

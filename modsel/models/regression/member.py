@@ -13,7 +13,7 @@ from modsel.sample.rows import Sample
 
 
 class Member:
-    def __init__(self, setting: Setting, sample: Sample) -> None:
+    def __init__(self, setting: Setting, sample: Sample, may_absorb: bool = True) -> None:
         self.setting, self.sample = setting, sample
         self.response, self.family, self.has_intercept = setting.response, setting.family, setting.formula.intercept
         self.design = Design.of(setting.formula, sample)

@@ -105,19 +105,17 @@ class Solved(ABC):
         return found + [Note(f"{label} has one level") for label in sorted(lone)]
 
     def evidence(self) -> Evidence:
-        member, evidence = self.member, self._own_evidence()
+        member, evidence = self.member, self.own_evidence()
         if member.family.kind.is_continuous and self.span.rank >= member.sample.n:
             evidence = _without_loglik(evidence, "as many coefficients as rows, so no criteria")
-        if (transform := member.response.transform) is None:
-            return evidence
-        jacobian = member.likelihood_weights.copies @ transform.log_slope(member.y)
-        evidence = Evidence(evidence.k, evidence.loglik + jacobian, problems=evidence.problems)
-        if np.isinf(evidence.loglik):
-            return _without_loglik(evidence, "the root of a zero response has no density, so no criteria")
-        return evidence
+        return evidence if member.response.transform is None else on_table_scale(evidence, member)
+
+    @property
+    def is_regular(self) -> bool:
+        return self.status is newton.Status.CONVERGED
 
     @abstractmethod
-    def _own_evidence(self) -> Evidence:
+    def own_evidence(self) -> Evidence:
         """On the scale of its own response."""
 
     @abstractmethod
@@ -131,6 +129,16 @@ class Solved(ABC):
     @abstractmethod
     def dispersion(self) -> float:
         """What its predictions take."""
+
+
+def on_table_scale(evidence: Evidence, member: Member) -> Evidence:
+    """Of a transformed response, by the Jacobian. What it explains is on another scale, so is left out."""
+    assert member.response.transform is not None
+    jacobian = member.likelihood_weights.copies @ member.response.transform.log_slope(member.y)
+    evidence = Evidence(evidence.k, evidence.loglik + jacobian, problems=evidence.problems)
+    if np.isinf(evidence.loglik):
+        return _without_loglik(evidence, "the root of a zero response has no density, so no criteria")
+    return evidence
 
 
 def _without_loglik(evidence: Evidence, why: str) -> Evidence:
@@ -148,7 +156,7 @@ class LeastSquares(Solved):
         self.least_deviance = (pool.scale[place.target] * pool.noise[place.target]) ** 2
         self.deviance = max(self.residual @ self.residual, self.least_deviance)
 
-    def _own_evidence(self) -> Evidence:
+    def own_evidence(self) -> Evidence:
         member, shares, n, rank = self.member, self.pool.weights, self.member.sample.n, self.span.rank
         loglik = gaussian_loglik(self.deviance * self.total_weight, member.likelihood_weights)
         key = "variance", member.response.factor
@@ -218,7 +226,7 @@ class Generalised(Solved):
             found.append(Note("did not converge"))
         return found
 
-    def _own_evidence(self) -> Evidence:
+    def own_evidence(self) -> Evidence:
         if self.status is newton.Status.UNFINISHED or self.is_completely_separated:
             return Evidence(self.k, problems=self.problems())
         member, family, weights, eta = self.member, self.member.family, self.member.likelihood_weights, self.eta()

@@ -13,6 +13,7 @@ from modsel.formula.identity import Identities
 from modsel.models.average import MOST_MIXED, Average, thinned
 from modsel.models.base import Candidate, Fitted
 from modsel.models.findings import Coefficients, Detail
+from modsel.models.regression.candidate import Regression
 from modsel.models.regression.covariance import Covariance, is_robust
 from modsel.models.regression.fitted import FittedRegression, Inference, LinearPredictor, scale_of, units_of
 from modsel.models.regression.scatter import Scatter
@@ -44,7 +45,7 @@ class AveragedSubsets(Candidate):
         return Average([(FittedRegression(self.setting, line, Scatter(), inference=inference), 1.0)], typical)
 
     def _fit(self, number: int, sample: Sample, detail: Detail) -> FittedRegression:
-        return subset_of(self.setting, self.subsets[:, number]).fit(sample, detail)
+        return Regression(subset_of(self, self.subsets[:, number]).setting).fit(sample, detail)
 
     def _inference(self, triangle: Triangle, line: LinearPredictor, freedom: float) -> Inference:
         sample, design, width = triangle.solved.member.sample, line.design, len(line.slopes)

@@ -11,7 +11,6 @@ from modsel.errors import FitError, ModselError, counted
 from modsel.models.base import Candidate, Fitted, Shortlist
 from modsel.models.design_effect import criteria_for
 from modsel.models.findings import Detail
-from modsel.models.regression.candidate import Regression
 from modsel.models.search.fitters import fitter_for
 from modsel.models.search.stepwise import Stepwise
 from modsel.models.search.triangle import subset_of
@@ -26,7 +25,7 @@ MOST_SHOWN = 2**14
 class Search(Candidate):
     """In a fold, it searches the rows that it is given, and fits the winner."""
 
-    whole: Regression
+    whole: Candidate
     lattice: Lattice
     criterion: str
     method: str
@@ -44,10 +43,11 @@ class Search(Candidate):
             )
         return subsets
 
-    def every_subset(self) -> list[Regression]:
-        return [subset_of(self.setting, terms) for terms in self._every(MOST_SHOWN, "for top=None").T]
+    def every_subset(self) -> list[Candidate]:
+        return [subset_of(self.whole, terms) for terms in self._every(MOST_SHOWN, "for top=None").T]
 
     def check(self, sample: Sample) -> None:
+        self.whole.check(sample)
         if self.method == "exhaustive":
             self._every(*fitter_for(self.setting, self.lattice, sample).limit)
 
@@ -60,13 +60,13 @@ class Search(Candidate):
             )
 
     def shortlist(self, sample: Sample, by: str, criteria: Criteria) -> Shortlist:
-        fitter = fitter_for(self.setting, self.lattice, sample)(self.setting, sample)
+        fitter = fitter_for(self.setting, self.lattice, sample)(self.whole, sample)
         if self.method == "stepwise":
             subsets, k, loglik = Stepwise(fitter, self.lattice, partial(_loss, by, criteria)).search()
         else:
             subsets, k, loglik = fitter.fit_every(self.lattice)
         losses, notes = _loss(by, criteria, loglik, k), []
-        shown = {number: subset_of(self.setting, subsets[:, number]) for number in _best(losses, subsets, self.top)}
+        shown = {number: subset_of(self.whole, subsets[:, number]) for number in _best(losses, subsets, self.top)}
         if not shown:
             raise FitError(f"No subset has a finite {IN_SAMPLE[by]}. Check for few rows or fractional weights.")
         if count := np.count_nonzero(np.isnan(losses)):
@@ -84,6 +84,9 @@ class Search(Candidate):
 
     def learned(self, sample: Sample) -> list[str]:
         return [*self.whole.learned(sample), "the search"]
+
+    def method_of_fitting(self) -> str:
+        return self.whole.method_of_fitting()
 
     def most_parameters(self, sample: Sample) -> int:
         return self.whole.most_parameters(sample)

@@ -8,7 +8,6 @@ from modsel.formula.design import Design, layout
 from modsel.models.average import heaviest
 from modsel.models.base import Candidate, Setting
 from modsel.models.families.continuous import gaussian_loglik
-from modsel.models.regression.batch import batches
 from modsel.models.search.averaged import AveragedSubsets
 from modsel.models.search.triangle import Triangle, subset_of
 from modsel.sample.rows import Sample
@@ -20,7 +19,7 @@ class SubsetFitter:
     limit = 2**15, "where each is fitted on its own"
     most_to_drop = 100  # terms, for a stepwise search to start from all of them too
 
-    def __init__(self, whole: Setting, sample: Sample) -> None:
+    def __init__(self, whole: Candidate, sample: Sample) -> None:
         self.whole, self.sample = whole, sample
 
     def fit(self, subsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -29,9 +28,10 @@ class SubsetFitter:
         for some in chunks(len(k), 1, 1024):
             sample = self.sample.take(np.arange(len(self.sample)))  # so that its memos go with this chunk
             regressions = {number: subset_of(self.whole, subsets[:, number]) for number in range(some.start, some.stop)}
-            for batch in batches(regressions, sample, {}):
-                for number, solved in zip(batch.numbers, batch.solved, strict=True):
-                    evidence = solved.evidence()
+            assert self.whole.engines is not None
+            for engine in self.whole.engines(regressions, sample, {}):
+                for member, number in enumerate(engine.numbers):
+                    evidence = engine.evidence(member)
                     k[number], loglik[number] = evidence.k, evidence.loglik
         return k, loglik
 
@@ -55,9 +55,9 @@ class LeastSquaresFitter(SubsetFitter):
     limit = 2**22, "for least squares"
     most_to_drop = 500
 
-    def __init__(self, whole: Setting, sample: Sample) -> None:
+    def __init__(self, whole: Candidate, sample: Sample) -> None:
         super().__init__(whole, sample)
-        self.triangle = Triangle(whole, sample)
+        self.triangle = Triangle(whole.setting, sample)
 
     def _evidence(self, ranks: np.ndarray, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         solved = self.triangle.solved
@@ -83,7 +83,7 @@ class LeastSquaresFitter(SubsetFitter):
         return k, loglik
 
     def fit_every(self, lattice: Lattice) -> tuple[np.ndarray, ...]:
-        solved, has_intercept = self.triangle.solved, self.whole.formula.intercept
+        solved, has_intercept = self.triangle.solved, self.whole.setting.formula.intercept
         pool, columns, first = solved.pool, solved.place.columns, 1 if has_intercept else 0
         # The constant is the pool's first coordinate, so leaving that out projects it away.
         vectors = np.column_stack([pool.vectors(columns[first:], has_intercept), solved.target])[first:]
@@ -95,12 +95,12 @@ class LeastSquaresFitter(SubsetFitter):
     def members(self, subsets: np.ndarray, weights: np.ndarray) -> dict[Candidate, float]:
         some = heaviest(weights)
         total = weights[some].sum()
-        return {AveragedSubsets(self.whole, subsets[:, some], weights[some] / total): total}
+        return {AveragedSubsets(self.whole.setting, subsets[:, some], weights[some] / total): total}
 
 
 def fitter_for(whole: Setting, lattice: Lattice, sample: Sample) -> type[SubsetFitter]:
     """Columns can be shared only if each term is coded the same whatever else is in the model."""
-    if not whole.family.is_least_squares or whole.response.transform is not None:
+    if not whole.family.is_least_squares or whole.response.transform is not None or whole.formula.random:
         return SubsetFitter
     design, terms = Design.of(whole.formula, sample), whole.formula.terms
     for number, term in enumerate(terms):

@@ -10,7 +10,7 @@ from modsel.algebra.subsets import Lattice
 from modsel.errors import ModselError, one_of, suggestion, whole_number
 from modsel.formula.syntax import Formula, term_name
 from modsel.models.base import Candidate, Setting
-from modsel.models.regression.candidate import Regression, RegressionSpec
+from modsel.models.formulas import FormulaSpec
 from modsel.models.search.candidate import Search
 from modsel.models.spec import Spec, scope_of
 from modsel.scoring.criteria import CRITERIA
@@ -18,11 +18,14 @@ from modsel.scoring.criteria import CRITERIA
 
 @dataclass(frozen=True, eq=False)
 class SubsetsSpec(Spec):
+    whole: FormulaSpec
     criterion: str
     top: int | None
     keep: Sequence[str]
     max_terms: int | None
     method: str
+
+    takes_random_terms = True
 
     @property
     def name(self) -> str:
@@ -39,7 +42,7 @@ class SubsetsSpec(Spec):
 
     def _search(self, setting: Setting) -> Search:
         lattice = self._lattice(setting.formula)
-        return Search(setting, Regression(setting), lattice, self.criterion, self.method, self.top)
+        return Search(setting, self.whole.candidate(setting), lattice, self.criterion, self.method, self.top)
 
     def candidates(self, name: str, setting: Setting) -> dict[str, Candidate]:
         return {name: self._search(setting)}
@@ -88,7 +91,7 @@ def subsets(
 
     `keep` names terms that are always in. `method="stepwise"` adds and drops one term at a time, for wide problems.
     """
-    base = formula if isinstance(formula, RegressionSpec) else RegressionSpec(formula, scope_of(formula), None)  # type: ignore[arg-type]
+    base = formula if isinstance(formula, FormulaSpec) else FormulaSpec(formula, scope_of(formula), None)  # type: ignore[arg-type]
     one_of("criterion", criterion, CRITERIA)
     one_of("method", method, ("exhaustive", "stepwise"))
     whole_number("top", 1 if top is None else top, 1)
@@ -96,4 +99,4 @@ def subsets(
     names: Any = (keep,) if isinstance(keep, str) else keep
     if not np.iterable(names) or not all(isinstance(name, str) for name in names):
         raise ModselError(f"keep takes the names of terms, such as ['x', 'a:b'], not {keep!r}.")
-    return SubsetsSpec(base.formula, base.scope, base.family, criterion, top, tuple(names), max_terms, method)
+    return SubsetsSpec(base.formula, base.scope, base.family, base, criterion, top, tuple(names), max_terms, method)

@@ -6,16 +6,16 @@ from dataclasses import replace
 import numpy as np
 
 from modsel.algebra.subsets import subset_fits
-from modsel.models.base import Setting
-from modsel.models.regression.candidate import Regression
+from modsel.models.base import Candidate, Setting
 from modsel.models.regression.member import Member, pool_of_one
 from modsel.models.regression.solved import LeastSquares
 from modsel.sample.rows import Sample
 
 
-def subset_of(whole: Setting, chosen: np.ndarray) -> Regression:
-    terms = [whole.formula.terms[number] for number in np.flatnonzero(chosen)]
-    return Regression(replace(whole, formula=whole.formula.keeping(terms)))
+def subset_of(whole: Candidate, chosen: np.ndarray) -> Candidate:
+    formula = whole.setting.formula
+    terms = [formula.terms[number] for number in np.flatnonzero(chosen)]
+    return replace(whole, setting=replace(whole.setting, formula=formula.keeping(terms)))
 
 
 class Triangle:

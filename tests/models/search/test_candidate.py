@@ -209,7 +209,7 @@ def test_steps_from_a_neighbour_are_plain_fits(seed, intercept):
     formula = f"y ~ {intercept}x + z + both + poly(u, 3) + year + I(year^2)" + ("" if intercept else " + g * h")
     standings = compare(subsets(formula, "aic", method="stepwise"), frame, weights="w")._standings
     (shortlist, _), (search,) = standings.searches[0], standings.contest.candidates.values()
-    fitter = fitter_for(search.setting, search.lattice, standings.sample)(search.setting, standings.sample)
+    fitter = fitter_for(search.setting, search.lattice, standings.sample)(search.whole, standings.sample)
     np.testing.assert_allclose([shortlist.k, shortlist.loglik], fitter.fit(shortlist.holds), rtol=1e-8)
 
 

@@ -1,0 +1,124 @@
+"""What a mixed model's fit to all rows says: its evidence, its variances and its coefficients."""
+
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from modsel.algebra.newton import Status
+from modsel.formula.groupings import Varying
+from modsel.formula.identity import Identities
+from modsel.models.findings import Coefficients, Evidence
+from modsel.models.mixed.predicted import of_new_groups
+from modsel.models.mixed.problem import Errors, Problem
+from modsel.models.regression.covariance import Covariance
+from modsel.models.regression.fitted import scale_of
+from modsel.models.regression.solved import on_table_scale
+from modsel.notes import Note
+
+_LATENT_VARIANCES = {"logit": np.pi**2 / 3, "probit": 1.0, "cloglog": np.pi**2 / 6}
+
+
+def k_of(problem: Problem) -> int:
+    return problem.fixed.k + problem.roots.size
+
+
+def problems(problem: Problem) -> list[Note]:
+    """Those of the coefficients are the same as without effects, but for whether that fit converged."""
+    own = [] if problem.fixed.status is Status.UNFINISHED else problem.fixed.problems()
+    return own if problem.whole[0].converged[0] else [*own, Note("did not converge")]
+
+
+def evidence(problem: Problem) -> Evidence:
+    minimum, _, estimates = problem.whole
+    member, family = problem.member, problem.setting.family
+    if not minimum.converged[0]:
+        return Evidence(k_of(problem), problems=problems(problem))
+    covariances = [covariance[0] for covariance in estimates.covariances]
+    notes = [note for one, own in zip(problem.varying, covariances, strict=True) for note in _singularities(one, own)]
+    fixed = problem.x @ estimates.coordinates[0]
+    eta = fixed + problem.layout.spread(estimates.effects)[0] + problem.fixed.level
+    eta = eta if member.offset is None else eta + member.offset
+    notes += family.problems(member.y, eta, member.likelihood_weights, estimates.extras[0], problem.x.shape[1])
+    loglik = problem.loglik()
+    if np.isnan(loglik):
+        notes += problem.fixed.own_evidence().problems
+    found = Evidence(k_of(problem), loglik, problems=list(dict.fromkeys([*problems(problem), *notes])))
+    if member.response.transform is not None:
+        return on_table_scale(found, member)
+    return replace(found, further=_explained(problem, fixed, eta, covariances))
+
+
+def _explained(problem: Problem, fixed: np.ndarray, eta: np.ndarray, covariances: list[np.ndarray]) -> dict[str, float]:
+    """Nakagawa and Schielzeth's R², with Johnson's mean variance for slopes."""
+    family, estimates, weights = problem.setting.family, problem.whole[2], problem.member.likelihood_weights
+    columns = [one.columns(problem.sample) for one in problem.varying]
+    random = np.average(of_new_groups(columns, covariances, [np.ones(len(eta))] * len(columns)), weights=weights.copies)
+    of_fixed = np.average((fixed - np.average(fixed, weights=weights.copies)) ** 2, weights=weights.copies)
+    dispersion = estimates.dispersion[0] * np.average(1 / weights.precisions, weights=weights.copies)
+    if family.kind.has_classes:
+        noise = _LATENT_VARIANCES[family.link]
+    else:  # by the delta method, at the mean response
+        centre = family.linked(np.average(problem.member.y, weights=weights.each, keepdims=True))
+        noise = dispersion / family.information(centre, estimates.extras[0])[0]
+        noise = np.log1p(noise) if family.link == "log" else noise
+    total = of_fixed + random + noise
+    return {"r2_marginal": of_fixed / total, "r2_conditional": (of_fixed + random) / total}
+
+
+def _singularities(varying: Varying, covariance: np.ndarray) -> list[Note]:
+    notes, group = [], varying.grouping.name
+    for block in varying.blocks:
+        names, rank = varying.names[block], np.linalg.matrix_rank(covariance[block, block], hermitian=True)
+        if not rank:
+            notes.append(Note(f"singular fit: no variance of {' or '.join(names)} by {group}"))
+        elif rank < len(names):
+            how = "have a correlation of ±1" if len(names) == 2 else "are linearly dependent"
+            notes.append(Note(f"singular fit: the effects of {' and '.join(names)} by {group} {how}"))
+    return notes
+
+
+def variance_parameters(varying: Varying, covariance: np.ndarray) -> dict[str, float]:
+    """Standard deviations and correlations, of the effects of the columns as they are."""
+    covariance, group, names = (
+        varying.whitening @ covariance @ varying.whitening.T,
+        varying.grouping.name,
+        varying.names,
+    )
+    sds = np.sqrt(covariance.diagonal().clip(0))
+    found = {f"sd({name} | {group})": sd for name, sd in zip(names, sds, strict=True)}
+    for block in varying.blocks:
+        for one, other in combinations(range(block.start, block.stop), 2):
+            correlation = np.clip(covariance[one, other] / (sds[one] * sds[other]), -1, 1)
+            found[f"cor({names[one]}, {names[other]} | {group})"] = correlation
+    return found
+
+
+def coefficients(problem: Problem, errors: Errors) -> Coefficients:
+    fixed, design, known = problem.fixed, problem.member.design, Identities.of(problem.sample)
+    mapping, kept = fixed.to_coefficients, fixed.span.kept
+    values, variances, freedom = np.full((3, len(design.parts)), np.nan)
+    values[kept] = mapping @ problem.whole[2].coordinates[0]
+    values[kept[:1]] += fixed.level
+    variances[kept] = Covariance(np.eye(len(kept)), errors.of_coordinates).variances(mapping)
+    freedom[kept] = _freedom(problem, mapping) if problem.setting.family.has_dispersion else np.inf
+    return Coefficients(
+        design.parts,
+        values,
+        variances,
+        freedom,
+        scale_of(problem.setting),
+        known.of_columns(design),
+        known.codings(design),
+    )
+
+
+def _freedom(problem: Problem, mapping: np.ndarray) -> np.ndarray:
+    """A coefficient that rests on differences between some grouping's levels has only as many as those allow."""
+    within = problem.sample.n - problem.layout.size - len(mapping) + sum(own.shape[1] for own in problem.between)
+    between = problem.freedom_between(problem.levels)
+    freedom = np.full(len(mapping), max(within, between.max()))
+    for directions, own in zip(problem.between, between, strict=True):
+        leans = np.linalg.norm(mapping @ directions, axis=1) > 1e-6 * np.linalg.norm(mapping, axis=1)
+        freedom[leans] = np.minimum(freedom[leans], own)
+    return freedom

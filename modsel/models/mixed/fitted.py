@@ -1,0 +1,169 @@
+"""A fitted mixed model: what is left of its Problem once the rows are gone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from modsel.algebra.least_squares import LEAST_KEPT
+from modsel.algebra.mixed.layout import Rows, rows_of
+from modsel.distributions.base import Distribution
+from modsel.distributions.continuous import Normal
+from modsel.distributions.transformed import restored
+from modsel.formula.design import Design
+from modsel.formula.groupings import Varying
+from modsel.models.base import Fitted, Procedure, Setting
+from modsel.models.families.links import LINKS
+from modsel.models.families.weights import precisions_of
+from modsel.models.findings import Coefficients, Confidence, Detail, Evidence
+from modsel.models.mixed import findings
+from modsel.models.mixed.predicted import Unknowns, means, of_new_groups, predicted, residual_moments
+from modsel.models.mixed.problem import Errors, Problem
+from modsel.models.regression import confidence
+from modsel.models.regression.fitted import Aliases, LinearPredictor
+from modsel.models.regression.scatter import Scatter
+from modsel.notes import Note
+from modsel.sample.rows import Sample
+
+
+@dataclass(frozen=True, eq=False)
+class FittedMixed(Fitted):
+    setting: Setting
+    line: LinearPredictor
+    to_slopes: np.ndarray  # from coordinates
+    varying: Sequence[Varying]
+    effects: np.ndarray
+    covariances: Sequence[np.ndarray]
+    scatter: Scatter
+    errors: Errors | None
+    problems: Sequence[Note] = ()
+    known_coefficients: Coefficients | None = None
+    aliases: Aliases | None = None
+    evidence: Evidence = Evidence()
+    chosen: tuple[str, Procedure] | None = None
+
+    @classmethod
+    def of(cls, problem: Problem, detail: Detail) -> "FittedMixed":
+        setting, fixed, estimates = problem.setting, problem.fixed, problem.whole[2]
+        transform, is_linear = setting.response.transform, setting.family.is_least_squares
+        slopes = fixed.to_slopes @ estimates.coordinates[0]
+        line = LinearPredictor(problem.member.design, fixed.span.kept, fixed.shifts, slopes, fixed.level)
+        needs_errors = detail is Detail.INFERENCE or transform is not None or (is_linear and detail > Detail.MEANS)
+        errors, moments = problem.errors(estimates, 0) if needs_errors else None, []
+        if transform is not None:
+            residuals = problem.member.y - line.eta(problem.sample) - problem.layout.spread(estimates.effects)[0]
+            weights = problem.member.likelihood_weights
+            expected = estimates.dispersion[0] * np.average(1 / weights.precisions, weights=weights.copies)
+            moments = residual_moments(transform, residuals, weights.copies, expected)
+        scatter = Scatter(moments)
+        if detail > Detail.MEANS:
+            freedom = problem.freedom_between(problem.levels).min() if needs_errors else np.inf
+            scatter = Scatter(moments, list(estimates.extras[0]), estimates.dispersion[0], freedom)
+        covariances = [covariance[0] for covariance in estimates.covariances]
+        fit = cls(
+            setting,
+            line,
+            fixed.to_slopes,
+            problem.varying,
+            estimates.effects[0],
+            covariances,
+            scatter,
+            errors,
+            findings.problems(problem),
+        )
+        if detail < Detail.INFERENCE or errors is None:
+            return fit
+        coefficients = findings.coefficients(problem, errors)
+        return replace(
+            fit, known_coefficients=coefficients, aliases=Aliases.of(fixed), evidence=findings.evidence(problem)
+        )
+
+    @property
+    def designs(self) -> list[Design]:
+        return [self.line.design, *(design for one in self.varying for design in one.designs)]
+
+    @property
+    def is_positive(self) -> bool:
+        return self.setting.family.is_positive
+
+    def _located(self, sample: Sample, with_errors: bool) -> tuple[np.ndarray, Unknowns]:
+        """Each row's linear predictor, and what is unknown about it."""
+        codes, columns = (
+            [one.grouping.codes(sample) for one in self.varying],
+            [one.columns(sample) for one in self.varying],
+        )
+        rows = rows_of(codes, columns, [one.grouping.count for one in self.varying])
+        eta = self.line.eta(sample) + np.einsum("re,re->r", self.effects[rows.places], rows.values)
+        of_new = of_new_groups(columns, self.covariances, [own < 0 for own in codes])
+        if not with_errors and self.setting.response.transform is None:
+            return eta, Unknowns(of_new)
+        assert self.errors is not None
+        return eta, Unknowns(of_new, self.errors.from_effects(rows), self._from_coefficients(sample, rows, self.errors))
+
+    def _from_coefficients(self, sample: Sample, rows: Rows, errors: Errors) -> np.ndarray:
+        variances = np.zeros(len(sample))
+        for some, chunk in self.line.chunks(self.line.design.matrix(sample), len(sample)):
+            variances[some] = errors.from_coefficients(chunk.T @ self.to_slopes, rows.take(some))
+        return variances
+
+    def _precisions(self, sample: Sample) -> np.ndarray:
+        return precisions_of(self.setting.response, self.setting.family.kind, sample)
+
+    def means(self, sample: Sample) -> np.ndarray:
+        eta, unknowns = self._located(sample, with_errors=False)
+        return means(self.setting, eta, self.scatter, unknowns)
+
+    def predict(self, sample: Sample) -> Distribution:
+        is_whole = self.scatter.dispersion is not None
+        eta, unknowns = self._located(sample, with_errors=is_whole and self.setting.family.is_least_squares)
+        return predicted(self.setting, eta, self.scatter, unknowns, self._precisions(sample) if is_whole else None)
+
+    def of_own_rows(self, sample: Sample) -> Distribution:
+        """A linear model predicts each observation as if it were left out, at the same variances."""
+        if not self.setting.family.is_least_squares:
+            return self.predict(sample)
+        eta, unknowns = self._located(sample, with_errors=True)
+        y, variances = self.setting.response.y(sample), self.scatter.dispersion / self._precisions(sample)
+        kept = 1 - (unknowns.of_known + unknowns.of_coefficients) / variances
+        kept[kept < LEAST_KEPT] = np.nan
+        left_out = Normal(y - (y - eta) / kept, np.sqrt(variances / kept))
+        return restored(left_out, self.setting.response.transform, self.scatter.moments)
+
+    def parameters(self) -> dict[str, float]:
+        found = {}
+        for varying, covariance in zip(self.varying, self.covariances, strict=True):
+            found |= findings.variance_parameters(varying, covariance)
+        return found | self.setting.family.parameters(self.scatter.dispersion, self.scatter.extras)
+
+    def random_effects(self) -> dict[str, pd.DataFrame]:
+        frames, parts = {}, np.split(self.effects, np.cumsum([one.size for one in self.varying])[:-1])
+        for one, effects in zip(self.varying, parts, strict=True):
+            values = (one.whitening @ effects.reshape(len(one.names), -1)).T
+            frames[one.grouping.name] = pd.DataFrame(values, one.grouping.labels(), list(one.names))
+        return frames
+
+    def coefficients(self) -> Coefficients:
+        assert self.known_coefficients is not None
+        return self.known_coefficients
+
+    def confidence(self, sample: Sample) -> Confidence:
+        """A new group's mean is the population's, so its own effect adds nothing; but the error of their variance does."""
+        if self.aliases is not None:
+            self.aliases.require_kept(sample)
+        setting, freedom = self.setting, self.scatter.freedom
+        eta, unknowns = self._located(sample, with_errors=True)
+
+        def mean_at(eta: np.ndarray, stretch: float = 1.0) -> np.ndarray:
+            return means(setting, eta, self.scatter, replace(unknowns, of_new=stretch * unknowns.of_new))
+
+        nudge = 1e-3 * np.sqrt(unknowns.of_known + unknowns.of_coefficients)
+        from_eta = (mean_at(eta + nudge) - mean_at(eta - nudge)) / 2e-3
+        from_variance = (mean_at(eta, 1.001) - mean_at(eta, 0.999)) / 2e-3 * np.sqrt(2 / freedom)
+        mean, se = mean_at(eta), np.hypot(from_eta, from_variance)
+        if (transform := setting.response.transform) is not None:
+            return confidence.on_log_scale(mean, se, transform.least, freedom)
+        centre = setting.family.linked(mean) if unknowns.of_new.any() else eta
+        return confidence.through_link(
+            setting.family, centre, (se / LINKS[setting.family.link].slope(centre, mean)) ** 2, freedom
+        )

@@ -1,0 +1,85 @@
+"""A linear mixed model, as a Problem.
+
+The response is taken as the scaled residuals of least squares, and weights are scaled to a mean of 1. That changes no
+estimate, and keeps the sums from cancelling.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from modsel.algebra.membership import Membership
+from modsel.algebra.mixed.objective import Deviance
+from modsel.algebra.mixed.profiled import Profiled, ProfiledModes, Sums
+from modsel.models.base import Setting
+from modsel.models.families.continuous import gaussian_loglik
+from modsel.models.mixed.problem import ONLY, Errors, Estimates, Problem
+from modsel.sample.rows import Sample
+
+
+class LinearProblem(Problem):
+    def __init__(self, setting: Setting, sample: Sample, is_restricted: bool) -> None:
+        super().__init__(setting, sample)
+        self.is_restricted, self.unit = is_restricted, np.sqrt(self.fixed.deviance) or 1.0
+        self.weights, self.mean_weight = self.fixed.pool.weights * sample.n, self.fixed.total_weight / sample.n
+        residuals = self.member.target - self.fixed.level - self.x @ self.fixed.coordinates
+        self.columns = np.column_stack([self.x, residuals / self.unit])
+
+    @cached_property
+    def _totals(self) -> Sums:
+        weighted = self.columns * self.weights[:, None]
+        right, gram = self.layout.gathered(weighted.T), weighted.T @ self.columns
+        return Sums(self.layout.weighted(self.weights[None]), right[None], gram[None], np.array([self.sample.n], float))
+
+    def _sums(self, membership: Membership, folds: slice) -> Sums:
+        """From the totals less the held-out rows; or, where others are left out too, from the training rows."""
+        layout, totals, count = self.layout, self._totals, folds.stop - folds.start
+        rows, owners = membership.held_or_kept(folds)
+        weights, products, z = self.weights[rows, None], layout.products.take(rows), layout.rows.take(rows)
+        places = products.places + layout.entries * owners[:, None]
+        entries = np.bincount(places.ravel(), (products.values * weights).ravel(), count * layout.entries)
+        by_fold = type(z)(z.places + layout.size * owners[:, None], z.values * weights).matrix(count * layout.size)
+        right = (by_fold.T @ self.columns.take(rows, axis=0)).reshape(count, layout.size, -1).swapaxes(1, 2)
+        entries, right = entries.reshape(count, -1), np.ascontiguousarray(right)
+        n = np.bincount(owners, None if self.sample.counts is None else self.sample.counts[rows], count).astype(float)
+        if membership.kept is None:
+            entries, right, n = totals.entries - entries, np.subtract(totals.right, right, out=right), totals.n - n
+        return Sums(entries, right, membership.grams(self.columns, self.weights, totals.gram[0], folds), n)
+
+    def deviance(self, membership: Membership | None = None, folds: slice = slice(0, 1)) -> Profiled:
+        sums = self._totals if membership is None else self._sums(membership, folds)
+        return Profiled(self.layout, self.roots, sums, self.is_restricted)
+
+    def starts(self) -> np.ndarray:
+        return self.roots.starts(min(self.levels))
+
+    def are_on_boundary(self, points: np.ndarray) -> np.ndarray:
+        return self.roots.are_singular(points, 0.01)
+
+    def snapped(self, points: np.ndarray) -> np.ndarray:
+        return self.roots.snapped(points)
+
+    def estimates(self, deviance: Deviance, points: np.ndarray, slots: np.ndarray) -> Estimates:
+        modes = deviance.modes(points, slots)
+        assert isinstance(modes, ProfiledModes)
+        variance = modes.variance * self.unit**2  # of a row with the mean weight
+        covariances = [variance[:, None, None] * (root @ root) for root in modes.elimination.roots]
+        coordinates, extras = self.fixed.coordinates + self.unit * modes.coordinates, np.empty((len(points), 0))
+        return Estimates(
+            coordinates, self.unit * modes.effects, covariances, variance * self.mean_weight, extras, modes
+        )
+
+    def errors(self, estimates: Estimates, fit: int) -> Errors:
+        modes, variance = estimates.modes, estimates.dispersion[fit] / self.mean_weight
+        assert isinstance(modes, ProfiledModes)
+        return Errors(modes.elimination.conditional(fit), variance, modes.pulls[fit], variance * modes.unscaled[fit])
+
+    def loglik(self) -> float:
+        estimates = self.whole[2]
+        if self.is_restricted:  # whose own likelihood cannot compare different coefficients
+            deviance = Profiled(self.layout, self.roots, self._totals, is_restricted=False)
+            estimates = self.estimates(deviance, self._minimum(deviance)[0].points, ONLY)
+        penalised_sum = estimates.dispersion[0] * self.sample.n
+        return (
+            gaussian_loglik(penalised_sum, self.member.likelihood_weights) - estimates.modes.elimination.logdet[0] / 2
+        )

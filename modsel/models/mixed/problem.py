@@ -1,0 +1,138 @@
+"""A mixed model on one sample: its deviance over any training rows, and what a minimum of that means."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from modsel.algebra.membership import Membership
+from modsel.algebra.mixed.elimination import Conditional
+from modsel.algebra.mixed.layout import Layout, Rows
+from modsel.algebra.mixed.objective import Deviance, Modes
+from modsel.algebra.mixed.roots import Roots
+from modsel.algebra.quasi_newton import Minima, lowest
+from modsel.errors import FitError
+from modsel.formula.groupings import varying_in
+from modsel.models.base import Setting
+from modsel.models.regression.member import Member, pool_of_one
+from modsel.models.regression.solved import solve
+from modsel.sample.rows import Sample
+
+ONLY = np.array([0])  # the slot of the one problem on all rows
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    """In the units of the linear predictor. Each array has the fits on its first axis."""
+
+    coordinates: np.ndarray  # of the fixed effects
+    effects: np.ndarray
+    covariances: Sequence[np.ndarray]  # by grouping, of its whitened effects
+    dispersion: np.ndarray
+    extras: np.ndarray
+    modes: Modes
+
+
+@dataclass(frozen=True, eq=False)
+class Errors:
+    """One fit's errors: those of the effects given the coefficients, and those of the coefficients."""
+
+    conditional: Conditional
+    scale: float  # of that
+    pulls: np.ndarray  # (coordinates, effects): how far the effects fall as a coordinate rises
+    of_coordinates: np.ndarray
+
+    def from_effects(self, rows: Rows) -> np.ndarray:
+        return self.scale * self.conditional.variances(rows)
+
+    def from_coefficients(self, x: np.ndarray, rows: Rows) -> np.ndarray:
+        """`x` holds the rows' fixed columns, in coordinates. A known group's effects take up part of any error."""
+        net = x - np.einsum("cre,re->rc", self.pulls[:, rows.places], rows.values)
+        return np.einsum("rc,rc->r", net @ self.of_coordinates, net)
+
+
+class Problem(ABC):
+    def __init__(self, setting: Setting, sample: Sample) -> None:
+        self.setting, self.sample = setting, sample
+        self.member = member = Member(setting, sample, may_absorb=False)
+        self.fixed = solve(member, *pool_of_one(member, with_rows=True))  # the fit without effects
+        self.x = self.fixed.pool.rows @ self.fixed.span.basis
+        self.varying = varying_in(setting.formula, sample)
+        self.codes = [one.grouping.codes(sample) for one in self.varying]
+        self.levels = [one.grouping.count for one in self.varying]
+        self.layout = sample.memo(("layout", setting.formula.random), self._layout)
+        self.roots = Roots([one.blocks for one in self.varying])
+
+    def _layout(self) -> Layout:
+        return Layout(self.codes, [one.columns(self.sample) for one in self.varying], self.levels)
+
+    @abstractmethod
+    def deviance(self, membership: Membership | None = None, folds: slice = slice(0, 1)) -> Deviance:
+        """On all rows, or with a problem for each of some folds."""
+
+    @abstractmethod
+    def starts(self) -> np.ndarray: ...
+
+    @abstractmethod
+    def are_on_boundary(self, points: np.ndarray) -> np.ndarray:
+        """Whether some variance is near zero, where a descent can stop at a saddle."""
+
+    @abstractmethod
+    def snapped(self, points: np.ndarray) -> np.ndarray:
+        """With any variance that is all but zero made exactly so."""
+
+    @abstractmethod
+    def estimates(self, deviance: Deviance, points: np.ndarray, slots: np.ndarray) -> Estimates: ...
+
+    @abstractmethod
+    def errors(self, estimates: Estimates, fit: int) -> Errors: ...
+
+    @abstractmethod
+    def loglik(self) -> float:
+        """The maximum on all rows, on the scale of its own response."""
+
+    def keep_their_maximum(self, membership: Membership, folds: slice) -> np.ndarray:
+        """Whether each fold's coefficients stay finite. Those of any other fold have something to report."""
+        return np.ones(folds.stop - folds.start, bool)
+
+    def _minimum(self, deviance: Deviance) -> tuple[Minima, bool]:
+        minimum, is_alone = lowest(deviance, ONLY, 1, self.starts())
+        if not np.isfinite(minimum.values[0]):
+            raise FitError(f"no random effects keep its means in range under the {self.setting.family.link} link")
+        return minimum, bool(is_alone[0])
+
+    @cached_property
+    def whole(self) -> tuple[Minima, bool, Estimates]:
+        """The fit to all rows: its minimum, whether every start led there, and its estimates."""
+        deviance = self.deviance()
+        minimum, is_alone = self._minimum(deviance)
+        return minimum, is_alone, self.estimates(deviance, self.snapped(minimum.points), ONLY)
+
+    @cached_property
+    def between(self) -> list[np.ndarray]:
+        """By grouping: the directions among the coordinates that only differences between its levels can inform."""
+        weights, found = self.fixed.pool.weights, []
+        for part, (q, levels) in zip(self.layout.parts, self.layout.shapes, strict=True):
+            own = self._own_products(part, q, levels)
+            right = self.layout.gathered(self.x.T * weights)[:, part].reshape(-1, q, levels).transpose(2, 1, 0)
+            explained = np.einsum("gic,gid->cd", right, np.linalg.pinv(own, 1e-12, hermitian=True) @ right)
+            shares, directions = np.linalg.eigh(explained)
+            found.append(directions[:, shares > 1 - 1e-8])
+        return found
+
+    def _own_products(self, part: slice, q: int, levels: int) -> np.ndarray:
+        """Each level's Z'WZ, shaped (levels, q, q)."""
+        first = int(np.argmax(self.layout.rows.places[0] >= part.start))
+        values, codes = self.layout.rows.values[:, first : first + q], self.layout.rows.places[:, first] - part.start
+        weighted = values * self.fixed.pool.weights[:, None]
+        sums = [[np.bincount(codes, left * right, levels) for left in weighted.T] for right in values.T]
+        return np.array(sums).transpose(2, 0, 1)
+
+    def freedom_between(self, levels: Sequence[np.ndarray] | Sequence[int]) -> np.ndarray:
+        """By grouping, from its number of levels: those less the coefficients that each of its effects must estimate."""
+        spent = [
+            -(-directions.shape[1] // q) for directions, (q, _) in zip(self.between, self.layout.shapes, strict=True)
+        ]
+        return np.maximum(np.array([own - used for own, used in zip(levels, spent, strict=True)]), 1.0)
