@@ -24,7 +24,7 @@ import numpy as np
 from modsel.algebra.membership import BATCH, Membership, chunks
 
 LEAST_KEPT = 1e-5  # the least share of any direction that a fold's training rows must hold
-_LEAST_RESIDUAL = 1e-10
+LEAST_RESIDUAL = 1e-10
 
 
 def leverages(x: np.ndarray, weights: np.ndarray, bases: Sequence[np.ndarray]) -> Iterator[tuple[slice, np.ndarray]]:
@@ -61,7 +61,7 @@ def fold_moves(
     solve = _by_held_out_rows if _holds_few_rows(membership, x) else _by_grams
     for model, folds, move, left, stable in solve(x, weights, bases, residuals, membership):
         moves[folds, :, model], sums[model, folds] = move @ bases[model].T, left
-        sound[model, folds] = stable & (left >= _LEAST_RESIDUAL * (residuals[model] @ residuals[model]))
+        sound[model, folds] = stable & (left >= LEAST_RESIDUAL * (residuals[model] @ residuals[model]))
     return moves, sums, sound
 
 

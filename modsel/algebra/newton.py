@@ -67,7 +67,22 @@ class Problem:
     likelihood: Likelihood
 
     def eta(self, coefficients: np.ndarray) -> np.ndarray:
-        return coefficients @ self.x.T + self.offset
+        return self.move(coefficients) + self.offset
+
+    def move(self, step: np.ndarray) -> np.ndarray:
+        """X step."""
+        return step @ self.x.T
+
+    def projected(self, values: np.ndarray) -> np.ndarray:
+        """X'values."""
+        return values @ self.x
+
+    def solved(self, curvatures: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """(X'CX)^-1 right."""
+        return solve_or_shortest(gram(self.x, curvatures), right)
+
+    def is_concave(self, curvatures: np.ndarray) -> bool:
+        return is_positive(gram(self.x, curvatures))
 
     def deviance(self, eta: np.ndarray, extras: Extras) -> float:
         """Not finite where a mean is outside the family's range."""
@@ -95,13 +110,13 @@ class Solution:
 
 def first_guess(problem: Problem, eta: np.ndarray, level: float, extras: Extras) -> np.ndarray | None:
     """One scoring step from a predictor near the data; or, if that leaves the family's range, a constant."""
-    x, weights = problem.x, problem.weights
+    weights = problem.weights
     information = problem.likelihood.information(eta, extras)
     working = information * (eta - problem.offset) + problem.likelihood.score(problem.y, eta, extras)
-    guess = _solve(gram(x, weights * information), (weights * working) @ x)
+    guess = problem.solved(weights * information, problem.projected(weights * working))
     if not problem.likelihood.has_units and np.isfinite(guess).all():  # any predictor is in range
         return guess
-    guesses = [guess, (weights * (level - problem.offset)) @ x, (level - problem.offset.min()) * (weights @ x)]
+    guesses = [guess, *(problem.projected(weights * (level - own)) for own in (problem.offset, problem.offset.min()))]
     return next((guess for guess in guesses if np.isfinite(problem.deviance(problem.eta(guess), extras))), None)
 
 
@@ -132,7 +147,7 @@ def _newton(problem: Problem, coefficients: np.ndarray, extras: Extras) -> Solut
     for iteration in range(1, 201):
         last_gain, last_drift = gain, drift
         step, gain = _newton_step(problem, eta, extras)
-        length, move = np.sqrt(step @ step) / problem.unit(eta), problem.x @ step
+        length, move = np.sqrt(step @ step) / problem.unit(eta), problem.move(step)
         floor = _FLAT * (abs(deviance) + 1e-3) if problem.likelihood.can_separate else np.nan
         # On the way to separation each step gains 1 / e of the last, so many can be taken as one.
         leap = min(np.log(gain / floor), 10) if 0.3 < gain / last_gain < 0.45 and 10 * floor < gain < 1e9 * floor else 1
@@ -157,16 +172,18 @@ def _newton(problem: Problem, coefficients: np.ndarray, extras: Extras) -> Solut
 
 def _newton_step(problem: Problem, eta: np.ndarray, extras: Extras) -> tuple[np.ndarray, float]:
     """The step, and the fall in deviance that it promises. Where the likelihood is not concave, Fisher's step."""
-    x, y, weights, likelihood = problem.x, problem.y, problem.weights, problem.likelihood
-    gradient, curvature = (weights * likelihood.score(y, eta, extras)) @ x, likelihood.curvature(y, eta, extras)
-    hessian = gram(x, weights * curvature)
-    if not curvature.min() >= 0 and not is_positive(hessian):
-        hessian = gram(x, weights * likelihood.information(eta, extras))
-    step = _solve(hessian, gradient)
+    y, weights, likelihood = problem.y, problem.weights, problem.likelihood
+    gradient, curvature = (
+        problem.projected(weights * likelihood.score(y, eta, extras)),
+        likelihood.curvature(y, eta, extras),
+    )
+    if not curvature.min() >= 0 and not problem.is_concave(weights * curvature):
+        curvature = likelihood.information(eta, extras)
+    step = problem.solved(weights * curvature, gradient)
     return step, gradient @ step
 
 
-def _solve(hessian: np.ndarray, right: np.ndarray) -> np.ndarray:
+def solve_or_shortest(hessian: np.ndarray, right: np.ndarray) -> np.ndarray:
     try:
         return np.linalg.solve(hessian, right)
     except np.linalg.LinAlgError:  # separation can take all the weight from a direction
@@ -183,7 +200,7 @@ def fold_inverses(
     """H^-1 for each fold at the fit to all rows, and whether the fold keeps every direction."""
     weights = problem.weights * problem.likelihood.curvature(problem.y, problem.eta(whole.coefficients), whole.extras)
     total = gram(problem.x, weights)
-    inverse = _solve(total, np.eye(len(total)))
+    inverse = solve_or_shortest(total, np.eye(len(total)))
     return solve_where_stable(
         inverse @ membership.grams(np.ascontiguousarray(problem.x), weights, total, folds), inverse[None]
     )
@@ -218,7 +235,7 @@ def refine(
             fold = active[slow]
             curvature = problem.likelihood.curvature(problem.y, problem.eta(coefficients[fold]), extras[fold])
             hessian = gram(problem.x, np.where(training[fold], problem.weights * curvature, 0))
-            inverses[fold] = _solve(hessian, np.eye(len(hessian)))
+            inverses[fold] = solve_or_shortest(hessian, np.eye(len(hessian)))
             step[slow] = inverses[fold] @ gradient[slow]
             gain[slow] = gradient[slow] @ step[slow]
             refreshed[fold] += 1

@@ -53,7 +53,7 @@ def climb(problem: Problem, family: WithExtras, solution: Solution) -> Solution:
 def _within_reach(problem: Problem, coefficients: np.ndarray) -> np.ndarray:
     """Coefficients that give nearly the same means, but none that are vanishingly small."""
     eta = problem.eta(coefficients)
-    return (problem.weights * (np.maximum(eta, eta[problem.y > 0].min() - 5) - problem.offset)) @ problem.x
+    return problem.projected(problem.weights * (np.maximum(eta, eta[problem.y > 0].min() - 5) - problem.offset))
 
 
 def climb_in_folds(

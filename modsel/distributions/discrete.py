@@ -20,6 +20,7 @@ from modsel.distributions.deviances import floored
 from modsel.distributions.inversion import inverted
 
 ROUNDED = 1e-3  # how far from whole a count may be, where it was saved as a share or a rate
+_LARGE_THETA = 300
 _STRIDE, _REACH = 0.25, 21  # of the trapezoid rule
 
 
@@ -41,20 +42,20 @@ def log_count(counts: np.ndarray, mean: np.ndarray, alpha: Any = 0.0) -> np.ndar
     if not np.any(alpha):
         return counts * np.log(mean) - _log_factorial(counts) - mean
     theta = 1 / np.where(alpha == 0, 1, alpha)
-    spread = _log_rising(counts, theta) - (counts + theta) * np.log1p(mean / theta)
-    return counts * np.log(mean) - _log_factorial(counts) + np.where(alpha == 0, -mean, spread)
+    orders = -betaln(counts + 1, theta) - np.log(counts + theta)
+    chances = orders - theta * np.log1p(mean / theta) - counts * np.log1p(theta / mean)
+    if np.max(theta) > _LARGE_THETA:
+        is_near = (theta > _LARGE_THETA) & (theta > counts)
+        chances = np.where(is_near, log_count(counts, mean) + _beyond_poisson(counts, mean, theta), chances)
+    return chances if np.all(alpha) else np.where(alpha == 0, log_count(counts, mean), chances)
 
 
-def _log_rising(counts: np.ndarray, theta: Any) -> np.ndarray:
-    """log(theta (theta + 1) ... / theta^count). For a large theta, by Stirling's series, or it would cancel."""
+def _beyond_poisson(counts: np.ndarray, mean: np.ndarray, theta: Any) -> np.ndarray:
+    """What a large theta adds to the Poisson's log probability: by Stirling's series, or it would cancel."""
     total = counts + theta
-    exact = gammaln(total) - gammaln(theta) - counts * np.log(theta)
-    if np.max(theta) < 300:
-        return exact
-    series = (
-        (total - 0.5) * np.log1p(counts / theta) - counts + (1 / total - 1 / theta) / 12 + (theta**-3 - total**-3) / 360
-    )
-    return np.where(theta < 300, exact, series)
+    corrections = (1 / total - 1 / theta) / 12 + (theta**-3 - total**-3) / 360
+    rising = (total - 0.5) * np.log1p(counts / theta) - counts + corrections
+    return rising + mean - total * np.log1p(mean / theta)
 
 
 @dataclass(frozen=True, eq=False)

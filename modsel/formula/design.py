@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from itertools import product
+from itertools import product, takewhile
 from typing import Any
 
 import numpy as np
@@ -13,11 +13,13 @@ from patsy.redundancy import pick_contrasts_for_term
 
 from modsel.errors import ModselError
 from modsel.formula.factor import Factor
+from modsel.formula.indicators import Indicators
 from modsel.formula.syntax import Formula, Term, term_name
 from modsel.formula.variable import Variable
 from modsel.sample.rows import Sample
 
-MOST_LEVELS = 2000
+MOST_LEVELS = 2000  # of a factor whose columns are formed
+MOST_ABSORBED = 10**6
 MOST_COLUMNS = 5000
 MOST_CELLS = 10**9
 _MOST_CROSSED = 8
@@ -67,61 +69,106 @@ class Design:
     def of(cls, formula: Formula, sample: Sample) -> "Design":
         return sample.memo(("design", formula), lambda: cls(formula, sample))
 
-    def check(self, sample: Sample) -> None:
+    def check(self, sample: Sample, can_absorb: bool) -> None:
         """Refuse what is past the limits, before any memory is taken."""
         for factor in self.with_levels:
             count = self.variables[factor].count
-            guessed = factor.is_column and factor.columns[0] not in sample.declared
-            if count > MOST_LEVELS or (guessed and count > max(20, 0.9 * len(sample))):
+            if factor.is_column and factor.columns[0] not in sample.declared and count > max(20, 0.9 * len(sample)):
                 raise ModselError(
                     f"{factor.label} has {count:,} levels in {len(sample):,} rows, so it looks like an identifier. "
-                    f"Leave it out, or hold out whole groups with cv=KFold(groups=...). "
-                    f"C() allows {MOST_LEVELS:,} levels."
+                    "Leave it out, or hold out whole groups with cv=KFold(groups=...). If it is a term, write "
+                    f"C({factor.label})."
                 )
         for factor in self.formula.offsets:
             if self.variables[factor].count != 1:
                 raise ModselError(f"{factor.label} must be one column of numbers.")
-        self.check_dense(sample)
+        if excess := self.excess(len(sample), can_absorb):
+            raise ModselError(excess)
 
-    def check_dense(self, sample: Sample, why: str = "") -> None:
-        width = sum(self.widths)
-        if width > MOST_COLUMNS or width * len(sample) > MOST_CELLS:
-            widest = term_name(self.formula.terms[int(np.argmax(self.widths))])
-            raise ModselError(
-                f"Its design has {width:,} columns and {len(sample):,} rows; the limits are {MOST_COLUMNS:,} columns "
-                f"and {MOST_CELLS:,} values. The widest term is {widest}. Use fewer terms, levels or rows."
-            )
+    def excess(self, n: int, can_absorb: bool) -> str:
+        """Why the design is too large, if it is."""
+        absorbed = self.widest_indicators if can_absorb else None
+        if absorbed is not None and absorbed.width > MOST_ABSORBED:
+            name = ":".join(variable.factor.label for variable in absorbed.variables)
+            return f"{name} has {absorbed.width:,} columns; the limit is {MOST_ABSORBED:,}. Write (1 | {name}) instead."
+        dense = self._crossings if absorbed is None else [one for one in self._crossings if one is not self._widest]
+        only_one = (
+            "Only a regression without random effects absorbs a factor: its largest, under the default contrasts."
+        )
+        for factor in (factor for crossing in dense for factor, _ in crossing if factor in self.with_levels):
+            if (count := self.variables[factor].count) > MOST_LEVELS:
+                return (
+                    f"{factor.label} has {count:,} levels, past the limit of {MOST_LEVELS:,} for dense columns. "
+                    f"{only_one} Leave it out if it is an identifier, or make it the grouping of a random effect."
+                )
+        widths = list(map(self._width, dense))
+        if sum(widths) <= MOST_COLUMNS and sum(widths) * n <= MOST_CELLS:
+            return ""
+        widest = ":".join(factor.label for factor, _ in dense[int(np.argmax(widths))])
+        return (
+            f"Its design has {sum(widths):,} dense columns and {n:,} rows; the limits are {MOST_COLUMNS:,} columns and "
+            f"{MOST_CELLS:,} values. The widest such term is {widest}. Use fewer terms, levels or rows."
+        )
+
+    @cached_property
+    def _crossings(self) -> list[Crossing]:
+        return [crossing for crossings in self.layout for crossing in crossings]
+
+    def _width(self, crossing: Crossing) -> int:
+        return math.prod(self.variables[factor].width(full) for factor, full in crossing)
 
     @cached_property
     def widths(self) -> list[int]:
         """The number of columns of each term."""
-        return [
-            sum(
-                math.prod(len(self.variables[factor].suffixes(full)) for factor, full in crossing)
-                for crossing in crossings
-            )
-            for crossings in self.layout
-        ]
+        return [sum(map(self._width, crossings)) for crossings in self.layout]
+
+    @property
+    def width(self) -> int:
+        """The number of columns, with the intercept."""
+        return sum(self.widths) + int(self.formula.intercept)
+
+    def are_indicators(self, crossing: Crossing) -> bool:
+        return bool(crossing) and all(self.variables[factor].has_indicators for factor, _ in crossing)
+
+    @cached_property
+    def _widest(self) -> Crossing | None:
+        return max(filter(self.are_indicators, self._crossings), key=self._width, default=None)
+
+    @cached_property
+    def widest_indicators(self) -> Indicators | None:
+        """The block of columns that a regression may absorb."""
+        if not self.with_levels or self._widest is None:
+            return None
+        before = takewhile(lambda crossing: crossing is not self._widest, self._crossings)
+        start = int(self.formula.intercept) + sum(map(self._width, before))
+        return Indicators(
+            [self.variables[factor] for factor, _ in self._widest], [full for _, full in self._widest], start
+        )
+
+    def parts_of(self, crossing: Crossing) -> list[tuple[str, ...]]:
+        names = [[f.label + suffix for suffix in self.variables[f].suffixes(full)] for f, full in crossing]
+        return [combination[::-1] or ("Intercept",) for combination in product(*names[::-1])]
 
     @cached_property
     def parts(self) -> list[tuple[str, ...]]:
         """Each column's name, as its factors' names. The intercept is included."""
         parts: list[tuple[str, ...]] = [("Intercept",)] if self.formula.intercept else []
-        for crossing in (crossing for crossings in self.layout for crossing in crossings):
-            names = [[f.label + suffix for suffix in self.variables[f].suffixes(full)] for f, full in crossing]
-            parts += [combination[::-1] or ("Intercept",) for combination in product(*names[::-1])]
-        return parts
+        return parts + [part for crossing in self._crossings for part in self.parts_of(crossing)]
 
     @property
     def names(self) -> list[str]:
         return [":".join(parts) for parts in self.parts]
 
-    def matrix(self, sample: Sample) -> Matrix:
-        columns = [
-            column for crossings in self.layout for crossing in crossings for column in self._columns(crossing, sample)
-        ]
+    def matrix(self, sample: Sample, is_absorbing: bool = False) -> Matrix:
+        """If `is_absorbing`, without the widest indicators."""
+        dense = (crossing for crossing in self._crossings if not (is_absorbing and crossing is self._widest))
+        return Matrix(
+            [column for crossing in dense for column in self.columns_of(crossing, sample)], self.offset(sample)
+        )
+
+    def offset(self, sample: Sample) -> np.ndarray | None:
         offsets = [self.variables[factor].columns(sample, False)[0] for factor in self.formula.offsets]
-        return Matrix(columns, reduce(np.add, offsets) if offsets else None)
+        return reduce(np.add, offsets) if offsets else None
 
     def left_out_matrix(self, sample: Sample, rows: np.ndarray) -> Matrix:
         """Some rows of the training sample, each coded as a fit to all the others would code it."""
@@ -130,7 +177,7 @@ class Design:
             self.variables[factor].leave_out(part)
         return self.matrix(part)
 
-    def _columns(self, crossing: Crossing, sample: Sample) -> tuple[np.ndarray, ...]:
+    def columns_of(self, crossing: Crossing, sample: Sample) -> tuple[np.ndarray, ...]:
         sides = [self.variables[factor].columns(sample, full) for factor, full in crossing]
         if len(sides) == 1:
             return sides[0]

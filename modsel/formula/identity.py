@@ -17,6 +17,8 @@ from modsel.formula.syntax import Term, term_name
 from modsel.formula.variable import learned_value
 from modsel.sample.rows import Sample
 
+_MANY = 100
+
 
 class Identities:
     """Keys that are equal for equal things, among the formulas of one sample."""
@@ -32,9 +34,15 @@ class Identities:
 
     def of_columns(self, design: Design) -> list[Hashable]:
         """One for each column of a design, the intercept included."""
-        terms = [term for term, width in zip(design.formula.terms, design.widths, strict=True) for _ in range(width)]
-        columns = design.matrix(self.sample).columns
-        keys = [self._key(term, column) for term, column in zip(terms, columns, strict=True)]
+        keys: list[Hashable] = []
+        for term, crossings in zip(design.formula.terms, design.layout, strict=True):
+            for crossing in crossings:
+                if design.are_indicators(crossing) and len(parts := design.parts_of(crossing)) >= _MANY:
+                    # These may be absorbed, and so never formed. They are known by their levels.
+                    sources, labels = tuple(f.columns for f, _ in crossing), [len(f.label) for f, _ in crossing]
+                    keys += [(sources, *(name[size:] for name, size in zip(one, labels, strict=True))) for one in parts]
+                else:
+                    keys += [self._key(term, column) for column in design.columns_of(crossing, self.sample)]
         return ["Intercept", *keys] if design.formula.intercept else keys
 
     def of_term(self, term: Term) -> Hashable:

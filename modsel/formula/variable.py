@@ -102,10 +102,22 @@ class Variable:
     def labels(self) -> list[object]:
         return [] if self.levels is None else [self.levels.labels[code] for code in self.present]
 
+    @property
+    def has_indicators(self) -> bool:
+        """Whether its columns are plain indicators of its levels."""
+        return self.levels is not None and self.levels.contrast is None
+
+    def width(self, full: bool) -> int:
+        return self.count - (0 if full else 1) if self.has_indicators else len(self.suffixes(full))
+
     def suffixes(self, full: bool) -> list[str]:
         if self.levels is None:
             return [f"[{number}]" for number in range(self.count)] if self.count > 1 else [""] * self.count
-        return self.coding(full)[1]
+        if not self.has_indicators:
+            return self.coding(full)[1]
+        # As patsy names them, without its square matrix.
+        names = (label if isinstance(label, str) else repr(label) for label in self.labels)
+        return [f"[{name}]" for name in names] if full else [f"[T.{name}]" for name in names][1:]
 
     def coding(self, full: bool) -> tuple[np.ndarray, list[str]]:
         """A table shaped (columns, levels), and each column's suffix."""

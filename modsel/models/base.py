@@ -120,6 +120,7 @@ class Candidate(Procedure):
     has_likelihood: ClassVar[bool] = False  # whether its evidence has one, that criteria may rank
     takes_weights: ClassVar[bool] = False
     takes_transforms: ClassVar[bool] = False  # whether it brings the likes of log(y) back to the table's scale
+    can_absorb: ClassVar[bool] = False  # whether it can do without forming the widest block of indicators
     is_search: ClassVar[bool] = False  # whether it has a `shortlist`
     can_memorise: ClassVar[bool] = False  # whether it may fit its training rows far better than any others
     libraries: ClassVar[tuple[str, ...]] = ()  # whose versions the methods paragraph should add
@@ -136,6 +137,7 @@ class Candidate(Procedure):
 
     def check(self, sample: Sample) -> None:
         """Refuse a mistake in the call, before anything is fitted."""
+        Design.of(self.setting.formula, sample).check(sample, self.can_absorb)
         response = self.setting.response
         if not self.takes_weights and response.weights(sample) is not None:
             raise ModselError("This kind of model takes no weights or trials. Leave them out, or it.")

@@ -70,7 +70,11 @@ class CrossFit:
 
     def problems(self, number: int, known: Sequence[Note] = ()) -> list[Note]:
         """What went wrong in the candidate's folds, apart from what is already `known`."""
-        return told_once(self.refits.get(number, {}).values(), known, self.membership.count)
+        fits = list(self.refits.get(number, {}).values())
+        if self._is_fast[number]:
+            engine, member = self.whole.places[number]
+            fits = [*(Refit(unseen=rows) for rows in self._fold_fits[engine].unseen(member)), *fits]
+        return told_once(fits, known, self.membership.count) if fits else []
 
     @np.errstate(all="ignore")
     def held_out(self, which: Which, repeats: slice) -> Forecast:

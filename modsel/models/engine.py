@@ -21,7 +21,14 @@ class FoldFits(ABC):
 
     @abstractmethod
     def held_out(self, members: np.ndarray, membership: Membership, repeats: slice) -> Iterator[Distribution]:
-        """Each member's, over the cells of some `repeats`, whose membership is given. Cells of declined folds may hold anything."""
+        """Each member's, over the cells of some `repeats`, whose membership is given.
+
+        Cells of declined folds may hold anything.
+        """
+
+    def unseen(self, member: int) -> Iterator[dict[str, np.ndarray]]:
+        """For each sound fold that lacks some level: by factor, the held-out rows that have it."""
+        return iter(())
 
 
 class Engine(ABC):

@@ -31,21 +31,21 @@ class WholeFits:
             if candidate.engines is not None:
                 by_maker[candidate.engines][number] = candidate
         self.engines = [engine for make, some in by_maker.items() for engine in make(some, sample, self.failures)]
-        self._places = {n: (engine, member) for engine in self.engines for member, n in enumerate(engine.numbers)}
+        self.places = {n: (engine, member) for engine in self.engines for member, n in enumerate(engine.numbers)}
 
     def by_engine(self, which: Which) -> Iterator[tuple[Engine, list[int], np.ndarray]]:
         """Each engine that serves some of these candidates, with their positions in `which` and their members."""
         served: dict[Engine, dict[int, int]] = defaultdict(dict)
         for position, number in enumerate(which.tolist()):
-            if number in self._places:
-                engine, member = self._places[number]
+            if number in self.places:
+                engine, member = self.places[number]
                 served[engine][position] = member
         for engine, members in served.items():
             yield engine, list(members), np.array(list(members.values()))
 
     def try_fits(self, numbers: Iterable[int], work: Work) -> dict[int, str]:
         """Fit these candidates, and give the reason for any that cannot be."""
-        numbers = [number for number in numbers if number not in self._places]
+        numbers = [number for number in numbers if number not in self.places]
         if new := [number for number in numbers if number not in self._fits and number not in self.failures]:
             fits = work.map(_fit_or_reason, ((self.candidates[number], self.sample) for number in new))
             self._fits |= dict(zip(new, fits, strict=True))
@@ -61,15 +61,15 @@ class WholeFits:
         return fit
 
     def k(self, number: int) -> float:
-        if number not in self._places:
+        if number not in self.places:
             return self.evidence(number).k
-        engine, member = self._places[number]
+        engine, member = self.places[number]
         return engine.k(member)
 
     @np.errstate(all="ignore")
     def evidence(self, number: int) -> Evidence:
-        if number in self._places:
-            engine, member = self._places[number]
+        if number in self.places:
+            engine, member = self.places[number]
             return engine.evidence(member)
         with suppress(FitError):
             fit = self.plain_fit(number)

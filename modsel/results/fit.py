@@ -110,7 +110,7 @@ class Fit(Printable):
 
     @property
     def parameters(self) -> pd.Series:
-        """Those that are not coefficients: `sigma`, `dispersion` or `theta`, and the SDs and correlations of effects."""
+        """All but the coefficients: `sigma`, `dispersion` or `theta`, and the SDs and correlations of effects."""
         found = self._predictor.fitted(Detail.INFERENCE).model.parameters()
         return pd.Series(found, name="estimate", dtype=float).rename_axis("parameter")
 

@@ -118,7 +118,7 @@ def summary(
 ) -> Report:
     """With at `most` so many rows, besides the chosen one."""
     selection = call.selection
-    target, folds = selection.target, standings.cv and standings.cv.folds
+    target, folds = selection.target, None if standings.cv is None else standings.cv.folds
     names = picked(columns, list(table), _default_columns(selection, standings, table))
     rows = table if most is None else table[(np.arange(len(table)) < most) | (table.index == best)]
     tied = rows["tied"] if "tied" in rows else np.zeros(len(rows), bool)
@@ -134,6 +134,6 @@ def summary(
     searched = sum(len(one.k) for one, _ in standings.searches)
     how = folds.description if folds else f"{counted(searched, 'subset')} searched" if searched else "no CV"
     parts = [phrases.response(target), phrases.families(target), phrases.rows(standings.sample), how]
-    title = " · ".join(filter(None, [*parts, folds and phrases.question(target, folds, call.sample)]))
+    title = " · ".join(filter(None, [*parts, phrases.question(target, folds, call.sample) if folds else ""]))
     shown = Table("model", rows.index.tolist(), _columns(standings, rows, names), marks, marks.index("*"))
     return Report(title, [shown], [*beneath, *notes])

@@ -52,7 +52,7 @@ class Units:
             sums = [np.bincount(codes, row) for row in influence.reshape(-1, influence.shape[-1])]
             return np.square(sums).sum(axis=-1).reshape(influence.shape[:-1])
 
-        levels = [max(np.count_nonzero(np.bincount(one[self.rows])), 2) for one, _ in self.crossed]
+        levels = [max(len(np.unique(one[self.rows])), 2) for one, _ in self.crossed]
         pairs = zip(self.crossed, levels, strict=True)
         return sum(np.maximum(squares(one) * count / (count - 1) - squares(cells), 0) for (one, cells), count in pairs)
 

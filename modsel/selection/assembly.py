@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from modsel.errors import ModselError, counted, listing, one_of
-from modsel.formula.design import Design
 from modsel.formula.response import Response, with_classes
 from modsel.formula.scope import Scope, caller_names, capture
 from modsel.formula.syntax import Formula, Parser
@@ -118,7 +117,6 @@ def assemble(
         setting = Setting(formula, own[formula.response], family, schemes.structure, options.seed)
         with _naming(name):
             _check_response(setting.response, family, sample)
-            Design.of(formula, sample).check(sample)
             made = (
                 spec.cross_validated(name, setting, len(specs) == 1)
                 if schemes.inner

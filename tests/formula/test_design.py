@@ -80,8 +80,8 @@ def test_candidates_that_share_a_term_code_it_each_in_its_own_way(data):
     ("terms", "message"),
     [
         ("id", "identifier"),
-        ("C(x)", "2,000 levels"),
-        ("C(a):C(b)", "5,000 columns"),
+        ("C(x, Sum)", "limit of 2,000"),
+        ("y2:C(a):C(b)", "5,000 columns"),
         ("poly(x, 80):poly(y2, 80)", "5,000 columns"),
         (":".join(f"I(a > {cut})" for cut in range(9)), "more than 8"),
     ],

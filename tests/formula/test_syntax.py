@@ -60,7 +60,12 @@ def test_text_in_quotes_is_not_translated(data):
     [
         ("y ~ x^2", r"I\(x\^2\)"),
         ("y ~ z + x**2", r"I\(x\^2\)"),
-        ("y ~ x + (1 | g)", "random effects.*groups="),
+        ("y ~ x | g", r"\(1 \| g\).*C\(g\).*zero="),
+        ("y ~ x * (1 | g)", "stands alone"),
+        ("y ~ x - (1 | g)", "stands alone"),
+        ("y ~ (1 | g | x)", "one bar"),
+        ("y ~ (| g)", "one bar"),
+        ("y ~ (x | 1)", "grouping after it"),
         ("~ x", "no response"),
         ("x + z", "no response"),
         ("y ~", "y ~ 1"),

@@ -1,7 +1,7 @@
 """The deviance of a generalised mixed model, by Laplace's approximation.
 
-Let s, h and h' be each row's weighted score in its linear predictor, its observed curvature, and the derivative of that.
-The effects' modes satisfy b = Psi c, where c = Z's, and are found by Newton's method. Then the deviance is
+Let s, h and h' be each row's weighted score in its linear predictor, its observed curvature, and the derivative of
+that. The effects' modes satisfy b = Psi c, where c = Z's, and are found by Newton's method. Then the deviance is
 
     -2 sum(log density) + b'c + log det(I + Psi Z'HZ).
 

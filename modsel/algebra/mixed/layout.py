@@ -6,7 +6,7 @@ arrays. All groupings' arrays, flattened and joined, make the E effects. A row o
 The first grouping is the one to eliminate. Z'WZ then has three parts, flattened and joined into its entries:
 
 - each first level's own q × q products;
-- its links to the other effects, in panels: levels that link to much the same effects share a dense array of just those;
+- its links to the other effects, in panels: levels that link to much the same effects share one dense array;
 - the products among the other effects, which are dense.
 
 Every entry is a weighted sum over rows, so one sparse matrix takes any weights to all of them.

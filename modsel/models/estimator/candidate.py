@@ -81,6 +81,7 @@ class Estimator(Portable, Candidate):
 
         from modsel.models.estimator.weighted import prepare_for_weights
 
+        super().check(sample)
         last = last_step(self.model)
         if not hasattr(last, "fit") or not may_predict(last):
             raise ModselError(f"Its last step, {last!r:.60}, does not predict. End the pipeline with a model.")

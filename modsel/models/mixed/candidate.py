@@ -1,4 +1,4 @@
-"""A regression with random effects, fitted by maximum likelihood: exactly if it is linear, and else by Laplace's method."""
+"""A regression with random effects, by maximum likelihood: exactly if it is linear, and else by Laplace's method."""
 
 from dataclasses import dataclass
 
@@ -31,7 +31,7 @@ class Mixed(Candidate):
         return engines
 
     def check(self, sample: Sample) -> None:
-        Design.of(self.setting.formula, sample).check_dense(sample, "beside random effects")
+        super().check(sample)
         check_effects(self.setting, sample)
 
     def problem(self, sample: Sample) -> Problem:
@@ -56,6 +56,6 @@ class Mixed(Candidate):
         how = "" if self.setting.family.is_least_squares else " with Laplace's approximation"
         restricted = " Criteria come from that likelihood, also where estimates come from REML." if self.reml else ""
         return (
-            f"Mixed models were fitted by maximum likelihood{how}, and predicted known groups at their conditional modes "
-            f"and new groups by integrating over the effects.{restricted}"
+            f"Mixed models were fitted by maximum likelihood{how}, and predicted known groups at their conditional "
+            f"modes and new groups by integrating over the effects.{restricted}"
         )

@@ -41,7 +41,7 @@ def _check_term(term: RandomTerm, setting: Setting, sample: Sample) -> None:
     for name in (factor.columns[0] for factor in term.grouping if factor.label.strip("`") == factor.columns[0]):
         sample.codes(name)  # for its refusals of ids that differ only in case, or have lost their digits
     grouping, design = Grouping.of(term.grouping, sample), Design.of(term.columns, sample)
-    design.check(sample)
+    design.check(sample, can_absorb=False)
     if grouping.count < 2:
         raise ModselError(f"{grouping.name} has one level, so {term} has no variance to estimate. Remove the term.")
     if not design.parts or len(design.parts) > MOST_VARYING:
@@ -54,15 +54,17 @@ def _check_term(term: RandomTerm, setting: Setting, sample: Sample) -> None:
         is_plain = all(factor.is_column or factor.function in ("C", "factor") for factor in own)
         if is_plain and fixed.with_levels.issuperset(own) and {factor.columns[0] for factor in own} == columns:
             raise ModselError(
-                f"{grouping.name} is both a fixed term and a grouping, which leaves {term} nothing to explain. Keep one."
+                f"{grouping.name} is both a fixed term and a grouping, which leaves {term} nothing to explain. Keep "
+                "one."
             )
 
 
 def _check_size(varying: Sequence[Varying]) -> None:
     if (dense := sum(one.size for one in varying[1:])) > MOST_COLUMNS:
         raise ModselError(
-            f"Beside those of {varying[0].grouping.name}, the groupings {listing(one.grouping.name for one in varying[1:])} "
-            f"have {dense:,} effects; the limit is {MOST_COLUMNS:,}. Use fewer levels or slopes for them."
+            f"Beside those of {varying[0].grouping.name}, the groupings "
+            f"{listing(one.grouping.name for one in varying[1:])} have {dense:,} effects; the limit is "
+            f"{MOST_COLUMNS:,}. Use fewer levels or slopes for them."
         )
 
 
@@ -77,8 +79,8 @@ def _check_identified(varying: Varying, setting: Setting, sample: Sample) -> Non
     products = np.einsum("aij,bkl,jkli->ab", patterns, patterns, np.einsum("jkg,lig->jkli", own, own), optimize=True)
     if _is_singular(products):
         raise ModselError(
-            f"The variances of {listing(varying.names)} by {name} cannot be told apart: an effect is given twice, or its "
-            f"column never varies within a level of {name}. Remove it, or write (0 + x | {name}) for a slope alone."
+            f"The variances of {listing(varying.names)} by {name} cannot be told apart: an effect is given twice, or "
+            f"its column never varies within a level of {name}. Remove it, or write (0 + x | {name}) for a slope alone."
         )
     with_noise = np.einsum("aij,ij->a", patterns, own.sum(axis=-1))
     # Noise of its own, or two classes, leave nothing for an effect of each row to explain.
@@ -87,8 +89,8 @@ def _check_identified(varying: Varying, setting: Setting, sample: Sample) -> Non
     )
     if has_noise and _is_singular(np.block([[products, with_noise[:, None]], [with_noise, counts.sum()]])):
         raise ModselError(
-            f"{name} has {counted(varying.grouping.count, 'level')} in {counted(sample.n, 'row')}, which gives an effect "
-            "to each row, so its variance cannot be told from the rows' own. Remove the term or its slopes."
+            f"{name} has {counted(varying.grouping.count, 'level')} in {counted(sample.n, 'row')}, which gives an "
+            "effect to each row, so its variance cannot be told from the rows' own. Remove the term or its slopes."
         )
 
 
@@ -103,6 +105,6 @@ def _check_distinct(one: Varying, other: Varying, sample: Sample) -> None:
         return
     if len(np.unique(one.grouping.codes(sample) * count + other.grouping.codes(sample))) == count:
         raise ModselError(
-            f"{one.grouping.name} and {other.grouping.name} group the rows in the same way, so their variances cannot be "
-            "told apart. Keep one."
+            f"{one.grouping.name} and {other.grouping.name} group the rows in the same way, so their variances cannot "
+            "be told apart. Keep one."
         )

@@ -21,7 +21,7 @@ from modsel.models.mixed import findings
 from modsel.models.mixed.predicted import Unknowns, means, of_new_groups, predicted, residual_moments
 from modsel.models.mixed.problem import Errors, Problem
 from modsel.models.regression import confidence
-from modsel.models.regression.fitted import Aliases, LinearPredictor
+from modsel.models.regression.line import Aliases, LinearPredictor, require_determined
 from modsel.models.regression.scatter import Scatter
 from modsel.notes import Note
 from modsel.sample.rows import Sample
@@ -103,7 +103,7 @@ class FittedMixed(Fitted):
 
     def _from_coefficients(self, sample: Sample, rows: Rows, errors: Errors) -> np.ndarray:
         variances = np.zeros(len(sample))
-        for some, chunk in self.line.chunks(self.line.design.matrix(sample), len(sample)):
+        for some, chunk in self.line.chunks(sample):
             variances[some] = errors.from_coefficients(chunk.T @ self.to_slopes, rows.take(some))
         return variances
 
@@ -131,7 +131,7 @@ class FittedMixed(Fitted):
         return restored(left_out, self.setting.response.transform, self.scatter.moments)
 
     def parameters(self) -> dict[str, float]:
-        found = {}
+        found: dict[str, float] = {}
         for varying, covariance in zip(self.varying, self.covariances, strict=True):
             found |= findings.variance_parameters(varying, covariance)
         return found | self.setting.family.parameters(self.scatter.dispersion, self.scatter.extras)
@@ -148,9 +148,8 @@ class FittedMixed(Fitted):
         return self.known_coefficients
 
     def confidence(self, sample: Sample) -> Confidence:
-        """A new group's mean is the population's, so its own effect adds nothing; but the error of their variance does."""
-        if self.aliases is not None:
-            self.aliases.require_kept(sample)
+        """A new group's mean is the population's, so it has the error of the effects' variance, not of an effect."""
+        require_determined(self.aliases, sample)
         setting, freedom = self.setting, self.scatter.freedom
         eta, unknowns = self._located(sample, with_errors=True)
 

@@ -5,7 +5,7 @@ would miss them. The effect z, in standard deviations, is written as c + w sinh(
 width of the integrand for the response in question. The trapezoid rule in t then resolves both scales.
 
 Effects that would take the mean out of its range are left out, and the rest are given their probability. Under an
-inverse link, so are those that would take the linear predictor below a tenth of its value, or the mean would be infinite.
+inverse link, so are those that take the linear predictor below a tenth of its value, or the mean would be infinite.
 """
 
 from collections.abc import Callable, Iterator
@@ -37,7 +37,7 @@ def _nodes(
 
 
 def _averaged(nodes: Iterator[tuple[np.ndarray, ...]], value_at: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-    total, mass = 0.0, 0.0
+    total = mass = np.zeros(())
     for moved, log_weight in nodes:
         weight = np.exp(log_weight)
         total, mass = total + np.where(weight > 0, weight * value_at(moved), 0), mass + weight

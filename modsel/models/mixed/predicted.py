@@ -2,8 +2,8 @@
 
 A known group is at its conditional mode. A new one is integrated over, so its mean is the population's.
 
-A linear model is scored as a normal, whose variance adds that of the effects to the residual one. Its intervals also add
-the coefficients' error, and take Student's t on the degrees of freedom between groups.
+A linear model is scored as a normal, whose variance adds that of the effects to the residual one. Its intervals also
+add the coefficients' error, and take Student's t on the degrees of freedom between groups.
 """
 
 from collections.abc import Sequence

@@ -56,7 +56,7 @@ class Errors:
 class Problem(ABC):
     def __init__(self, setting: Setting, sample: Sample) -> None:
         self.setting, self.sample = setting, sample
-        self.member = member = Member(setting, sample, may_absorb=False)
+        self.member = member = Member(setting, sample)
         self.fixed = solve(member, *pool_of_one(member, with_rows=True))  # the fit without effects
         self.x = self.fixed.pool.rows @ self.fixed.span.basis
         self.varying = varying_in(setting.formula, sample)
@@ -131,7 +131,7 @@ class Problem(ABC):
         return np.array(sums).transpose(2, 0, 1)
 
     def freedom_between(self, levels: Sequence[np.ndarray] | Sequence[int]) -> np.ndarray:
-        """By grouping, from its number of levels: those less the coefficients that each of its effects must estimate."""
+        """By grouping: its levels, less the coefficients that each of its effects must estimate."""
         spent = [
             -(-directions.shape[1] // q) for directions, (q, _) in zip(self.between, self.layout.shapes, strict=True)
         ]

@@ -1,6 +1,8 @@
 """The engine of regressions: those that share a pool are solved for all rows, and then for all folds at once."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -15,11 +17,13 @@ from modsel.models.engine import Engine, FoldFits
 from modsel.models.families.weights import precisions_of
 from modsel.models.findings import Detail, Evidence
 from modsel.models.refit import refit
+from modsel.models.regression.absorbed import Absorbed, member_of, solve_any
+from modsel.models.regression.absorbed_folds import ByAbsorption
 from modsel.models.regression.folds import ByMoves, ByNewton
 from modsel.models.regression.leverage import ByLeverage, left_out
 from modsel.models.regression.member import Member, Place, SharedColumns
 from modsel.models.regression.scatter import Scatter, predicted
-from modsel.models.regression.solved import LeastSquares, Solved, solve
+from modsel.models.regression.solved import LeastSquares, Solved
 from modsel.sample.rows import Sample
 
 _POOL_WIDTH = 64  # past this, and twice its widest member, sharing costs more than it saves
@@ -32,27 +36,28 @@ def batches(candidates: Mapping[int, Candidate], sample: Sample, failures: dict[
     members = {}
     for number, candidate in candidates.items():
         try:
-            members[number] = Member(candidate.setting, sample)
+            members[number] = member_of(candidate.setting, sample)
         except ModselError as error:
             failures[number] = str(error)
     for columns, entrants in _pooled(members):
         first, _ = next(iter(entrants.values()))
-        pool, solved = Pool(columns.distinct, first.weights, with_rows=True), {}
+        pool = Pool(columns.distinct, first.weights, with_rows=True)
+        by_pool: dict[Pool, dict[int, Solved]] = defaultdict(dict)
         for number, (member, place) in entrants.items():
             try:
-                solved[number] = solve(member, pool, place)
+                solved = solve_any(member, pool, place)
             except ModselError as error:
                 failures[number] = str(error)
-        if solved:
-            yield Batch(pool, solved, [candidates[number] for number in solved])
+            else:
+                by_pool[solved.pool][number] = solved
+        yield from (Batch(own, some, [candidates[number] for number in some]) for own, some in by_pool.items())
 
 
 def _pooled(members: Mapping[int, Member]) -> list[tuple[SharedColumns, Entrants]]:
-    """A pool's members are all solved one way: by plain least squares, with smearing, or by Newton's method."""
     pools: list[tuple[SharedColumns, Entrants]] = []
-    filling: dict[tuple[bool, bool], tuple[SharedColumns, Entrants]] = {}
+    filling: dict[Hashable, tuple[SharedColumns, Entrants]] = {}
     for number, member in members.items():
-        way = member.family.is_least_squares, member.response.transform is None
+        way = member.way
         if way not in filling or not _has_room(filling[way][0], member):
             filling[way] = SharedColumns(), {}
             pools.append(filling[way])
@@ -85,13 +90,16 @@ class Batch(Engine):
             return None
         if self.has_leverages and membership.leaves_one_out:
             return ByLeverage(self.solved, which, membership, detail)
+        if isinstance(self.solved[0], Absorbed):
+            absorbed: Any = self.solved
+            return ByAbsorption(absorbed, which, membership, detail) if self.is_least_squares else None
         return (ByMoves if self.is_least_squares else ByNewton)(self.solved, which, membership, detail)
 
     def in_sample(self, members: np.ndarray, detail: Detail) -> Iterator[Distribution]:
         some = [self.solved[member] for member in members]
         for solved, eta in zip(some, np.array([one.direction for one in some]) @ self.pool.rows.T, strict=True):
             member, moments = solved.member, []
-            eta += solved.level if member.offset is None else solved.level + member.offset
+            eta += solved.rest
             if member.response.transform is not None:
                 moments = smearing(member.response.transform, member.y - eta, self.sample.copies)
             if detail is Detail.MEANS:
@@ -106,13 +114,13 @@ class Batch(Engine):
             return None
         per_weight = np.broadcast_to(1 / solved.total_weight, len(self.sample))
         parts = least_squares.leverages(self.pool.rows, per_weight, [solved.span.basis])
-        return np.concatenate([part[0] for _, part in parts])
+        return np.concatenate([part[0] + solved.own_leverages(rows) / solved.total_weight for rows, part in parts])
 
     def loo_mse(self) -> np.ndarray:
         values = np.full(len(self.solved), np.nan)
         if not self.has_leverages:
             return values
-        which = np.flatnonzero([solved.span.rank < self.sample.n for solved in self.solved])
+        which = np.flatnonzero([solved.rank < self.sample.n for solved in self.solved])
         values[which] = 0
         for members, rows, residuals, _ in left_out(self.solved, which, self.sample.counts):
             for place in np.flatnonzero(np.isnan(residuals.sum(axis=1))):

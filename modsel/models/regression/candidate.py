@@ -1,7 +1,7 @@
 """Linear and generalised linear models: the plain fit, which is the specification of every faster path."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,13 @@ from modsel.formula.design import Design
 from modsel.models.base import Candidate, Engines, Fitted, Setting
 from modsel.models.families.catalogue import family_named
 from modsel.models.findings import Detail
+from modsel.models.regression import absorbed_errors
+from modsel.models.regression.absorbed import Absorbed, member_of, solve_any
 from modsel.models.regression.batch import batches
-from modsel.models.regression.covariance import design_effect, is_robust
+from modsel.models.regression.covariance import design_effect
 from modsel.models.regression.fitted import FittedRegression, units_of
 from modsel.models.regression.member import Member, pool_of_one
-from modsel.models.regression.solved import Solved, solve
+from modsel.models.regression.solved import Solved
 from modsel.notes import Note
 from modsel.sample.rows import Sample
 
@@ -31,7 +33,9 @@ def check_transform(setting: Setting) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Regression(Candidate):
-    has_likelihood = takes_weights = takes_transforms = True
+    is_dense: bool = False  # whether every column is formed, however many
+
+    has_likelihood = takes_weights = takes_transforms = can_absorb = True
 
     def __post_init__(self) -> None:
         check_transform(self.setting)
@@ -41,13 +45,12 @@ class Regression(Candidate):
         return batches
 
     def _solved(self, sample: Sample, with_rows: bool) -> Solved:
-        member = Member(self.setting, sample)
-        return solve(member, *pool_of_one(member, with_rows or not member.family.is_least_squares))
+        member = (Member if self.is_dense else member_of)(self.setting, sample)
+        return solve_any(member, *pool_of_one(member, with_rows or not member.family.is_least_squares))
 
     @np.errstate(all="ignore")
     def fit(self, sample: Sample, detail: Detail) -> FittedRegression:
-        needs_scores = detail is Detail.INFERENCE and is_robust(sample.weights_type, units_of(self.setting, sample))
-        return FittedRegression.of(self._solved(sample, with_rows=needs_scores), detail)
+        return FittedRegression.of(self._solved(sample, with_rows=detail is Detail.INFERENCE), detail)
 
     def doubts(self, sample: Sample) -> list[Note]:
         has_exposure = any("log(" in offset.label for offset in self.setting.formula.offsets)
@@ -64,7 +67,7 @@ class Regression(Candidate):
         return [*super().learned(sample), *self.setting.family.learned]
 
     def most_parameters(self, sample: Sample) -> int:
-        return len(Design.of(self.setting.formula, sample).parts) + self.setting.family.k
+        return Design.of(self.setting.formula, sample).width + self.setting.family.k
 
     def design_effect(self, sample: Sample) -> tuple[float, float] | None:
         try:
@@ -73,12 +76,17 @@ class Regression(Candidate):
             return None
         loglik = solved.evidence().loglik
         # With hardly more rows than coefficients, the residuals say nothing of the weights' effect.
-        if not np.isfinite(loglik) or not 0 < solved.span.rank <= len(sample) / 2:
+        if not np.isfinite(loglik) or not 0 < solved.rank <= len(sample) / 2:
             return None
-        return loglik, design_effect(solved)
+        return loglik, absorbed_errors.design_effect(solved) if isinstance(solved, Absorbed) else design_effect(solved)
 
     @np.errstate(all="ignore")
     def library_model(self, fitted: Callable[[], Fitted], sample: Sample, index: pd.Index) -> Any:
         from modsel.models.regression.statsmodels_result import statsmodels_result  # statsmodels is slow to import
 
-        return statsmodels_result(self._solved(sample, with_rows=True), index, units_of(self.setting, sample))
+        if Design.of(self.setting.formula, sample).excess(len(sample), can_absorb=False):
+            raise ModselError(
+                "statsmodels needs every column, and this design has too many. Use .chosen, or result[name]."
+            )
+        solved = replace(self, is_dense=True)._solved(sample, with_rows=True)
+        return statsmodels_result(solved, index, units_of(self.setting, sample))

@@ -18,7 +18,7 @@ from modsel.algebra.membership import Membership, gram
 from modsel.algebra.newton import Status, maximise
 from modsel.models.regression.solved import Generalised, Solved
 
-_LOST = 1e-9  # a direction with less than this share of the information has none
+LOST = 1e-9  # a direction with less than this share of the information has none
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,30 +70,30 @@ def covariance(solved: Solved, units: np.ndarray | None) -> Covariance:
             np.eye(len(middle)), middle, solved.freedom if solved.member.family.has_dispersion else np.inf
         )
     if units is None:
-        whitened, n = _Whitened(solved, _expected(solved)), len(solved.weights)
+        whitened, n = Whitened(solved, expected(solved)), len(solved.weights)
         middle = gram(whitened.x, whitened.scores**2) * n / max(n - 1, 1)
         return whitened.covariance(middle, n - solved.span.rank, "sandwich")
     count = int(units.max()) + 1
     if isinstance(solved, Generalised) and solved.status is Status.ON_EDGE:
         return _jackknife_by_refits(solved, units, count)
-    whitened = _Whitened(solved, _observed(solved))
-    middle, lost = _jackknife(whitened, units, count)
-    return whitened.covariance(middle, count - 1, "jackknife", lost)
+    whitened = Whitened(solved, observed(solved))
+    moves, lost, _ = jackknife(whitened.x, whitened.curvature, whitened.scores, units, count)
+    return whitened.covariance(moves.T @ moves * (count - 1) / count, count - 1, "jackknife", lost)
 
 
-def _expected(solved: Solved) -> np.ndarray:
+def expected(solved: Solved) -> np.ndarray:
     return solved.member.family.information(solved.eta(), solved.extras)
 
 
-def _observed(solved: Solved) -> np.ndarray:
+def observed(solved: Solved) -> np.ndarray:
     """Or the expected curvature, if some row's is truly negative."""
     curvature = solved.member.family.curvature(solved.member.y, solved.eta(), solved.extras)
-    return curvature.clip(0) if curvature.min() >= -1e-6 * curvature.mean() else _expected(solved)
+    return curvature.clip(0) if curvature.min() >= -1e-6 * curvature.mean() else expected(solved)
 
 
 def _jackknife_by_refits(solved: Generalised, units: np.ndarray, count: int) -> Covariance:
     """A Newton step knows nothing of the edge that a fit lies on."""
-    whitened = _Whitened(solved, np.ones(len(units)))  # for the directions that a unit alone determines
+    whitened = Whitened(solved, np.ones(len(units)))  # for the directions that a unit alone determines
     whole, moves = solved.problem(), np.empty((count, solved.span.rank))
     inside = 0.9 * solved.coordinates + 0.1 * (whole.weights @ whole.y) * (whole.weights @ whole.x)
     inside = inside if np.isfinite(whole.deviance(whole.eta(inside), solved.extras)) else solved.coordinates
@@ -102,29 +102,30 @@ def _jackknife_by_refits(solved: Generalised, units: np.ndarray, count: int) -> 
         rest = replace(whole, x=whole.x[kept], y=whole.y[kept], weights=whole.weights[kept], offset=whole.offset[kept])
         moves[unit] = maximise(rest, inside, solved.extras).coefficients - solved.coordinates
     moves = moves @ np.linalg.inv(whitened.root).T
-    _, lost = _jackknife(whitened, units, count)
+    _, lost, _ = jackknife(whitened.x, whitened.curvature, whitened.scores, units, count)
     return whitened.covariance(moves.T @ moves * (count - 1) / count, count - 1, "jackknife", lost)
 
 
 def design_effect(solved: Solved) -> float:
     """For sampling weights whose mean is 1."""
-    whitened = _Whitened(solved, _expected(solved))
+    whitened = Whitened(solved, expected(solved))
     dispersion = solved.deviance * solved.weights.mean() if solved.member.family.has_dispersion else 1.0
     return float((whitened.scores**2 @ (whitened.x**2).sum(axis=1)) / whitened.x.shape[1] / dispersion)
 
 
-class _Whitened:
+class Whitened:
     """A fit's rows, in coordinates where its curvature is the identity."""
 
-    def __init__(self, solved: Solved, curvature: np.ndarray) -> None:
+    def __init__(self, solved: Solved, curvature: np.ndarray, x: np.ndarray | None = None) -> None:
+        """`x` is in the fit's coordinates, and by default is its columns."""
         family, y, eta = solved.member.family, solved.member.y, solved.eta()
         self.curvature, self.scores = solved.weights * curvature, solved.weights * family.score(y, eta, solved.extras)
-        x = solved.pool.rows @ solved.span.basis
+        x = solved.pool.rows @ solved.span.basis if x is None else x
         sizes, directions = np.linalg.eigh(gram(x, self.curvature))
         # Separated rows have no scores, which would pass for certainty.
-        informed = sizes > (_LOST * solved.weights.sum() if solved.status is Status.SEPARATED else 0)
+        informed = sizes > (LOST * solved.weights.sum() if solved.status is Status.SEPARATED else 0)
         self.root, self.uninformed = directions[:, informed] / np.sqrt(sizes[informed]), directions[:, ~informed].T
-        self.x = x @ self.root
+        self.x, self.model_root = x @ self.root, directions / np.sqrt(np.abs(sizes))  # the second has every direction
 
     def covariance(self, middle: np.ndarray, freedom: int, method: str, lost: np.ndarray | None = None) -> Covariance:
         """From that in whitened coordinates, in which some directions may be `lost`."""
@@ -134,18 +135,19 @@ class _Whitened:
         )
 
 
-def _jackknife(whitened: _Whitened, units: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The covariance in whitened coordinates, and the directions that some unit alone determines."""
-    width = whitened.x.shape[1]
-    total, lost = np.zeros((width, width)), [np.empty((0, width))]
-    for _, rows in Membership.of(units[None], count).cells.panels(width, whole=True):
-        x = whitened.x[rows]  # (units, rows, coordinates)
-        scores = np.einsum("ur,urc->uc", whitened.scores[rows], x)
-        _, roots, directions = np.linalg.svd(x * np.sqrt(whitened.curvature[rows])[..., None], full_matrices=False)
+def jackknife(
+    x: np.ndarray, curvature: np.ndarray, scores: np.ndarray, units: np.ndarray, count: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """In whitened coordinates: each unit's move; the directions that some unit alone determines; and those units."""
+    moves, lost, owners = np.zeros((count, x.shape[1])), [np.empty((0, x.shape[1]))], [np.empty(0, int)]
+    for some, rows in Membership.of(units[None], count).cells.panels(x.shape[1], whole=True) if x.shape[1] else ():
+        own = x[rows]  # (units, rows, coordinates)
+        sums = np.einsum("ur,urc->uc", scores[rows], own)
+        _, roots, directions = np.linalg.svd(own * np.sqrt(curvature[rows])[..., None], full_matrices=False)
         held = roots**2
-        alone = held > 1 - _LOST
-        along = np.einsum("udc,uc->ud", directions, scores) * np.where(alone, -1, held / (1 - held))
-        moves = scores + np.einsum("ud,udc->uc", along, directions)
-        total += moves.T @ moves
-        lost.append(directions[alone])
-    return total * (count - 1) / count, np.vstack(lost)
+        is_alone = held > 1 - LOST
+        along = np.einsum("udc,uc->ud", directions, sums) * np.where(is_alone, -1, held / (1 - held))
+        moves[some] = sums + np.einsum("ud,udc->uc", along, directions)
+        lost.append(directions[is_alone])
+        owners.append(some[np.nonzero(is_alone)[0]])
+    return moves, np.vstack(lost), np.concatenate(owners)

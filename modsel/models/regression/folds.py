@@ -37,6 +37,12 @@ class TrainingSizes:
         per_share = n / share if sample.weights_type == "sampling" else np.full(len(n), solved.total_weight)
         return cls(n, per_share, share)
 
+    def scatter(self, solved: LeastSquares, sums: np.ndarray, ranks: Any, moments: Any = ()) -> Scatter:
+        """Of least squares, from each fold's residual sum under the pool's weights."""
+        freedom = np.where(self.n > ranks, self.n - ranks, np.nan)
+        sums = np.maximum(sums, solved.least_deviance * self.share)
+        return Scatter(moments, (), sums * self.per_share / freedom, freedom)
+
 
 def precisions_by_cell(member: Member, membership: Membership) -> Any:
     precisions = precisions_of(member.response, member.family.kind, member.sample)
@@ -64,11 +70,10 @@ class _ByCoefficients(FoldFits):
     def _training_means(self, member: int, weights: np.ndarray | None, parts_of: Callable[..., list]) -> np.ndarray:
         """`parts_of(folds, eta)` gives arrays shaped (folds, rows). Their means are shaped (parts, folds)."""
         solved, means = self.solved[member], []
-        rest = solved.level if solved.member.offset is None else solved.level + solved.member.offset
         for folds in chunks(self.membership.count, self.membership.n, BATCH, least=4):
             training = self.membership.training(folds)
             shares = training if weights is None else training * weights
-            parts = parts_of(folds, self.directions[folds, :, member] @ self.pool.rows.T + rest)
+            parts = parts_of(folds, self.directions[folds, :, member] @ self.pool.rows.T + solved.rest)
             # A wild held-out row may have overflowed.
             sums = [np.einsum("fr,fr->f", np.where(training, part, 0), shares) for part in parts]
             means.append(sums / shares.sum(axis=1))
@@ -77,8 +82,8 @@ class _ByCoefficients(FoldFits):
     def held_out(self, members: np.ndarray, membership: Membership, repeats: slice) -> Iterator[Distribution]:
         etas = membership.predict(self.pool.rows, self.directions[..., members])
         for number, eta, variances in zip(members, etas, self._variances(members, membership), strict=True):
-            member, level = self.solved[number].member, self.solved[number].level
-            eta += level if member.offset is None else level + member.offset
+            member = self.solved[number].member
+            eta += self.solved[number].rest
             scatter = self.scatters[number].by_cell(membership.ids.ravel())
             precisions = None if self.sizes is None else precisions_by_cell(member, membership)
             yield predicted(member.setting, eta.ravel(), scatter, precisions, variances)
@@ -103,7 +108,7 @@ class ByMoves(_ByCoefficients):
             moments = list(parts)
         if self.sizes is None:
             return Scatter(moments)
-        return least_squares_scatter(solved, sums, self.sizes, moments)
+        return self.sizes.scatter(solved, sums, solved.rank, moments)
 
     def _variances(self, members: np.ndarray, membership: Membership) -> Sequence[Any] | np.ndarray:
         if self.sizes is None:
@@ -111,13 +116,6 @@ class ByMoves(_ByCoefficients):
         bases = [self.solved[member].span.basis for member in members]
         variances = least_squares.held_out_variances(self.pool.rows, self.pool.weights, bases, membership)
         return variances / self.sizes.per_share[membership.ids.ravel()]
-
-
-def least_squares_scatter(solved: LeastSquares, sums: np.ndarray, sizes: TrainingSizes, moments: Any = ()) -> Scatter:
-    """From each fold's residual sum, under the pool's weights."""
-    freedom = np.where(sizes.n > solved.span.rank, sizes.n - solved.span.rank, np.nan)
-    sums = np.maximum(sums, solved.least_deviance * sizes.share)
-    return Scatter(moments, (), sums * sizes.per_share / freedom, freedom)
 
 
 class ByNewton(_ByCoefficients):

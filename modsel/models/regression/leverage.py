@@ -14,7 +14,7 @@ from modsel.algebra.membership import Membership, chunks
 from modsel.distributions.base import Distribution, Point
 from modsel.models.engine import FoldFits
 from modsel.models.findings import Detail
-from modsel.models.regression.folds import TrainingSizes, least_squares_scatter, precisions_by_cell
+from modsel.models.regression.folds import TrainingSizes, precisions_by_cell
 from modsel.models.regression.scatter import predicted
 from modsel.models.regression.solved import Solved
 
@@ -32,7 +32,7 @@ def left_out(
         some = [solved[member] for member in which[part]]
         directions, levels = np.array([one.direction for one in some]), np.array([[one.level] for one in some])
         for rows, leverages in least_squares.leverages(pool.rows, weights, [one.span.basis for one in some]):
-            kept = np.subtract(1, leverages, out=leverages)
+            kept = np.subtract(1 - some[0].own_leverages(rows) * weights[rows], leverages, out=leverages)
             kept[kept < least_squares.LEAST_KEPT] = np.nan
             residuals = np.array([one.member.target[rows] for one in some]) - levels
             residuals -= directions @ pool.rows[rows].T
@@ -65,7 +65,7 @@ class ByLeverage(FoldFits):
                 continue
             weights, kept = solved.pool.weights[self.rows], self.kept[member, self.rows]
             sums = solved.deviance - weights * kept * self.residuals[member, self.rows] ** 2
-            scatter = least_squares_scatter(solved, sums, self.sizes).by_cell(folds)
+            scatter = self.sizes.scatter(solved, sums, solved.rank).by_cell(folds)
             variances = (1 / kept - 1) / (weights * self.sizes.per_share)
             precisions = precisions_by_cell(solved.member, membership)
             yield predicted(solved.member.setting, means, scatter, precisions, variances[folds])

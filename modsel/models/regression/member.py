@@ -1,25 +1,31 @@
 """One regression's columns and response on some rows, and their place in a pool that others may share."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from modsel.algebra.pool import Pool
 from modsel.formula.design import Design
+from modsel.formula.indicators import Indicators
 from modsel.models.base import Setting
 from modsel.models.families.weights import Weights
 from modsel.sample.rows import Sample
 
 
 class Member:
-    def __init__(self, setting: Setting, sample: Sample, may_absorb: bool = True) -> None:
+    def __init__(self, setting: Setting, sample: Sample, absorbed: Indicators | None = None) -> None:
         self.setting, self.sample = setting, sample
         self.response, self.family, self.has_intercept = setting.response, setting.family, setting.formula.intercept
         self.design = Design.of(setting.formula, sample)
-        self.matrix = self.design.matrix(sample)
+        self.matrix = self.design.matrix(sample, is_absorbing=absorbed is not None)
         self.y, self.offset, self.weights = self.response.y(sample), self.matrix.offset, self.response.weights(sample)
         self.target = self.y - self.offset if self.offset is not None and self.family.is_least_squares else self.y
+
+    @property
+    def way(self) -> Hashable:
+        """Members that are solved in one way can share a pool."""
+        return self.family.is_least_squares, self.response.transform is None
 
     @property
     def likelihood_weights(self) -> Weights:

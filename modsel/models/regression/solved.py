@@ -6,6 +6,7 @@ The linear predictor is `pool.rows @ span.basis @ coordinates + level + offset`.
 from abc import ABC, abstractmethod
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -82,31 +83,49 @@ class Solved(ABC):
         combinations[:, kept] = -(self.to_slopes @ self.span.basis.T @ vectors).T
         return combinations
 
+    @property
+    def rest(self) -> Any:
+        """The part of the linear predictor that is not in the pool."""
+        return self.level if self.member.offset is None else self.level + self.member.offset
+
     def eta(self) -> np.ndarray:
         """The pool must have its rows."""
-        return self.pool.rows @ self.direction + self.level + (0 if self.member.offset is None else self.member.offset)
+        return self.pool.rows @ self.direction + self.rest
+
+    @property
+    def rank(self) -> int:
+        return self.span.rank
+
+    def dropped(self) -> np.ndarray:
+        """The aliased columns, among all the design's."""
+        return np.delete(np.arange(len(self.place.columns)), self.span.kept)
+
+    def own_leverages(self, rows: slice) -> Any:
+        """For each unit of the pool's weights, beyond those in the pool."""
+        return 0.0
 
     @property
     def k(self) -> int:
-        return self.span.rank + self.member.family.k
+        return self.rank + self.member.family.k
 
     @property
     def freedom(self) -> float:
         """The residual degrees of freedom: NaN if there are none."""
-        return self.member.sample.n - self.span.rank or np.nan
+        return self.member.sample.n - self.rank or np.nan
 
     def problems(self) -> list[Note]:
         design, found = self.member.design, []
-        if self.span.rank < len(self.place.columns):
-            dropped = np.delete(np.array(design.names, object), self.span.kept).tolist()
+        if self.rank < design.width:
+            dropped = self.dropped()
+            names = ", ".join(":".join(design.parts[column]) for column in dropped[:3])
             more = f" and {len(dropped) - 3:,} more" if len(dropped) > 3 else ""
-            found.append(Note(f"aliased and dropped: {', '.join(dropped[:3])}{more}", topic="aliasing"))
+            found.append(Note(f"aliased and dropped: {names}{more}", topic="aliasing"))
         lone = [factor.label for factor in design.with_levels if design.variables[factor].count == 1]
         return found + [Note(f"{label} has one level") for label in sorted(lone)]
 
     def evidence(self) -> Evidence:
         member, evidence = self.member, self.own_evidence()
-        if member.family.kind.is_continuous and self.span.rank >= member.sample.n:
+        if member.family.kind.is_continuous and self.rank >= member.sample.n:
             evidence = _without_loglik(evidence, "as many coefficients as rows, so no criteria")
         return evidence if member.response.transform is None else on_table_scale(evidence, member)
 
@@ -157,7 +176,7 @@ class LeastSquares(Solved):
         self.deviance = max(self.residual @ self.residual, self.least_deviance)
 
     def own_evidence(self) -> Evidence:
-        member, shares, n, rank = self.member, self.pool.weights, self.member.sample.n, self.span.rank
+        member, shares, n, rank = self.member, self.pool.weights, self.member.sample.n, self.rank
         loglik = gaussian_loglik(self.deviance * self.total_weight, member.likelihood_weights)
         key = "variance", member.response.factor
         r2 = 1 - self.deviance / member.sample.memo(key, lambda: shares @ (member.y - shares @ member.y) ** 2)
@@ -198,7 +217,11 @@ class Generalised(Solved):
         super().__init__(member, pool, place)
         self.maximum = highest(self.problem(), member.family)
         solution = self.maximum.solution
-        self.coordinates, self.extras, self.deviance = solution.coefficients, solution.extras, solution.deviance
+        self.coordinates, self.extras, self.deviance = (
+            solution.coefficients[: self.span.rank],
+            solution.extras,
+            solution.deviance,
+        )
         self.iterations = solution.iterations
         self.is_completely_separated = self._separates_completely(solution.status)
         self.status = newton.Status.SEPARATED if self.is_completely_separated else solution.status
@@ -214,7 +237,8 @@ class Generalised(Solved):
         y = self.member.y
         if not self.member.family.kind.has_classes or (status is newton.Status.CONVERGED and self.deviance > 1e-6):
             return False
-        return bool(np.isin(y, (0, 1)).all() and ((2 * y - 1) * (self.pool.rows @ self.direction) > 0).all())
+        sides = self.problem().move(self.maximum.solution.coefficients)
+        return bool(np.isin(y, (0, 1)).all() and ((2 * y - 1) * sides > 0).all())
 
     def problems(self) -> list[Note]:
         found = super().problems()
@@ -237,7 +261,7 @@ class Generalised(Solved):
         if np.isnan(loglik) and not family.kind.is_continuous:
             own = [Note("fractional weights or counts, so no criteria")]
         else:
-            own = family.problems(member.y, eta, weights, self.extras, self.span.rank)
+            own = family.problems(member.y, eta, weights, self.extras, self.rank)
         return Evidence(self.k, loglik, problems=[*self.problems(), *own])
 
     def unscaled_covariance(self) -> np.ndarray:

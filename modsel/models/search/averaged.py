@@ -15,7 +15,8 @@ from modsel.models.base import Candidate, Fitted
 from modsel.models.findings import Coefficients, Detail
 from modsel.models.regression.candidate import Regression
 from modsel.models.regression.covariance import Covariance, is_robust
-from modsel.models.regression.fitted import FittedRegression, Inference, LinearPredictor, scale_of, units_of
+from modsel.models.regression.fitted import FittedRegression, Inference, scale_of, units_of
+from modsel.models.regression.line import LinearPredictor
 from modsel.models.regression.scatter import Scatter
 from modsel.models.search.triangle import Triangle, subset_of
 from modsel.sample.rows import Sample
@@ -45,7 +46,7 @@ class AveragedSubsets(Candidate):
         return Average([(FittedRegression(self.setting, line, Scatter(), inference=inference), 1.0)], typical)
 
     def _fit(self, number: int, sample: Sample, detail: Detail) -> FittedRegression:
-        return Regression(subset_of(self, self.subsets[:, number]).setting).fit(sample, detail)
+        return Regression(subset_of(self, self.subsets[:, number]).setting, is_dense=True).fit(sample, detail)
 
     def _inference(self, triangle: Triangle, line: LinearPredictor, freedom: float) -> Inference:
         sample, design, width = triangle.solved.member.sample, line.design, len(line.slopes)

@@ -12,6 +12,8 @@ from modsel.models.search.averaged import AveragedSubsets
 from modsel.models.search.triangle import Triangle, subset_of
 from modsel.sample.rows import Sample
 
+_WIDEST_SHARED, _FEW_SUBSETS = 500, 2**10
+
 
 class SubsetFitter:
     """Each subset is a regression of its own. Subsets are columns of a boolean array shaped (terms, subsets)."""
@@ -103,6 +105,9 @@ def fitter_for(whole: Setting, lattice: Lattice, sample: Sample) -> type[SubsetF
     if not whole.family.is_least_squares or whole.response.transform is not None or whole.formula.random:
         return SubsetFitter
     design, terms = Design.of(whole.formula, sample), whole.formula.terms
+    is_wide = design.widest_indicators is not None and design.widest_indicators.width > _WIDEST_SHARED
+    if is_wide and (design.excess(len(sample), can_absorb=False) or lattice.every(_FEW_SUBSETS) is not None):
+        return SubsetFitter  # each of which absorbs those
     for number, term in enumerate(terms):
         if design.with_levels.intersection(term):
             alone = whole.formula.keeping([*(terms[margin] for margin in np.flatnonzero(lattice.needs[number])), term])
