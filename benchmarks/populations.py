@@ -31,6 +31,8 @@ class Population:
     weights: str | None = None  # "precision"; "sampling", of a sample that favours large errors; or "frequency"
     group_size: int = 1
     shared: float = 0.5  # the share of the variance of predictors and errors that is common to a group
+    slopes_vary: float = 0.0  # the SD, between groups, of the last slope
+    items: int = 1  # levels that cut across the groups, each with its own intercept and last slope
     autocorrelation: float = 0.0
     periods: int | None = None  # rows share so many times, and not one each
     drift: float = 0.0  # the SD, between periods, of the intercept and the last slope
@@ -47,6 +49,11 @@ class Population:
         error = self._columns(rng, self.errors, 1, group)[:, 0]
         weight = rng.lognormal(size=self.n) if self.weights == "precision" else np.ones(self.n)
         linear = x @ np.array(self.slopes) + self.curve * np.sin(2 * x[:, 0])
+        if self.slopes_vary:
+            linear += self.slopes_vary * rng.normal(size=group[-1] + 1)[group] * x[:, -1]
+        if self.items > 1:
+            level, slope = rng.normal(0, 0.5, (self.items, 2))[row % self.items].T
+            linear += level + slope * x[:, -1]
         if self.drift:
             level, slope = self.drift * _autoregression(rng.normal(size=(self.periods, 2)), self.persistence)[time].T
             linear += level + slope * x[:, -1]
@@ -59,7 +66,7 @@ class Population:
         columns = {f"x{j + 1}": column for j, column in enumerate(x.T)}
         if self.weights == "frequency":
             return pd.DataFrame({"y": y, **columns}).value_counts().rename("weight").reset_index()
-        design = {"weight": weight, "group": group, "time": time, "misses": self.trials - y}
+        design = {"weight": weight, "group": group, "item": row % self.items, "time": time, "misses": self.trials - y}
         design |= {"east": group % 6 + row % self.group_size / self.group_size, "north": group // 6}
         frame = pd.DataFrame({"y": y, "skewed": np.exp(1.5 * x[:, 0]), **columns, **design})
         if self.weights == "sampling":

@@ -1,6 +1,7 @@
 """The scenarios of the coverage study.
 
-The estimators were designed on those marked "tuning". Those marked "confirmation" were written once they were fixed.
+The estimators were designed on those marked "tuning". Those marked "confirmation" were written once they were fixed,
+as were those marked "mixed", which have random effects.
 """
 
 import zlib
@@ -80,6 +81,9 @@ TRIALS = [one.replace("y", "cbind(y, misses)") for one in EXTRA]
 GROUPED = folds(10, 10, groups="group")
 SPATIAL = {"cv": modsel.SpatialBlocks("east", "north", 1, buffer=0.25)}
 PATHS = {"cv": modsel.CombinatorialPurged("time")}
+MIXED = [f"{one} + (1 | group)" for one in EXTRA]
+SLOPES = [MIXED[1], f"{EXTRA[1]} + (x2 | group)"]
+CROSSED = [f"{one} + (1 | item)" for one in MIXED]
 P = Population
 
 DIFFERENCES = stage(
@@ -148,6 +152,18 @@ DIFFERENCES = stage(
         against("x1 + x2", DecisionTreeClassifier(min_samples_leaf=15), 1, 2),
         {"by": "brier", **folds(5, 2)},
     ),
+)
+DIFFERENCES += stage(
+    "mixed",
+    ("known groups, no effect", P(240, (1, 0), group_size=8), MIXED, folds(10, 2)),
+    ("known groups, an effect", P(240, (1, 0.4), group_size=8), MIXED, folds(10, 2)),
+    ("slopes that vary, unmodelled", P(600, (1, 0.4), group_size=30, slopes_vary=0.4), MIXED, folds(10)),
+    ("a random slope", P(400, (1, 0.4), group_size=16, slopes_vary=0.4), SLOPES, folds(10)),
+    ("a random intercept or none", P(400, (1, 0.4), group_size=20), [EXTRA[1], MIXED[1]], folds(10)),
+    ("8 known groups", P(160, (1, 0.4), group_size=20, slopes_vary=0.3), MIXED, folds(5)),
+    ("new groups, log loss", P(240, (1, 0.4), group_size=8), MIXED, folds(5, groups="group") | {"by": "log_loss"}),
+    ("logistic, slopes that vary", P(600, (1, 0.6), group_size=20, slopes_vary=0.5, log_odds=0), MIXED, folds(5)),
+    ("30 groups crossed with 20 items", P(600, (1, 0.5), group_size=20, slopes_vary=0.3, items=20), CROSSED, folds(5)),
 )
 
 # The first candidate is the truly best, or one of several. Where the name says "twice", the last has twice its RMSE.

@@ -8,11 +8,12 @@ python benchmarks/speed.py small growth   # suites, or single cases by name
 import sys
 
 import calls
+import clustered
 import corners
 import growth
 import workloads
 
-SUITES = {"workloads": workloads, "corners": corners, "calls": calls, "growth": growth}
+SUITES = {"workloads": workloads, "clustered": clustered, "corners": corners, "calls": calls, "growth": growth}
 
 if __name__ == "__main__":
     asked = sys.argv[1:]

@@ -46,8 +46,8 @@ class RowLikelihood(Protocol):
     def bend(self, eta: np.ndarray, others: np.ndarray) -> np.ndarray:
         """The derivative of the curvature."""
 
-    def safe_share(self, eta: np.ndarray, step: np.ndarray, size: np.ndarray) -> np.ndarray:
-        """For each fit, how much of a step to take, given the `size` of its largest part."""
+    def safe_shares(self, eta: np.ndarray, step: np.ndarray, size: float) -> np.ndarray:
+        """For each fit, how much of a step to take, given the `size` of the largest part of any."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,12 +99,15 @@ class Laplace(Deviance):
             right = layout.gathered(steering * random + scores)[:, None]
             solved = elimination.solve(right)
             step = layout.spread(solved[:, 0] - effects)
-            sizes = np.maximum(step.max(axis=1), -step.min(axis=1))
-            if not (sizes > _TOLERANCE * unit).any():
+            size = np.fmax(
+                np.fmax.reduce(step, axis=None), -np.fmin.reduce(step, axis=None)
+            )  # of the fits that have one
+            if not size > _TOLERANCE * unit:
                 break
-            if ((shares := likelihood.safe_share(eta, step, sizes)[:, None]) < 1).any():
+            shares = likelihood.safe_shares(eta, step, size)[:, None]
+            if (shares < 1).any():
                 step *= shares
-            effects += np.minimum(shares, 1) * (solved[:, 0] - effects)
+            effects += shares * (solved[:, 0] - effects)
             random += step
 
         effects, remainders = solved[:, 0], elimination.remainder(right, solved)[:, 0]
@@ -113,7 +116,9 @@ class Laplace(Deviance):
         if not likelihood.is_concave:
             elimination = Elimination(layout, layout.weighted(curvatures), roots)
         deviance = _totals(likelihood.misfit(eta, others), copies) + (effects * remainders).sum(axis=1)
-        deviance = np.where(sizes <= _TOLERANCE * unit, deviance + elimination.logdet, np.nan)
+        deviance += elimination.logdet
+        if size > _TOLERANCE * unit:
+            deviance[np.abs(step).max(axis=1) > _TOLERANCE * unit] = np.nan
         self._last_effects.update(
             (slot, own) for slot, own, value in zip(slots.tolist(), effects, deviance, strict=True) if value == value
         )

@@ -112,6 +112,10 @@ class Layout:
     def _to_entries(self) -> Any:
         return self.products.matrix(self.entries)
 
+    @cached_property
+    def _transposes(self) -> tuple[Any, Any]:
+        return self._z.T, self._to_entries.T
+
     # Each of these takes and gives arrays with the fits on their first axis.
 
     def spread(self, effects: np.ndarray) -> np.ndarray:
@@ -120,11 +124,11 @@ class Layout:
 
     def gathered(self, values: np.ndarray) -> np.ndarray:
         """Z'v."""
-        return np.ascontiguousarray((self._z.T @ values.T).T)
+        return np.ascontiguousarray((self._transposes[0] @ values.T).T)
 
     def weighted(self, weights: np.ndarray) -> np.ndarray:
         """The entries of Z'WZ."""
-        return np.ascontiguousarray((self._to_entries.T @ weights.T).T)
+        return np.ascontiguousarray((self._transposes[1] @ weights.T).T)
 
     def quadratic(self, entries: np.ndarray) -> np.ndarray:
         """Each row's z'Vz, for a V whose entries have their links doubled."""

@@ -56,10 +56,12 @@ class _Rows:
         extras, precision = self._arguments(others)
         return _scaled(self.family.bend(self.y, eta, extras), precision)
 
-    def safe_share(self, eta: np.ndarray, step: np.ndarray, size: np.ndarray) -> np.ndarray:
+    def safe_shares(self, eta: np.ndarray, step: np.ndarray, size: float) -> np.ndarray:
         if self.family.must_keep_sign:
             return 0.5 / np.maximum((-step / eta).max(axis=1), 0.5)
-        return np.ones(len(size)) if self.family.has_units else np.minimum(_LONGEST_STEP / size, 1)
+        if self.family.has_units or size <= _LONGEST_STEP:
+            return np.ones(len(step))
+        return np.minimum(_LONGEST_STEP / np.abs(step).max(axis=1), 1)
 
 
 def _scaled(values: np.ndarray, precision: Any) -> np.ndarray:
