@@ -19,6 +19,8 @@ import numpy as np
 from modsel.algebra.membership import gram
 from modsel.algebra.newton import Problem, is_positive, solve_or_shortest
 
+_BLOCK = 256  # columns
+
 
 class Partition:
     """Each row's cell, from 0 to `width`, which stands for none."""
@@ -51,16 +53,17 @@ def summed(codes: np.ndarray, count: int, weights: np.ndarray, x: np.ndarray) ->
 
 def last_of_each_alias(combinations: np.ndarray) -> list[int]:
     """The columns to drop, given combinations shaped (aliases, columns) of columns that are scaled alike."""
-    combinations, dropped = combinations / np.abs(combinations).max(axis=1, keepdims=True), []
-    while len(combinations):
-        column = int(np.flatnonzero((np.abs(combinations) > 1e-7).any(axis=0))[-1])
-        pivot = int(np.abs(combinations[:, column]).argmax())
-        used = combinations[pivot, :column] / combinations[pivot, column]
-        rest = np.delete(combinations, pivot, axis=0)
-        combinations = rest[:, :column] - rest[:, [column]] * used
-        combinations /= np.abs(combinations).max(axis=1, keepdims=True, initial=1e-300)
-        dropped.append(column)
-    return dropped
+    combinations = combinations / np.abs(combinations).max(axis=1, keepdims=True)
+    mixing, dropped = np.eye(len(combinations)), []  # the eliminations so far, which reach each block only in its turn
+    for start in reversed(range(0, combinations.shape[1], _BLOCK)):
+        block = mixing @ combinations[:, start : start + _BLOCK]
+        while len(left := np.flatnonzero((np.abs(block) > 1e-7).any(axis=0))):
+            column = int(left[-1])
+            pivot = int(np.abs(block[:, column]).argmax())
+            factors = block[:, [column]] / block[pivot, column]
+            block, mixing = (np.delete(own - factors * own[pivot], pivot, 0) for own in (block[:, :column], mixing))
+            dropped.append(start + column)
+    return dropped + last_of_each_alias(mixing @ combinations) if len(mixing) else dropped
 
 
 @dataclass(frozen=True)

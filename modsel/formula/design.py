@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import product, takewhile
@@ -186,6 +187,17 @@ class Design:
             return tuple(reduce(np.multiply, some) if some else np.ones(len(sample)) for some in product(*sides[::-1]))
 
         return sample.memo(("crossing", *((self.variables[factor], full) for factor, full in crossing)), products)
+
+    def averaging_informed(self, information: np.ndarray, sample: Sample) -> "Design":
+        """The same, except that levels whose training rows hold no information are not averaged for an unseen one."""
+        other = copy(self)
+        other.variables = dict(self.variables)
+        vars(other).pop("widest_indicators", None)
+        for factor in self.with_levels:
+            variable = self.variables[factor]
+            totals = np.bincount(variable.positions(sample), information, variable.count)
+            other.variables[factor] = variable.averaging_only(totals >= 1e-6 * information.mean())
+        return other
 
     def unseen(self, sample: Sample) -> dict[str, np.ndarray]:
         """The rows whose level the training rows lacked."""

@@ -186,6 +186,11 @@ def _unknown(name: str, called: bool, label: str, known: Collection[str]) -> Mod
         return reads_other_rows(label)
     if name in ("s", "lo", "rcs", "pspline"):
         return ModselError(f"There is no function {name!r}. For a smooth term use ns(x, df), bs(x, df) or cr(x, df).")
+    if name in ("diag", "us", "ar1", "cs", "toep"):
+        return ModselError(
+            f"glmmTMB's {name}() is not offered. Write (x | g) for correlated effects, or (x || g) for uncorrelated "
+            "ones."
+        )
     if name in known or any(column.startswith(f"{name} (") for column in known):
         return ModselError(f"{name!r} is not a function. Put an operator after a column, or an odd name in backticks.")
     functions = [key.replace("·", ".") for key, value in _BUILT_IN.items() if callable(value)]

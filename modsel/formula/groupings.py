@@ -11,6 +11,7 @@ from modsel.errors import ModselError
 from modsel.formula.design import Design
 from modsel.formula.syntax import Formula, RandomTerm, Term, term_name
 from modsel.formula.variable import Variable
+from modsel.sample.columns import has_lost_digits
 from modsel.sample.rows import Sample
 
 _LOST = 1e-10  # of a column's size: less than this is left of one that is aliased
@@ -21,6 +22,7 @@ class Grouping:
 
     def __init__(self, factors: Term, sample: Sample) -> None:
         self.name, self.variables = term_name(factors), [Variable.of(factor, sample) for factor in factors]
+        self.columns = [one.columns[0] for one in factors if one.label.strip("`") == one.columns[0]]  # named plainly
         self._shape = [variable.count for variable in self.variables]
         if math.prod(self._shape) >= 2**62:
             raise ModselError(f"{self.name} has too many combinations of levels. Make them one column first.")
@@ -37,6 +39,9 @@ class Grouping:
 
     def codes(self, sample: Sample) -> np.ndarray:
         """Each row's level, or -1 for a new one."""
+        for name in self.columns:
+            if sample.parent is None and has_lost_digits(sample[name]):
+                sample.codes(name)  # for its refusal
         cells = self._cells_of(sample)
         return cells if self._cells is None else pd.Index(self._cells).get_indexer(cells)
 
@@ -76,6 +81,7 @@ class Varying:
     names: Sequence[str]  # of the columns
     blocks: Sequence[slice]  # runs of columns whose effects may be correlated
     whitening: np.ndarray
+    has_fixed_form: bool  # whether any training rows that keep its rank would allow the same covariances
 
     @classmethod
     def of(cls, terms: Sequence[RandomTerm], sample: Sample) -> "Varying":
@@ -88,7 +94,12 @@ class Varying:
         for block in blocks:
             whitening[block, block] = _whitening(columns[:, block], sample.weights)
         names = [name for design in designs for name in design.names]
-        return cls(Grouping.of(terms[0].grouping, sample), designs, names, blocks, whitening)
+        # To be uncorrelated is a property of the columns themselves, and not just of their span.
+        has_fixed_form = all(
+            design.has_fixed_span and (term.is_correlated or not design.learned)
+            for term, design in zip(terms, designs, strict=True)
+        )
+        return cls(Grouping.of(terms[0].grouping, sample), designs, names, blocks, whitening, has_fixed_form)
 
     @property
     def size(self) -> int:

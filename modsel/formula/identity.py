@@ -5,12 +5,14 @@ Two columns are the same if they come from the same columns of the data, and agr
 
 from collections import defaultdict
 from collections.abc import Hashable
-from itertools import islice
+from functools import reduce
+from operator import or_
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from modsel.formula.design import Design
+from modsel.formula.design import Crossing, Design
 from modsel.formula.factor import Factor
 from modsel.formula.levels import Levels
 from modsel.formula.syntax import Term, term_name
@@ -20,6 +22,14 @@ from modsel.sample.rows import Sample
 _MANY = 100
 
 
+class _Block(NamedTuple):
+    """The columns of one crossing. There can be a million, so designs share them."""
+
+    parts: list[tuple[str, ...]]
+    keys: list[Hashable]
+    key_set: frozenset[Hashable]
+
+
 class Identities:
     """Keys that are equal for equal things, among the formulas of one sample."""
 
@@ -27,22 +37,37 @@ class Identities:
         self.sample = sample
         self._probe = np.random.default_rng(0).standard_normal(len(sample))
         self._seen: dict[frozenset[str], list[float]] = defaultdict(list)  # projections, by the data's columns
+        self._blocks: dict[Hashable, _Block] = {}
 
     @classmethod
     def of(cls, sample: Sample) -> "Identities":
         return sample.memo("identities", lambda: cls(sample))
 
+    def _block(self, design: Design, term: Term, crossing: Crossing) -> _Block:
+        if (known := self._blocks.get(key := (term, tuple(crossing)))) is not None:
+            return known
+        parts = design.parts_of(crossing)
+        keys: list[Hashable]
+        if design.are_indicators(crossing) and len(parts) >= _MANY:
+            # These may be absorbed, and so never formed. They are known by their levels.
+            sources, labels = tuple(f.columns for f, _ in crossing), [len(f.label) for f, _ in crossing]
+            keys = [(sources, *(name[size:] for name, size in zip(one, labels, strict=True))) for one in parts]
+        else:
+            keys = [self._key(term, column) for column in design.columns_of(crossing, self.sample)]
+        return self._blocks.setdefault(key, _Block(parts, keys, frozenset(keys)))
+
+    def _by_term(self, design: Design) -> list[list[_Block]]:
+        pairs = zip(design.formula.terms, design.layout, strict=True)
+        return [[self._block(design, term, crossing) for crossing in crossings] for term, crossings in pairs]
+
+    def parts(self, design: Design) -> list[tuple[str, ...]]:
+        """The design's own, but shared with every other design that has the same columns."""
+        parts = [part for blocks in self._by_term(design) for block in blocks for part in block.parts]
+        return [("Intercept",), *parts] if design.formula.intercept else parts
+
     def of_columns(self, design: Design) -> list[Hashable]:
         """One for each column of a design, the intercept included."""
-        keys: list[Hashable] = []
-        for term, crossings in zip(design.formula.terms, design.layout, strict=True):
-            for crossing in crossings:
-                if design.are_indicators(crossing) and len(parts := design.parts_of(crossing)) >= _MANY:
-                    # These may be absorbed, and so never formed. They are known by their levels.
-                    sources, labels = tuple(f.columns for f, _ in crossing), [len(f.label) for f, _ in crossing]
-                    keys += [(sources, *(name[size:] for name, size in zip(one, labels, strict=True))) for one in parts]
-                else:
-                    keys += [self._key(term, column) for column in design.columns_of(crossing, self.sample)]
+        keys = [key for blocks in self._by_term(design) for block in blocks for key in block.keys]
         return ["Intercept", *keys] if design.formula.intercept else keys
 
     def of_term(self, term: Term) -> Hashable:
@@ -67,11 +92,9 @@ class Identities:
 
     def codings(self, design: Design) -> dict[Hashable, tuple[str, frozenset[Hashable]]]:
         """For each term with levels, its name and its columns. What a coefficient means depends on them all."""
-        keys = iter(self.of_columns(design)[int(design.formula.intercept) :])
-        columns = [frozenset(islice(keys, width)) for width in design.widths]
         return {
-            self.of_term(term): (term_name(term), own)
-            for term, own in zip(design.formula.terms, columns, strict=True)
+            self.of_term(term): (term_name(term), reduce(or_, [block.key_set for block in blocks] or [frozenset()]))
+            for term, blocks in zip(design.formula.terms, self._by_term(design), strict=True)
             if design.with_levels.intersection(term)
         }
 

@@ -1,5 +1,6 @@
 """A Variable is a factor as learned from some training rows. All candidates fitted to those rows share it."""
 
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -150,6 +151,12 @@ class Variable:
                 raise ModselError(f"{self.factor.label} gave numbers when fitted, but not the same here. Convert it.")
             return value
         return sample.memo(("columns", self, full), lambda: self._coded(self.positions(sample), full))
+
+    def averaging_only(self, levels: np.ndarray) -> "Variable":
+        """The same, except that an unseen level is the average of just the levels in this mask."""
+        other = copy(self)
+        other.shares = self.shares * levels / (self.shares @ levels)
+        return other
 
     def leave_out(self, rows: Sample) -> None:
         """Code some training `rows` as if each were held out alone, which makes a level of one row unseen."""

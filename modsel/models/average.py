@@ -103,7 +103,7 @@ class Average(Fitted):
         values, variances = np.zeros((2, len(each), len(names)))
         for number, one in enumerate(each):
             kept = np.flatnonzero(~np.isnan(one.values))
-            columns = [position[(one.identities or one.parts)[column]] for column in kept.tolist()]
+            columns = np.array([position[identity] for identity in one.identities or one.parts], np.intp)[kept]
             values[number, columns], variances[number, columns] = one.values[kept], one.variances[kept]
         shares = np.array([share for _, share in self.members])
         mean = shares @ values
@@ -125,12 +125,13 @@ def _shared_codings(each: Sequence[Coefficients]) -> dict[Hashable, tuple[str, H
 
 def _names(each: Sequence[Coefficients]) -> dict[Hashable, tuple[str, ...]]:
     """Every coefficient under its first spelling, by order of interaction. Unlike ones of one name are numbered."""
-    spellings = [pair for one in each for pair in zip(one.identities or one.parts, one.parts, strict=True)]
-    spellings.sort(key=lambda pair: (pair[1] != ("Intercept",), len(pair[1])))
+    first: dict[Hashable, tuple[str, ...]] = {}
+    for one in each:
+        for identity, parts in zip(one.identities or one.parts, one.parts, strict=True):
+            first.setdefault(identity, parts)
     names: dict[Hashable, tuple[str, ...]] = {}
     uses: Counter[tuple[str, ...]] = Counter()
-    for identity, parts in spellings:
-        if identity not in names:
-            uses[parts] += 1
-            names[identity] = parts if uses[parts] == 1 else (*parts[:-1], f"{parts[-1]} #{uses[parts]}")
+    for identity, parts in sorted(first.items(), key=lambda pair: (pair[1] != ("Intercept",), len(pair[1]))):
+        uses[parts] += 1
+        names[identity] = parts if uses[parts] == 1 else (*parts[:-1], f"{parts[-1]} #{uses[parts]}")
     return names

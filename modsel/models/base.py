@@ -156,9 +156,9 @@ class Candidate(Procedure):
         """What each fold learns again, beside coefficients."""
         return [factor.label for factor in Design.of(self.setting.formula, sample).learned]
 
-    def method_of_fitting(self) -> str:
+    def method_of_fitting(self) -> list[str]:
         """Sentences for the methods paragraph, where a reader would not assume them."""
-        return ""
+        return []
 
     def most_parameters(self, sample: Sample) -> int:
         """Where it has a `design_effect`: the largest candidate's is the one that criteria use."""

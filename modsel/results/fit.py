@@ -20,6 +20,7 @@ from modsel.results.new_rows import NewRows
 from modsel.results.predictor import Predictor
 from modsel.results.printable import ColumnNames, Printable, picked
 
+_MOST_ON_SCREEN, _ENDS = 200, 15  # rows
 _HEADERS = {"se_ignoring_selection": "SE", "se_unconditional": "SE", "low": "95% low", "high": "95% high"}
 _SELECTED = "The standard errors ignore that the model was selected, so they are too small for inference."
 _AVERAGED = (
@@ -134,11 +135,14 @@ class Fit(Printable):
             f"{phrases.response(predictor.target)} · {what}{predictor.choice.description} · {predictor.provenance.rows}"
         )
 
-    def _coefficient_report(self, columns: ColumnNames) -> Report:
+    def _coefficient_report(self, columns: ColumnNames, most: float = np.inf) -> Report:
         table, provenance = self.coefficients, self._predictor.provenance
+        notes: list[Note | str] = []
+        if len(table) > most:
+            notes.append(f"These are the first and last of {len(table):,} coefficients; .coefficients has them all.")
+            table = table.iloc[np.r_[:_ENDS, -_ENDS:0]]
         names = picked(columns, list(table), list(table)[:-1])
         cells = [Column(_HEADERS.get(name, name), table[name].tolist(), each=True) for name in names]
-        notes: list[Note | str] = []
         if not self._predictor.choice.is_mixture and len(parameters := self.parameters):
             notes.append(f"Also fitted: {', '.join(f'{name} = {value:.4g}' for name, value in parameters.items())}.")
         notes.append(" ".join([_AVERAGED if self._predictor.choice.is_mixture else _SELECTED, *provenance.errors]))
@@ -153,5 +157,5 @@ class Fit(Printable):
 
     def _on_screen(self) -> Report:
         with suppress(ModselError):  # not every model has coefficients
-            return self.report()
+            return self._coefficient_report(None, _MOST_ON_SCREEN)
         return Report(self._title(""), [], self._notes())

@@ -48,7 +48,7 @@ def _models(standings: Standings) -> Iterator[str]:
     described = [candidate.description(name) for name, candidate in candidates.items()]
     many = f"The {len(described):,} candidates, all fitted to the same rows, were"
     yield f"{many if len(described) > 1 else 'We used'} {_series(described, '; ')}."
-    yield from dict.fromkeys(filter(None, (candidate.method_of_fitting() for candidate in candidates.values())))
+    yield from dict.fromkeys(said for candidate in candidates.values() for said in candidate.method_of_fitting())
     if searched := sum(len(shortlist.k) for shortlist, _ in standings.searches):
         yield f"The search fitted {counted(searched, 'subset')}, under marginality."
     if any(candidate.setting.response.transform for candidate in candidates.values()):

@@ -180,6 +180,11 @@ def conform(values: Values, learned: Values, name: str) -> Values:
         return np.full(len(values), np.nan) if wanted != "levels" else learned.take([-1] * len(values), allow_fill=True)
     if wanted == "levels":
         values = pd.Categorical(values)
+        if learned.categories.inferred_type in ("interval", "mixed", "mixed-integer"):
+            # A plain column of such labels is read as their text.
+            codes = learned.categories.map(str).get_indexer_for(values.categories.map(str))
+            if len(codes) == len(values.categories) and (codes >= 0).all():
+                return pd.Categorical.from_codes(np.append(codes, -1)[values.codes], dtype=learned.dtype)
         if (values.categories.inferred_type == "string") == (learned.categories.inferred_type == "string"):
             known = learned.categories.tolist()
             levels = list(dict.fromkeys(known + without_unused(values).categories.tolist()))
@@ -197,7 +202,8 @@ def conform(values: Values, learned: Values, name: str) -> Values:
     found = pd.Series(values).dropna().astype(object).drop_duplicates()
     odd = found[pd.to_numeric(found, errors="coerce").isna()] if wanted == "numbers" else found
     remedy = {"numbers": "pd.to_numeric", "dates": "pd.to_datetime", "durations": "pd.to_timedelta"}
+    new_group = " If it names groups, give a new one an unused number." if wanted == "numbers" and len(odd) else ""
     raise ModselError(
         f"Column {name!r} held {wanted} when the models were fitted, but here holds other values: "
-        f"{listing(odd if len(odd) else found, 4)}. Convert it with {remedy.get(wanted, 'astype or map')}."
+        f"{listing(odd if len(odd) else found, 4)}. Convert it with {remedy.get(wanted, 'astype or map')}.{new_group}"
     )

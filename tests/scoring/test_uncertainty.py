@@ -259,3 +259,33 @@ def test_a_column_of_sites_gives_groups_and_one_of_random_folds_does_not():
     assert diff_se(sites) == diff_se(compare(pair, data, cv=sites.folds))
     assert "take each value of g as a group" in sites.notes[0]
     assert diff_se(compare(pair, data, cv="fold")) == diff_se(compare(pair, data, cv=data["fold"]))
+
+
+def crossed_rows():
+    rng, rows = np.random.default_rng(0), np.arange(600)
+    data = pd.DataFrame({"g": rows // 20, "h": rows % 20, "x": rng.normal(size=600), "pair": rows // 2})
+    return data.assign(
+        y=(0.5 + rng.normal(0, 0.4, 30)[data["g"]] + rng.normal(0, 0.4, 20)[data["h"]]) * data["x"]
+        + rng.normal(size=600)
+    )
+
+
+@pytest.mark.parametrize(("effects", "ways"), [("(1 | g)", "g"), ("(1 | g/pair)", "g"), ("(1 | g) + (1 | h)", "hg")])
+def test_groupings_are_the_units_of_every_candidate(effects, ways):
+    data, ids = crossed_rows(), np.random.default_rng(1).permutation(600) % 5
+    models = {"none": "y ~ 1", "slope": "y ~ x", "mixed": f"y ~ 1 + {effects}"}
+    result = compare(models, data, cv=ids, by="mse", se="pointwise")
+    losses = (result.predictions.to_numpy() - data[["y"]].to_numpy()) ** 2
+    influence = pd.Series(losses[:, 0] - losses[:, 1]).pipe(lambda own: own - own.mean()) / 600
+    sums = [influence.groupby(data[way]).sum() for way in ways]
+    variance = sum((own**2).sum() * len(own) / (len(own) - 1) for own in sums) - (len(ways) - 1) * (influence**2).sum()
+    assert result.table["diff_se"]["none"] == pytest.approx(np.sqrt(variance))
+
+
+def test_an_evaluation_takes_the_groupings_as_units():
+    data = crossed_rows().assign(y=lambda rows: rows["y"] + rows["h"] / 3)
+    fit = compare(["y ~ 1", "y ~ 1 + (1 | h)"], data, cv=None)["y ~ 1"]
+    grouped, plain = fit.evaluate(data), fit.evaluate(data.drop(columns="h"))
+    assert np.ptp(grouped.table.loc["mse"]) > 1.3 * np.ptp(plain.table.loc["mse"]) and "Without h" in " ".join(
+        plain.notes
+    )

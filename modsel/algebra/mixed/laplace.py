@@ -16,8 +16,9 @@ A point holds the coefficients, the covariances' roots, and then those other par
 that suits the linear predictor. Arrays over rows are shaped (fits, rows), with the fits together in memory.
 """
 
+import math
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -58,6 +59,11 @@ class LaplaceModes(Modes):
     remainders: np.ndarray  # c
 
 
+class _Start(NamedTuple):
+    deviance: float  # where these were the modes
+    effects: np.ndarray
+
+
 class Laplace(Deviance):
     def __init__(
         self,
@@ -72,7 +78,8 @@ class Laplace(Deviance):
         """`copies` is shaped (rows, problems). Every slot's search for its modes starts from these `effects`."""
         super().__init__(layout, roots, copies.shape[1], max(layout.entries, 3 * len(x)))
         self.x, self.offset, self.likelihood, self.copies = x, offset, likelihood, copies
-        self._first_effects, self._last_effects = effects, dict[int, np.ndarray]()
+        self._first = _Start(np.inf, effects)
+        self._last: dict[int, _Start] = {}  # by slot
 
     def split(self, points: np.ndarray) -> list[np.ndarray]:
         """The coordinates, the roots' parameters and the others."""
@@ -82,12 +89,29 @@ class Laplace(Deviance):
         return self.copies.T if self.count == 1 else self.copies.take(slots % self.count, axis=1).T
 
     def modes(self, points: np.ndarray, slots: np.ndarray) -> LaplaceModes:
+        """Each slot starts from its last modes. Those of a wild point can be out of range here, so it tries twice."""
+        starts = [self._last.get(slot, self._first) for slot in slots.tolist()]
+        modes = self._modes_from(np.array([start.effects for start in starts]), points, slots)
+        if (is_lost := np.isnan(modes.deviance)).any():
+            effects = modes.effects.copy()
+            effects[is_lost] = [self._other_start(slot).effects for slot in slots[is_lost].tolist()]
+            modes = self._modes_from(effects, points, slots)
+        found = zip(slots.tolist(), modes.deviance.tolist(), modes.effects, strict=True)
+        self._last.update((slot, _Start(value, own)) for slot, value, own in found if not math.isnan(value))
+        return modes
+
+    def _other_start(self, slot: int) -> _Start:
+        """The best of the same problem's other slots."""
+        others = range(slot % self.count, max(self._last, default=0) + 1, self.count)
+        starts = [self._last[other] for other in others if other != slot and other in self._last]
+        return min(starts, key=lambda start: start.deviance, default=self._first)
+
+    def _modes_from(self, effects: np.ndarray, points: np.ndarray, slots: np.ndarray) -> LaplaceModes:
         layout, likelihood, copies, unit = self.layout, self.likelihood, self._copies(slots), self.likelihood.unit
         coordinates, of_roots, others = self.split(points)
         roots, fixed = self.roots.matrices(unit * of_roots), (self.x @ (unit * coordinates.T)).T
         if self.offset is not None:
             fixed += self.offset
-        effects = np.array([self._last_effects.get(slot, self._first_effects) for slot in slots.tolist()])
         random = layout.spread(effects)
         for _ in range(_MOST_STEPS):
             eta = fixed + random
@@ -99,9 +123,7 @@ class Laplace(Deviance):
             right = layout.gathered(steering * random + scores)[:, None]
             solved = elimination.solve(right)
             step = layout.spread(solved[:, 0] - effects)
-            size = np.fmax(
-                np.fmax.reduce(step, axis=None), -np.fmin.reduce(step, axis=None)
-            )  # of the fits that have one
+            size = np.fmax(np.fmax.reduce(step, axis=None), -np.fmin.reduce(step, axis=None))  # ignoring NaN
             if not size > _TOLERANCE * unit:
                 break
             shares = likelihood.safe_shares(eta, step, size)[:, None]
@@ -119,9 +141,6 @@ class Laplace(Deviance):
         deviance += elimination.logdet
         if size > _TOLERANCE * unit:
             deviance[np.abs(step).max(axis=1) > _TOLERANCE * unit] = np.nan
-        self._last_effects.update(
-            (slot, own) for slot, own, value in zip(slots.tolist(), effects, deviance, strict=True) if value == value
-        )
         return LaplaceModes(deviance, unit * coordinates, effects, elimination, eta, scores, curvatures, remainders)
 
     def _evaluate(self, points: np.ndarray, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

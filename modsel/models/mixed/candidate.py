@@ -52,10 +52,14 @@ class Mixed(Candidate):
         own = [*(factor.label for factors in slopes for factor in factors), "the variances of the random effects"]
         return [*super().learned(sample), *own, *self.setting.family.learned]
 
-    def method_of_fitting(self) -> str:
-        how = "" if self.setting.family.is_least_squares else " with Laplace's approximation"
-        restricted = " Criteria come from that likelihood, also where estimates come from REML." if self.reml else ""
-        return (
-            f"Mixed models were fitted by maximum likelihood{how}, and predicted known groups at their conditional "
-            f"modes and new groups by integrating over the effects.{restricted}"
-        )
+    def method_of_fitting(self) -> list[str]:
+        if not self.setting.family.is_least_squares:
+            how = "Generalised mixed models were fitted by maximum likelihood with Laplace's approximation."
+        elif self.reml:
+            how = "Models fitted by REML took their criteria from the maximum of the full likelihood."
+        else:
+            how = "Linear mixed models were fitted by maximum likelihood, except where REML is stated."
+        return [
+            how,
+            "Known groups were predicted at their conditional modes, and new ones by integrating over the effects.",
+        ]

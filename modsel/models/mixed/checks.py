@@ -2,13 +2,15 @@
 
 The variances are identified if no two sets of them give the rows the same covariance. Within a grouping, a symmetric E
 adds the covariance Z E Z' to each level. The inner product of two such patterns is the sum over levels of tr(E A F A),
-for A = Z'Z, and that of one with independent noise is the sum of tr(E A). So the test is for a singular Gram matrix.
+for A = Z'Z, and that of one with independent noise is the sum of tr(E A). Between two groupings, the sum is over their
+cells, of tr(E C F C') for C = Z1'Z2. So the test is for a singular Gram matrix.
 """
 
 from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 
 from modsel.algebra.mixed.roots import Roots
 from modsel.errors import ModselError, counted, listing
@@ -31,16 +33,22 @@ def check_effects(setting: Setting, sample: Sample) -> None:
         _check_term(term, setting, sample)
     varying = varying_in(setting.formula, sample)
     _check_size(varying)
+    products = {one: _products(one, one, sample) for one in varying}
     for one in varying:
-        _check_identified(one, setting, sample)
+        _check_identified(one, products[one], setting, sample)
     for one, other in combinations(varying, 2):
-        _check_distinct(one, other, sample)
+        shared = _products(one, other, sample)
+        if _is_singular(np.block([[products[one], shared], [shared.T, products[other]]])):
+            raise ModselError(
+                f"The variances by {one.grouping.name} and by {other.grouping.name} cannot be told apart: they group "
+                "the rows in the same way, or the slopes of one already give the effects of the other. Keep one."
+            )
 
 
 def _check_term(term: RandomTerm, setting: Setting, sample: Sample) -> None:
-    for name in (factor.columns[0] for factor in term.grouping if factor.label.strip("`") == factor.columns[0]):
-        sample.codes(name)  # for its refusals of ids that differ only in case, or have lost their digits
     grouping, design = Grouping.of(term.grouping, sample), Design.of(term.columns, sample)
+    for name in grouping.columns:
+        sample.codes(name)  # for its refusals of ids that differ only in case, or have lost their digits
     design.check(sample, can_absorb=False)
     if grouping.count < 2:
         raise ModselError(f"{grouping.name} has one level, so {term} has no variance to estimate. Remove the term.")
@@ -68,21 +76,33 @@ def _check_size(varying: Sequence[Varying]) -> None:
         )
 
 
-def _check_identified(varying: Varying, setting: Setting, sample: Sample) -> None:
-    z, codes, name = varying.columns(sample), varying.grouping.codes(sample), varying.grouping.name
+def _patterns(varying: Varying) -> np.ndarray:
+    roots = Roots([varying.blocks])
+    return roots.matrices(np.eye(roots.size))[0]
+
+
+def _products(one: Varying, other: Varying, sample: Sample) -> np.ndarray:
+    """The inner products of two groupings' patterns."""
+    cells = one.grouping.codes(sample)
+    if other is not one:
+        cells = pd.factorize(cells.astype(np.int64) * other.grouping.count + other.grouping.codes(sample))[0]
+    lefts, rights = one.columns(sample).T * (1 if sample.counts is None else sample.counts), other.columns(sample).T
+    sums = np.array([[np.bincount(cells, left * right) for right in rights] for left in lefts])
+    squares = np.einsum("jkg,ilg->jkil", sums, sums)
+    return np.einsum("aij,bkl,jkil->ab", _patterns(one), _patterns(other), squares, optimize=len(lefts) > 2)
+
+
+def _check_identified(varying: Varying, products: np.ndarray, setting: Setting, sample: Sample) -> None:
+    z, name = varying.columns(sample), varying.grouping.name
     if aliased := [label for label, column in zip(varying.names, z.T, strict=True) if not column.any()]:
         raise ModselError(f"{listing(aliased)} is constant or aliased, so its effect cannot vary by {name}. Remove it.")
-    counts = np.ones(len(z)) if sample.counts is None else sample.counts
-    own = np.array([[np.bincount(codes, counts * left * right) for left in z.T] for right in z.T])
-    roots = Roots([varying.blocks])
-    patterns = roots.matrices(np.eye(roots.size))[0]
-    products = np.einsum("aij,bkl,jkli->ab", patterns, patterns, np.einsum("jkg,lig->jkli", own, own), optimize=True)
     if _is_singular(products):
         raise ModselError(
             f"The variances of {listing(varying.names)} by {name} cannot be told apart: an effect is given twice, or "
             f"its column never varies within a level of {name}. Remove it, or write (0 + x | {name}) for a slope alone."
         )
-    with_noise = np.einsum("aij,ij->a", patterns, own.sum(axis=-1))
+    counts = np.ones(len(z)) if sample.counts is None else sample.counts
+    with_noise = np.einsum("aij,ij->a", _patterns(varying), (z.T * counts) @ z)
     # Noise of its own, or two classes, leave nothing for an effect of each row to explain.
     has_noise = setting.family.has_dispersion or (
         setting.family.kind.has_classes and setting.response.classes is not None
@@ -97,14 +117,3 @@ def _check_identified(varying: Varying, setting: Setting, sample: Sample) -> Non
 def _is_singular(products: np.ndarray) -> bool:
     sizes = np.sqrt(products.diagonal())
     return not sizes.all() or np.linalg.eigvalsh(products / np.outer(sizes, sizes))[0] < 1e-10
-
-
-def _check_distinct(one: Varying, other: Varying, sample: Sample) -> None:
-    count = one.grouping.count
-    if count != other.grouping.count or set(one.names).isdisjoint(other.names):
-        return
-    if len(np.unique(one.grouping.codes(sample) * count + other.grouping.codes(sample))) == count:
-        raise ModselError(
-            f"{one.grouping.name} and {other.grouping.name} group the rows in the same way, so their variances cannot "
-            "be told apart. Keep one."
-        )

@@ -58,8 +58,8 @@ class MixedEngine(Engine):
 
     def cross(self, membership: Membership, detail: Detail) -> FoldFits | None:
         problem = self.problem
-        designs = [problem.member.design, *(design for one in problem.varying for design in one.designs)]
-        if not all(design.has_fixed_span for design in designs) or not problem.fixed.is_regular:
+        is_fixed = problem.member.design.has_fixed_span and all(one.has_fixed_form for one in problem.varying)
+        if not is_fixed or not problem.fixed.is_regular:
             return None
         return MixedFolds(problem, membership, detail) if self.minimum.converged[0] else None
 
@@ -75,8 +75,8 @@ class MixedFolds(FoldFits):
         self.columns = np.split(problem.layout.rows.values, np.cumsum([q for q, _ in problem.layout.shapes])[:-1], 1)
         self.sound = np.zeros((1, count), bool)
         self.eta, self.of_new = np.zeros((2, cells))
-        self.of_known, self.of_coefficients = np.zeros((2, cells if self.has_errors else 0))
-        self.dispersion, self.freedom = np.ones((2, count))
+        self.of_known, self.of_coefficients, self.freedom = np.ones((3, cells if self.has_errors else 0))
+        self.dispersion = np.ones(count)
         self.extras = np.ones((count, len(setting.family.extra_names)))
         self.moments = np.ones((0 if self.transform is None else len(self.transform.moments(np.zeros(1))), count))
 
@@ -89,8 +89,11 @@ class MixedFolds(FoldFits):
         """A fold that loses a column, as when a level is absent, has a design of its own."""
         problem, weights = self.problem, self.problem.fixed.pool.weights
         blocks = [own[:, block] for one, own in zip(problem.varying, self.columns, strict=True) for block in one.blocks]
+        for one, own in zip(problem.varying, self.columns, strict=True):
+            terms = np.split(own, np.cumsum([len(design.parts) for design in one.designs])[:-1], axis=1)
+            blocks += [term for term, design in zip(terms, one.designs, strict=True) if design.with_levels]
         stable = np.ones(folds.stop - folds.start, bool)
-        for x in (problem.x, *(block for block in blocks if np.ptp(block[:, -1]))):
+        for x in (x for x in (problem.x, *blocks) if x.size and np.ptp(x[:, -1])):
             grams = self.membership.grams(np.ascontiguousarray(x), weights, gram(x, weights), folds)
             stable &= solve_where_stable(grams, np.empty((1, x.shape[1], 0)))[1]
         return stable
@@ -129,8 +132,6 @@ class MixedFolds(FoldFits):
         estimates, numbers = problem.estimates(deviance, problem.snapped(points), live), folds.start + live
         self.sound[0, numbers] = np.isfinite(estimates.modes.deviance)
         self.dispersion[numbers], self.extras[numbers] = estimates.dispersion, estimates.extras
-        if self.has_errors:
-            self.freedom[numbers] = problem.freedom_between(levels).min(axis=0)[live]
         self._predict(numbers, estimates, [own[live] for own in known])
 
     def _predict(self, folds: np.ndarray, estimates: Estimates, known: list[np.ndarray]) -> None:
@@ -150,10 +151,16 @@ class MixedFolds(FoldFits):
         ends = np.cumsum(self.membership.cells.sizes[folds])
         for fit, own in enumerate(by_fold if self.has_errors else ()):
             errors, some = problem.errors(estimates, fit), slice(ends[fit] - len(own), ends[fit])
+            freedom = problem.freedom(self._training_size(folds[fit]), [levels[fit].sum() for levels in known])
+            self.freedom[own] = freedom.of_rows([is_new[some] for is_new in are_new])
             self.of_known[own] = errors.from_effects(z.take(some))
             self.of_coefficients[own] = errors.from_coefficients(x[some], z.take(some))
         if self.transform is not None:
             self._smear(folds, estimates)
+
+    def _training_size(self, fold: int) -> float:
+        train, counts = self.membership.train(fold), self.problem.sample.counts
+        return len(train) if counts is None else counts[train].sum()
 
     def _smear(self, folds: np.ndarray, estimates: Estimates) -> None:
         problem, weights = self.problem, self.problem.member.likelihood_weights
@@ -168,9 +175,9 @@ class MixedFolds(FoldFits):
         cells = slice(repeats.start * membership.n, repeats.stop * membership.n)
         scatter, precisions = Scatter(list(self.moments)), None
         if self.detail > Detail.MEANS:
-            scatter = Scatter(list(self.moments), list(self.extras.T), self.dispersion, self.freedom)
+            scatter = Scatter(list(self.moments), list(self.extras.T), self.dispersion)
             precisions = precisions_by_cell(self.problem.member, membership)
-        unknowns = Unknowns(self.of_new[cells], self.of_known[cells], self.of_coefficients[cells])
+        unknowns = Unknowns(self.of_new[cells], self.of_known[cells], self.of_coefficients[cells], self.freedom[cells])
         yield predicted(
             self.problem.setting, self.eta[cells], scatter.by_cell(membership.ids.ravel()), unknowns, precisions
         )

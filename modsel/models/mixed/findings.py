@@ -56,6 +56,8 @@ def _explained(problem: Problem, fixed: np.ndarray, eta: np.ndarray, covariances
     random = np.average(of_new_groups(columns, covariances, [np.ones(len(eta))] * len(columns)), weights=weights.copies)
     of_fixed = np.average((fixed - np.average(fixed, weights=weights.copies)) ** 2, weights=weights.copies)
     dispersion = estimates.dispersion[0] * np.average(1 / weights.precisions, weights=weights.copies)
+    if family.kind.has_counts:  # a rate's weights are exposures, and must act as an offset would
+        dispersion = estimates.dispersion[0] / np.average(weights.precisions, weights=weights.copies)
     if family.kind.has_classes:
         noise = _LATENT_VARIANCES[family.link]
     else:  # by the delta method, at the mean response
@@ -101,7 +103,7 @@ def coefficients(problem: Problem, errors: Errors) -> Coefficients:
     values[kept] = mapping @ problem.whole[2].coordinates[0]
     values[kept[:1]] += fixed.level
     variances[kept] = Covariance(np.eye(len(kept)), errors.of_coordinates).variances(mapping)
-    freedom[kept] = _freedom(problem, mapping) if problem.setting.family.has_dispersion else np.inf
+    freedom[kept] = problem.freedom_of_coefficients(mapping)
     return Coefficients(
         design.parts,
         values,
@@ -111,14 +113,3 @@ def coefficients(problem: Problem, errors: Errors) -> Coefficients:
         known.of_columns(design),
         known.codings(design),
     )
-
-
-def _freedom(problem: Problem, mapping: np.ndarray) -> np.ndarray:
-    """A coefficient that rests on differences between some grouping's levels has only as many as those allow."""
-    within = problem.sample.n - problem.layout.size - len(mapping) + sum(own.shape[1] for own in problem.between)
-    between = problem.freedom_between(problem.levels)
-    freedom = np.full(len(mapping), max(within, between.max()))
-    for directions, own in zip(problem.between, between, strict=True):
-        leans = np.linalg.norm(mapping @ directions, axis=1) > 1e-6 * np.linalg.norm(mapping, axis=1)
-        freedom[leans] = np.minimum(freedom[leans], own)
-    return freedom

@@ -19,7 +19,7 @@ from modsel.models.families.weights import precisions_of
 from modsel.models.findings import Coefficients, Confidence, Detail, Evidence
 from modsel.models.mixed import findings
 from modsel.models.mixed.predicted import Unknowns, means, of_new_groups, predicted, residual_moments
-from modsel.models.mixed.problem import Errors, Problem
+from modsel.models.mixed.problem import Errors, Freedom, Problem
 from modsel.models.regression import confidence
 from modsel.models.regression.line import Aliases, LinearPredictor, require_determined
 from modsel.models.regression.scatter import Scatter
@@ -37,6 +37,7 @@ class FittedMixed(Fitted):
     covariances: Sequence[np.ndarray]
     scatter: Scatter
     errors: Errors | None
+    freedom: Freedom | None
     problems: Sequence[Note] = ()
     known_coefficients: Coefficients | None = None
     aliases: Aliases | None = None
@@ -48,7 +49,7 @@ class FittedMixed(Fitted):
         setting, fixed, estimates = problem.setting, problem.fixed, problem.whole[2]
         transform, is_linear = setting.response.transform, setting.family.is_least_squares
         slopes = fixed.to_slopes @ estimates.coordinates[0]
-        line = LinearPredictor(problem.member.design, fixed.span.kept, fixed.shifts, slopes, fixed.level)
+        line = LinearPredictor(fixed.design_to_predict(), fixed.span.kept, fixed.shifts, slopes, fixed.level)
         needs_errors = detail is Detail.INFERENCE or transform is not None or (is_linear and detail > Detail.MEANS)
         errors, moments = problem.errors(estimates, 0) if needs_errors else None, []
         if transform is not None:
@@ -58,8 +59,7 @@ class FittedMixed(Fitted):
             moments = residual_moments(transform, residuals, weights.copies, expected)
         scatter = Scatter(moments)
         if detail > Detail.MEANS:
-            freedom = problem.freedom_between(problem.levels).min() if needs_errors else np.inf
-            scatter = Scatter(moments, list(estimates.extras[0]), estimates.dispersion[0], freedom)
+            scatter = Scatter(moments, list(estimates.extras[0]), estimates.dispersion[0])
         covariances = [covariance[0] for covariance in estimates.covariances]
         fit = cls(
             setting,
@@ -70,6 +70,7 @@ class FittedMixed(Fitted):
             covariances,
             scatter,
             errors,
+            problem.freedom(problem.sample.n, problem.levels) if needs_errors else None,
             findings.problems(problem),
         )
         if detail < Detail.INFERENCE or errors is None:
@@ -95,11 +96,13 @@ class FittedMixed(Fitted):
         )
         rows = rows_of(codes, columns, [one.grouping.count for one in self.varying])
         eta = self.line.eta(sample) + np.einsum("re,re->r", self.effects[rows.places], rows.values)
-        of_new = of_new_groups(columns, self.covariances, [own < 0 for own in codes])
+        are_new = [own < 0 for own in codes]
+        of_new = of_new_groups(columns, self.covariances, are_new)
         if not with_errors and self.setting.response.transform is None:
             return eta, Unknowns(of_new)
-        assert self.errors is not None
-        return eta, Unknowns(of_new, self.errors.from_effects(rows), self._from_coefficients(sample, rows, self.errors))
+        assert self.errors is not None and self.freedom is not None
+        of_known, of_coefficients = self.errors.from_effects(rows), self._from_coefficients(sample, rows, self.errors)
+        return eta, Unknowns(of_new, of_known, of_coefficients, self.freedom.of_rows(are_new))
 
     def _from_coefficients(self, sample: Sample, rows: Rows, errors: Errors) -> np.ndarray:
         variances = np.zeros(len(sample))
@@ -150,8 +153,10 @@ class FittedMixed(Fitted):
     def confidence(self, sample: Sample) -> Confidence:
         """A new group's mean is the population's, so it has the error of the effects' variance, not of an effect."""
         require_determined(self.aliases, sample)
-        setting, freedom = self.setting, self.scatter.freedom
         eta, unknowns = self._located(sample, with_errors=True)
+        assert self.freedom is not None
+        # Even a known group's mean is shrunk by a variance that only the groups can inform.
+        setting, freedom = self.setting, np.minimum(unknowns.freedom, max(self.freedom.between))
 
         def mean_at(eta: np.ndarray, stretch: float = 1.0) -> np.ndarray:
             return means(setting, eta, self.scatter, replace(unknowns, of_new=stretch * unknowns.of_new))

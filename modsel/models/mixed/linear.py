@@ -2,6 +2,10 @@
 
 The response is taken as the scaled residuals of least squares, and weights are scaled to a mean of 1. That changes no
 estimate, and keeps the sums from cancelling.
+
+A coefficient with the variance v has Satterthwaite's 2 / var(log v) degrees of freedom. With the residual variance
+profiled out of the restricted deviance, var(log v) = 2 / (n - p) + 2 g' H^-1 g, where g is the gradient of log v and
+H the deviance's Hessian.
 """
 
 from functools import cached_property
@@ -11,6 +15,7 @@ import numpy as np
 from modsel.algebra.membership import Membership
 from modsel.algebra.mixed.objective import Deviance
 from modsel.algebra.mixed.profiled import Profiled, ProfiledModes, Sums
+from modsel.algebra.quasi_newton import hessians, positive_inverses
 from modsel.models.base import Setting
 from modsel.models.families.continuous import gaussian_loglik
 from modsel.models.mixed.problem import ONLY, Errors, Estimates, Problem
@@ -73,6 +78,20 @@ class LinearProblem(Problem):
         modes, variance = estimates.modes, estimates.dispersion[fit] / self.mean_weight
         assert isinstance(modes, ProfiledModes)
         return Errors(modes.elimination.conditional(fit), variance, modes.pulls[fit], variance * modes.unscaled[fit])
+
+    def freedom_of_coefficients(self, mapping: np.ndarray) -> np.ndarray:
+        deviance = Profiled(self.layout, self.roots, self._totals, is_restricted=True)
+        point = (self.whole[0] if self.is_restricted else self._minimum(deviance)[0]).points
+
+        def log_variances(points: np.ndarray) -> np.ndarray:
+            modes = deviance.modes(points, ONLY)
+            return np.log(modes.variance[0] * np.einsum("kc,kc->k", mapping @ modes.unscaled[0], mapping))
+
+        steps = np.diag(1e-4 * np.maximum(np.abs(point[0]), 1))
+        slopes = np.array([(log_variances(point + h) - log_variances(point - h)) / (2 * h.sum()) for h in steps])
+        inverse = positive_inverses(hessians(deviance, ONLY, point, is_central=True), 1e-12)[0]
+        doubt = 1 / max(self.sample.n - self.x.shape[1], 1) + np.einsum("ak,ak->k", inverse @ slopes, slopes)
+        return np.fmax(1 / doubt, 1)
 
     def loglik(self) -> float:
         estimates = self.whole[2]

@@ -3,7 +3,7 @@
 A known group is at its conditional mode. A new one is integrated over, so its mean is the population's.
 
 A linear model is scored as a normal, whose variance adds that of the effects to the residual one. Its intervals also
-add the coefficients' error, and take Student's t on the degrees of freedom between groups.
+add the coefficients' error, and take Student's t.
 """
 
 from collections.abc import Sequence
@@ -22,11 +22,12 @@ from modsel.models.regression.scatter import Scatter
 
 @dataclass(frozen=True, eq=False)
 class Unknowns:
-    """Variances of each row's linear predictor."""
+    """Variances of each row's linear predictor, and how well they are known."""
 
     of_new: np.ndarray  # from the effects of its new groups
     of_known: Any = None  # from those of its known groups: in a linear model, where they are needed
     of_coefficients: Any = None
+    freedom: Any = None
 
 
 def of_new_groups(
@@ -74,6 +75,6 @@ def predicted(setting: Setting, eta: np.ndarray, scatter: Scatter, unknowns: Unk
         )
     of_effects = unknowns.of_new + unknowns.of_known
     variances = scatter.dispersion / precisions + of_effects
-    wider = Student(eta, np.sqrt(variances + unknowns.of_coefficients), scatter.freedom)
+    wider = Student(eta, np.sqrt(variances + unknowns.of_coefficients), unknowns.freedom)
     moments = () if transform is None else transform.widened(scatter.moments, of_effects)
     return restored(_WithWiderIntervals(eta, np.sqrt(variances), wider), transform, moments)

@@ -1,5 +1,6 @@
 """A mixed model on one sample: its deviance over any training rows, and what a minimum of that means."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -51,6 +52,19 @@ class Errors:
         """`x` holds the rows' fixed columns, in coordinates. A known group's effects take up part of any error."""
         net = x - np.einsum("cre,re->rc", self.pulls[:, rows.places], rows.values)
         return np.einsum("rc,rc->r", net @ self.of_coordinates, net)
+
+
+@dataclass(frozen=True, eq=False)
+class Freedom:
+    """Degrees of freedom, counted as in an analysis of variance."""
+
+    within: float
+    between: Sequence[float]  # by grouping
+
+    def of_rows(self, are_new: Sequence[np.ndarray]) -> np.ndarray:
+        """A grouping's variance enters a prediction whole only where the level is new."""
+        each = [np.where(is_new, own, self.within) for is_new, own in zip(are_new, self.between, strict=True)]
+        return np.min(each, axis=0)
 
 
 class Problem(ABC):
@@ -130,9 +144,18 @@ class Problem(ABC):
         sums = [[np.bincount(codes, left * right, levels) for left in weighted.T] for right in values.T]
         return np.array(sums).transpose(2, 0, 1)
 
-    def freedom_between(self, levels: Sequence[np.ndarray] | Sequence[int]) -> np.ndarray:
-        """By grouping: its levels, less the coefficients that each of its effects must estimate."""
-        spent = [
-            -(-directions.shape[1] // q) for directions, (q, _) in zip(self.between, self.layout.shapes, strict=True)
-        ]
-        return np.maximum(np.array([own - used for own, used in zip(levels, spent, strict=True)]), 1.0)
+    def freedom(self, n: float, levels: Sequence[int]) -> Freedom:
+        """Between groups, a grouping has its levels less the coefficients that each of its effects must estimate."""
+        within, between = n - self.x.shape[1], []
+        for directions, (q, _), count in zip(self.between, self.layout.shapes, levels, strict=True):
+            between.append(max(count - math.ceil(directions.shape[1] / q), 1.0))
+            within -= q * count - directions.shape[1]
+        return Freedom(max(within, *between), between)
+
+    def freedom_of_coefficients(self, mapping: np.ndarray) -> np.ndarray:
+        """One that rests on differences between some grouping's levels has only as many as those allow."""
+        if not self.setting.family.has_dispersion:
+            return np.full(len(mapping), np.inf)
+        sizes = np.linalg.norm(mapping, axis=1)
+        leans = [np.linalg.norm(mapping @ directions, axis=1) > 1e-6 * sizes for directions in self.between]
+        return self.freedom(self.sample.n, self.levels).of_rows(leans)

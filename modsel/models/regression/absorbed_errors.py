@@ -71,9 +71,9 @@ class AbsorbedPredictor(LinearPredictor):
 
     @classmethod
     def of(cls, solved: Absorbed) -> "AbsorbedPredictor":
-        member, slopes = solved.member, solved.to_slopes @ solved.coordinates
-        own = member.indicators, solved.indicator_coefficients
-        return cls(member.design, solved.span.kept, solved.shifts, slopes, solved.shift, *own)
+        design, slopes = solved.design_to_predict(), solved.to_slopes @ solved.coordinates
+        own = design.widest_indicators, solved.indicator_coefficients
+        return cls(design, solved.span.kept, solved.shifts, slopes, solved.shift, *own)
 
     def eta(self, sample: Sample) -> np.ndarray:
         assert self.absorbed is not None

@@ -112,7 +112,7 @@ def _line(solved: Solved) -> LinearPredictor:
     if isinstance(solved, Absorbed):
         return absorbed_errors.AbsorbedPredictor.of(solved)
     slopes = solved.to_slopes @ solved.coordinates
-    return LinearPredictor(solved.member.design, solved.span.kept, solved.shifts, slopes, solved.level)
+    return LinearPredictor(solved.design_to_predict(), solved.span.kept, solved.shifts, slopes, solved.level)
 
 
 def _unscaled(solved: Solved) -> Any:
@@ -155,7 +155,9 @@ def _inference(solved: Solved, line: LinearPredictor) -> Inference:
     values[kept] = solved.to_coefficients @ solved.coordinates
     values[kept[:1]] += line.level
     identities, codings = known.of_columns(design), known.codings(design)
-    coefficients = Coefficients(design.parts, values, variances, errors.freedom, scale_of(setting), identities, codings)
+    coefficients = Coefficients(
+        known.parts(design), values, variances, errors.freedom, scale_of(setting), identities, codings
+    )
     of_moments = None
     if (transform := setting.response.transform) is not None:
         of_moments = confidence.covariance_of_moments(

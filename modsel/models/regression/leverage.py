@@ -50,10 +50,29 @@ class ByLeverage(FoldFits):
             self.residuals[members, rows] = residuals
             if self.kept is not None:
                 self.kept[members, rows] = kept
+        self.repeats = membership.repeats
+        self.lone = {member: self._solve_lone_rows(member) for member in which.tolist() if self.sizes is None}
         self.sound = np.zeros((len(solved), membership.count), bool)
         self.sound[which] = True
         for member, row in np.argwhere(np.isnan(self.residuals)):
             self.sound[member, membership.ids[:, row]] = False
+
+    def _solve_lone_rows(self, member: int) -> list[dict[str, np.ndarray]]:
+        """Fill in the residuals of rows that are alone in a level, and give each one's unseen factors."""
+        solved: Any = self.solved[member]
+        design, rows = solved.member.design, np.flatnonzero(np.isnan(self.residuals[member]))
+        if not len(rows) or not design.with_levels:
+            return []
+        variables = {f.label: own for f, own in design.variables.items() if f in design.with_levels}
+        are_lone = {label: own.counts[own.positions(solved.member.sample)] == 1 for label, own in variables.items()}
+        rows = rows[np.sum(list(are_lone.values()), axis=0)[rows] == 1]
+        if len(rows):
+            self.residuals[member, rows] = solved.residuals_of_lone_rows(rows)
+        rows = rows[~np.isnan(self.residuals[member, rows])]
+        return [{label: row} for label, is_lone in are_lone.items() for row in rows[is_lone[rows], None]]
+
+    def unseen(self, member: int) -> Iterator[dict[str, np.ndarray]]:
+        return iter(self.lone.get(member, []) * self.repeats)
 
     def held_out(self, members: np.ndarray, membership: Membership, repeats: slice) -> Iterator[Distribution]:
         folds = membership.ids.ravel()

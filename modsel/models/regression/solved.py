@@ -13,6 +13,7 @@ import numpy as np
 from modsel.algebra import newton
 from modsel.algebra.membership import gram
 from modsel.algebra.pool import Pool
+from modsel.formula.design import Design
 from modsel.models.families.continuous import gaussian_loglik
 from modsel.models.families.weights import are_whole
 from modsel.models.findings import Evidence
@@ -112,6 +113,9 @@ class Solved(ABC):
     def freedom(self) -> float:
         """The residual degrees of freedom: NaN if there are none."""
         return self.member.sample.n - self.rank or np.nan
+
+    def design_to_predict(self) -> Design:
+        return self.member.design
 
     def problems(self) -> list[Note]:
         design, found = self.member.design, []
@@ -231,6 +235,14 @@ class Generalised(Solved):
         offset = np.broadcast_to(0.0, len(member.y)) if member.offset is None else member.offset
         x = (self.span.basis.T @ self.pool.rows.T).T  # by columns, in which a few of them multiply fastest
         return newton.Problem(x, member.y, self.pool.weights, offset, member.family)
+
+    def design_to_predict(self) -> Design:
+        """A separated level's effect is infinite, and would make the average level's so."""
+        member = self.member
+        if self.status is not newton.Status.SEPARATED or self.is_completely_separated:
+            return member.design
+        information = self.pool.weights * member.family.information(self.eta(), self.extras)
+        return member.design.averaging_informed(np.nan_to_num(information), member.sample)
 
     def _separates_completely(self, status: newton.Status) -> bool:
         """Every row is strictly on its own side, so stretching the coefficients improves the fit without end."""

@@ -85,7 +85,7 @@ class Search(Candidate):
     def learned(self, sample: Sample) -> list[str]:
         return [*self.whole.learned(sample), "the search"]
 
-    def method_of_fitting(self) -> str:
+    def method_of_fitting(self) -> list[str]:
         return self.whole.method_of_fitting()
 
     def most_parameters(self, sample: Sample) -> int:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from pytest import approx
 from sklearn.linear_model import Ridge
 
 from modsel import KFold, LeaveOneOut, ModselError, WalkForward, compare, estimator, glm, subsets
@@ -167,3 +168,32 @@ def test_levels_past_the_dense_limit():
 def test_what_must_stay_dense_has_a_limit(candidate, words):
     with pytest.raises(ModselError, match=words):
         compare(candidate, panel(6000, 3000).assign(other=np.arange(6000) % 2500))
+
+
+def firms(count, each=5):
+    rng, firm = np.random.default_rng(0), np.arange(count * each) // each
+    data = pd.DataFrame({"firm": firm, "x": rng.normal(size=len(firm))})
+    return data.assign(y=rng.poisson(np.exp(0.3 * data["x"] + rng.normal(size=count)[firm] - 0.5)))
+
+
+@pytest.mark.parametrize("count", [40, 400], ids=["dense", "absorbed"])
+def test_separated_levels_are_left_out_of_an_unseen_levels_average(count):
+    data, new = firms(count), {"x": [0, 1], "firm": [-1, -1]}
+    data.loc[data["firm"] == 0, "y"] = 0
+    informed = data[data.groupby("firm")["y"].transform("any")]
+    every, some = (compare("y ~ x + C(firm)", rows, family="poisson", cv=None) for rows in (data, informed))
+    assert list(every.predict(new, unseen="average")) == approx(list(some.predict(new, unseen="average")))
+
+
+@pytest.mark.parametrize("count", [20, 150], ids=["dense", "absorbed"])
+def test_leaving_out_a_firm_of_one_row_is_a_refit(count):
+    data, formula = firms(count, 3).sample(frac=0.6, random_state=0), "y ~ x + C(firm)"
+    quick, refitted = (compare(formula, data, cv=LeaveOneOut(), metrics=more) for more in ([], ["crps"]))
+    assert quick.table["cv_mse"].iloc[0] == approx(refitted.table["cv_mse"].iloc[0])
+    assert list(quick.table["note"]) == list(refitted.table["note"])
+
+
+def test_the_screen_shows_only_the_ends_of_many_coefficients():
+    fit = compare("y ~ x + C(firm)", firms(400), cv=None).chosen
+    assert len(repr(fit).splitlines()) < 45 and "first and last of 401" in repr(fit)
+    assert len(fit.to_markdown().splitlines()) > 401
