@@ -146,6 +146,6 @@ class Binomial(Distribution):
 
     def cdf(self, y: np.ndarray) -> np.ndarray:
         events = _count_up_to(y, self.trials)
-        inside = np.clip(events, 0, self.trials - 1)
+        inside = np.minimum(np.maximum(events, 0), self.trials - 1)  # clip warns of unknown trials
         chance = betainc(self.trials - inside, inside + 1, 1 - self.mean)
         return np.where(events >= self.trials, np.maximum(chance, 1), chance * (events >= 0))
