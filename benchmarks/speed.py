@@ -10,10 +10,18 @@ import sys
 import calls
 import clustered
 import corners
+import families
 import growth
 import workloads
 
-SUITES = {"workloads": workloads, "clustered": clustered, "corners": corners, "calls": calls, "growth": growth}
+SUITES = {
+    "workloads": workloads,
+    "clustered": clustered,
+    "families": families,
+    "corners": corners,
+    "calls": calls,
+    "growth": growth,
+}
 
 if __name__ == "__main__":
     asked = sys.argv[1:]

@@ -18,7 +18,7 @@ from modsel.report.document import Report
 from modsel.results.evaluation import Evaluation
 from modsel.results.fit import Fit
 from modsel.scoring.backtest import sharpe
-from modsel.scoring.catalogue import binary_metrics, quantile_loss
+from modsel.scoring.catalogue import binary_metrics, quantile_loss, tweedie_deviance
 from modsel.scoring.metrics import Metric
 from modsel.selection.holdout import holdout
 from modsel.selection.split import Split
@@ -51,6 +51,7 @@ __all__ = [
     "quantile_loss",
     "sharpe",
     "subsets",
+    "tweedie_deviance",
 ]
 
 

@@ -10,12 +10,14 @@ import numpy as np
 import pandas as pd
 
 from modsel.comparison import Comparison
+from modsel.distributions.discrete import likeliest
 from modsel.errors import ModselError, counted, one_of
 from modsel.models.work import Work, working
 from modsel.notes import Note
 from modsel.report.document import Report
 from modsel.report.table import Column, Table
 from modsel.results import charts, phrases
+from modsel.results.classes import class_index
 from modsel.results.evaluation import Evaluation, empty_score_notes, score_table, shown
 from modsel.results.fit import Fit
 from modsel.results.methods import paragraph
@@ -117,8 +119,14 @@ class Assessment(Shipped):
 
     @property
     def predictions(self) -> pd.DataFrame:
-        """Outer out-of-fold means, with `raw` ones under calibration, indexed by repeat and by position in the data."""
+        """Outer out-of-fold means, with `raw` ones under calibration, indexed by repeat and by position in the data.
+
+        For several classes, there is a column for each.
+        """
         forecast, raw = self._outer.forecast, self._outer.raw
+        if (response := self._call.selection.target.response).shape:
+            index, means = self.folds.by_row(np.moveaxis(forecast.means[0], -1, 0))
+            return pd.DataFrame(means.T, index, class_index(response))
         columns = {"prediction": forecast.means} | ({} if raw is None else {"raw": raw.means})
         index, means = self.folds.by_row(np.concatenate(list(columns.values())))
         return pd.DataFrame(means.T, index, list(columns))
@@ -207,11 +215,20 @@ class Assessment(Shipped):
         curves = {"nested": forecast} if raw is None else {"raw": raw, "calibrated": forecast}
         return self._outer.truth.to_plot(rows), {name: one.means[0, repeats, rows] for name, one in curves.items()}
 
+    def _classes(self) -> tuple[Truth, np.ndarray]:
+        """Each outer fold's choice has its own threshold."""
+        cells, target = np.flatnonzero(self.folds.membership.ids >= 0), self._call.selection.target
+        predicted = self._outer.forecast.distribution(0)
+        given = likeliest(predicted.mean) if target.kind.has_classes else predicted.flagged(target.threshold)
+        return self._outer.truth.to_plot(self.folds.membership.rows_of(cells)), given[cells].astype(np.intp)
+
     def plot(self, kind: str | None = None, ax: Any = None) -> Any:
-        """Draw "choices", or the outer "folds", "reliability", "roc", "residuals" or "uniformity".
+        """Draw "choices", or the outer "folds", "reliability", "roc", "confusion", "residuals" or "uniformity".
 
         Other kinds are `comparison`'s.
         """
-        own = charts.of_folds(self.folds) | charts.of_predictions(self._call.selection.target, self._out_of_fold)
+        own = charts.of_folds(self.folds) | charts.of_predictions(
+            self._call.selection.target, self._out_of_fold, self._classes
+        )
         own |= charts.of_residuals(self._residuals) | charts.of_choices(self.choices)
         return charts.draw(self.comparison._charts() | own, kind or "choices", ax)

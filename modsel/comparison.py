@@ -16,6 +16,7 @@ from modsel.notes import Note
 from modsel.report.document import Report
 from modsel.report.table import Column, Table
 from modsel.results import charts, phrases
+from modsel.results.classes import class_index, classes_of
 from modsel.results.methods import paragraph
 from modsel.results.predictor import Trained
 from modsel.results.printable import ColumnNames, picked
@@ -64,9 +65,9 @@ def compare(
     data        A pandas or polars frame, a dict of columns, or a `Split`, whose training rows are used.
     cv          "auto" (10 folds, 10 repeats); a number of folds; a scheme; fold ids, or their column's name; another
                 result's `.folds`; a scikit-learn splitter; "validation"; or None, for criteria alone.
-    by          What ranks: a metric, "aic", "aicc", "bic", "adj_r2" or "loo_mse".
+    by          What ranks: a metric, "aic", "aicc", "bic", "qaic", "qaicc", "adj_r2" or "loo_mse".
     rule        "min", "1se", "1se_classic", "average" or "stack".
-    family      Of plain formulas. Binomial is inferred from a two-class response; counts are never inferred.
+    family      Of plain formulas. Binomial, multinomial and ordinal are inferred from classes; counts never are.
     event       The class whose probability is modelled: by default 1, True or the second level.
     weights     A column's name. They weight both the fits and the scores.
     weights_type
@@ -151,10 +152,18 @@ class Comparison(Shipped):
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
-        """Out-of-fold means, a column for each candidate, indexed by repeat and by position in the data."""
+        """Out-of-fold means, a column for each candidate, indexed by repeat and by position in the data.
+
+        For several classes, each candidate has a column for each.
+        """
         cv, numbers = self._crossed(), np.arange(len(self._standings.names))
-        index, means = cv.folds.by_row(cv.scores.out_of_fold.tile(numbers).means)
-        return self._frame(means, index)
+        means, response = cv.scores.out_of_fold.tile(numbers).means, self._call.selection.target.response
+        if not response.shape:
+            index, means = cv.folds.by_row(means)
+            return self._frame(means, index)
+        index, means = cv.folds.by_row(np.moveaxis(means, -1, 1))
+        columns = pd.MultiIndex.from_product([pd.Index(self._standings.names, name="model"), class_index(response)])
+        return pd.DataFrame(means.reshape(len(columns), -1).T, index, columns)
 
     def scores(self, metric: str | None = None, per: str = "repeat") -> pd.DataFrame:
         """Each candidate's score `per` "repeat" or "fold", in any of the table's metrics."""
@@ -221,7 +230,9 @@ class Comparison(Shipped):
     def _importance_report(self, columns: ColumnNames) -> Report:
         standings = self._standings
         cells = [Column(name, self.importance.tolist(), 3) for name in picked(columns, ["importance"])]
-        note = f"Importance is the summed {CRITERIA[standings.weighing]} weight of the models that hold the term."
+        note = (
+            f"Importance is the summed {CRITERIA[standings.contest.weighing]} weight of the models that hold the term."
+        )
         title = f"{phrases.response(standings.contest.target)} · importance of terms · {phrases.rows(standings.sample)}"
         return Report(
             title,
@@ -244,16 +255,24 @@ class Comparison(Shipped):
             return truth, {"out of fold": means}
         return truth, {"raw": means, "calibrated, on these rows": decisions.calibrated(means)}
 
+    def _classes(self) -> tuple[Truth, np.ndarray]:
+        """In each row's first fold, since to average over repeats would class them better than any one fit does."""
+        out_of_fold, decisions = self._standings.scores.out_of_fold, self._predictor.choice.decisions
+        rows, cells = out_of_fold.membership.first_cells()
+        means = mixed_held_out(out_of_fold, self._shares.by_row).mean[cells]
+        means = means if decisions is None else decisions.calibrated(means)
+        return out_of_fold.truth.to_plot(rows), classes_of(means, self.threshold)
+
     def _charts(self) -> charts.Charts:
         own = charts.of_standings(self._standings, self.table, self.best) | charts.of_residuals(self._residuals)
         if self.folds is None:
             return own
-        return own | charts.of_predictions(self._call.selection.target, self._out_of_fold)
+        return own | charts.of_predictions(self._call.selection.target, self._out_of_fold, self._classes)
 
     def plot(self, kind: str | None = None, ax: Any = None) -> Any:
         """Draw on `ax`, or on new axes, and return them.
 
-        `kind` is "differences" (the default), "repeats", "criteria", "complexity", "reliability", "roc", "residuals",
-        "uniformity" or "folds".
+        `kind` is "differences" (the default), "repeats", "criteria", "complexity", "reliability", "roc", "confusion",
+        "residuals", "uniformity" or "folds".
         """
         return charts.draw(self._charts(), kind or ("criteria" if self.folds is None else "differences"), ax)

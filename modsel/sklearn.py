@@ -11,10 +11,13 @@ from scipy.sparse import issparse
 from modsel.assessment import nested
 from modsel.errors import ModselError, listing
 from modsel.formula.factor import overrides
+from modsel.formula.levels import as_label
 from modsel.formula.scope import Scope, caller_names, capture
 from modsel.formula.tokens import tokenize
+from modsel.models.families.catalogue import family_named
 from modsel.portable import Portable
 from modsel.process import listening
+from modsel.results.classes import classes_of
 from modsel.sample.frames import as_frame
 from modsel.selection.assembly import specs_of
 
@@ -108,7 +111,7 @@ class _Nested(BaseEstimator):
         names = getattr(self, "feature_names_in_", [f"x{number}" for number in range(self.n_features_in_)])
         return pd.DataFrame(values.toarray() if hasattr(values, "toarray") else values, columns=names)
 
-    def _fit(self, X: Any, y: np.ndarray, sample_weight: Any, **options: Any) -> None:
+    def _fit(self, X: Any, y: Any, sample_weight: Any, **options: Any) -> None:
         frame, parameters = self._frame(X, fitting=True), self.get_params(deep=False) | options
         specs = specs_of(parameters.pop("candidates"), self._names.scope)
         if len(frame) == 1:
@@ -121,9 +124,9 @@ class _Nested(BaseEstimator):
         self.assessment_ = nested(specs, frame, **parameters)
         self.best_ = self.assessment_.best
 
-    def _means(self, X: Any) -> np.ndarray:
+    def _means(self, X: Any) -> Any:
         check_is_fitted(self)
-        return self.assessment_.predict(self._frame(X, fitting=False), unseen="average").to_numpy()
+        return self.assessment_.predict(self._frame(X, fitting=False), unseen="average")
 
 
 def _one_column(y: Any) -> np.ndarray:
@@ -132,7 +135,7 @@ def _one_column(y: Any) -> np.ndarray:
     return column_or_1d(y, warn=True)
 
 
-def _with_column(frame: pd.DataFrame, name: str, values: np.ndarray) -> pd.DataFrame:
+def _with_column(frame: pd.DataFrame, name: str, values: Any) -> pd.DataFrame:
     if values.shape != (len(frame),):
         raise ModselError(f"X has {len(frame):,} rows, but {name} has {values.size:,} values. Give one a row.")
     if name in frame.columns and not _is_copy(frame[name], values):
@@ -166,42 +169,43 @@ class NestedRegressor(RegressorMixin, _Nested):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        return self._means(X)
+        return self._means(X).to_numpy()
 
 
 class NestedClassifier(ClassifierMixin, _Nested):
     __doc__ = _Nested.__doc__
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "NestedClassifier":
-        if self.family not in (None, "binomial"):
-            raise ModselError(f"A classifier's family is binomial, not {self.family!r}. Leave it out.")
+        kind = None if self.family is None else family_named(self.family).kind
+        if kind is not None and not (kind.is_binary or kind.has_classes):
+            raise ModselError(
+                f"A classifier's family is binomial, multinomial or ordinal, not {self.family!r}. Leave it out."
+            )
+        order = y.dtype if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype) and y.dtype.ordered else None
         y = _one_column(y)
         codes, classes = pd.factorize(y, sort=True)
         if missing := np.count_nonzero(codes < 0):
             raise ModselError(f"y is missing in {missing:,} rows. Drop them first.")
         if len(classes) < 2:
             raise ModselError(f"y has only one class, {listing(classes)}, and needs two. Check how it was made.")
-        if len(classes) > 2:
+        if len(classes) == 2 and not (kind and kind.has_classes):
+            self._fit(X, codes, sample_weight)
+        else:
             check_classification_targets(y)
-            raise ModselError(
-                f"Only binary classification is supported. y has the classes {listing(classes)}, and must have exactly "
-                "two classes. Model one against the rest."
-            )
-        self._fit(X, codes, sample_weight)
+            self._fit(X, pd.Categorical(y, dtype=order or pd.CategoricalDtype(classes)), sample_weight)
         self.classes_ = classes
         return self
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
-
     def predict_proba(self, X: Any) -> np.ndarray:
-        event = self._means(X)
-        return np.column_stack([1 - event, event])
+        chances = self._means(X)
+        if chances.ndim == 1:
+            return np.column_stack([1 - chances, chances])
+        return chances[[as_label(label) for label in self.classes_]].to_numpy()
 
     def predict(self, X: Any) -> np.ndarray:
-        event = self._means(X)
-        if missing := np.count_nonzero(np.isnan(event)):
+        chances = self.predict_proba(X)
+        if missing := np.count_nonzero(np.isnan(chances[:, 0])):
             raise ModselError(f"{missing:,} rows lack a predictor, so they have no class. Drop them, or use impute().")
-        return self.classes_[(event >= self.assessment_.threshold).astype(int)]
+        return self.classes_[
+            classes_of(chances[:, 1] if len(self.classes_) == 2 else chances, self.assessment_.threshold)
+        ]

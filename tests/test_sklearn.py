@@ -68,7 +68,7 @@ def test_fitting_again_forgets_the_earlier_columns():
         (lambda: NestedRegressor("log(y) ~ x", **QUICK).fit(X, DATA.y), "y itself"),
         (lambda: NestedRegressor(**QUICK).fit(X.assign(y=DATA.north), DATA.y), "y"),
         (lambda: NestedRegressor(**QUICK).fit(X, DATA.y).predict(np.ones((2, 3))), "3 features.*2"),
-        (lambda: NestedClassifier(**QUICK).fit(X, DATA.level), "two classes"),
+        (lambda: NestedClassifier(family="binomial", **QUICK).fit(X, DATA.level), "3 classes"),
         (lambda: NestedClassifier(**QUICK).fit(X, DATA.answer.where(DATA.id > 0)), "missing"),
         (lambda: NestedClassifier(family="gaussian", **QUICK).fit(X, DATA.b), "gaussian"),
         (lambda: NestedClassifier(**QUICK).fit(X, DATA.b).predict(X.assign(x=DATA.patchy)), "12 rows"),

@@ -9,7 +9,8 @@ while the steps keep their length, which is how separation is recognised.
 
 Under the identity and square root links, a count's likelihood can be highest where some zeros get a mean of exactly
 zero. Newton's method stalls against that edge. Giving each zero a small count e adds e log(mu) to the likelihood,
-which is an interior-point method's barrier, so the edge is reached by fits with ever smaller e.
+which is an interior-point method's barrier, so the edge is reached by fits with ever smaller e. The binomial's log link
+has the same edge at a probability of 1.
 
 `refine` starts each fold at the fit to all rows, with that fit's H less the held-out rows' part. Keeping H fixed
 changes the path but not its end, where the fold's own g is zero, and leaves only two matrix products an iteration
@@ -31,7 +32,7 @@ Extras = Any  # a family's further parameters, along the first axis: each a numb
 _TOLERANCE = 1e-9
 _FLAT = 1e-12
 _HALVINGS = [0.5**times for times in range(40)]
-_BARRIERS = (1e-1, 1e-3, 1e-5, 1e-7, 1e-9, 1e-11)  # e, as a share of the mean count
+_BARRIERS = (1e-1, 1e-3, 1e-5, 1e-7, 1e-9, 1e-11)  # e, as a share of the mean response's distance from the edge
 _SLOW = 0.25  # a step this long, against the one before, calls for a fresh H
 
 
@@ -44,8 +45,8 @@ class Likelihood(Protocol):
     def can_separate(self) -> bool: ...
 
     @property
-    def has_edge(self) -> bool:
-        """Whether a mean of zero has a finite linear predictor and a finite likelihood."""
+    def edge(self) -> float | None:
+        """The end of the means' range, if it has a finite linear predictor and a finite likelihood."""
 
     def score(self, y: np.ndarray, eta: np.ndarray, extras: Extras) -> np.ndarray: ...
 
@@ -114,9 +115,11 @@ def first_guess(problem: Problem, eta: np.ndarray, level: float, extras: Extras)
     information = problem.likelihood.information(eta, extras)
     working = information * (eta - problem.offset) + problem.likelihood.score(problem.y, eta, extras)
     guess = problem.solved(weights * information, problem.projected(weights * working))
-    if not problem.likelihood.has_units and np.isfinite(guess).all():  # any predictor is in range
+    is_free = not problem.likelihood.has_units and problem.likelihood.edge is None  # so any predictor is in range
+    if is_free and np.isfinite(guess).all():
         return guess
-    guesses = [guess, *(problem.projected(weights * (level - own)) for own in (problem.offset, problem.offset.min()))]
+    offsets = problem.offset, problem.offset.min(), problem.offset.max()
+    guesses = [guess, *(problem.projected(weights * (level - own)) for own in offsets)]
     return next((guess for guess in guesses if np.isfinite(problem.deviance(problem.eta(guess), extras))), None)
 
 
@@ -124,12 +127,13 @@ def maximise(problem: Problem, start: np.ndarray, extras: Extras = ()) -> Soluti
     if not len(start):  # an offset alone
         return Solution(start, problem.deviance(problem.offset, extras), Status.CONVERGED, extras, 0)
     solution = _newton(problem, start, extras)
-    if not problem.likelihood.has_edge or problem.y.all():
+    edge = problem.likelihood.edge
+    if edge is None or not (problem.y == edge).any():
         return solution
     if solution.status is Status.CONVERGED and not _is_on_edge(problem, solution):
         return solution
     for share in _BARRIERS:
-        y = np.where(problem.y == 0, share * (problem.weights @ problem.y), problem.y)
+        y = np.where(problem.y == edge, edge + share * (problem.weights @ problem.y - edge), problem.y)
         solution = _newton(replace(problem, y=y), start, extras)
         start = solution.coefficients
     status = Status.ON_EDGE if _is_on_edge(problem, solution) else solution.status
@@ -137,8 +141,8 @@ def maximise(problem: Problem, start: np.ndarray, extras: Extras = ()) -> Soluti
 
 
 def _is_on_edge(problem: Problem, solution: Solution) -> bool:
-    means = problem.likelihood.mean(problem.eta(solution.coefficients))
-    return bool(means[problem.y == 0].min() < 1e-5 * (problem.weights @ problem.y))
+    means, edge = problem.likelihood.mean(problem.eta(solution.coefficients)), problem.likelihood.edge
+    return bool(np.abs(means[problem.y == edge] - edge).min() < 1e-5 * abs(problem.weights @ problem.y - edge))
 
 
 def _newton(problem: Problem, coefficients: np.ndarray, extras: Extras) -> Solution:

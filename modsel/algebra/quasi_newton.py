@@ -15,7 +15,10 @@ import numpy as np
 
 # From points shaped (fits, parameters) and their slots, to values and gradients. A value is not finite out of range.
 Objective = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
+# From points, their slots and their gradients, to fresh inverse Hessians.
+Steer = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
+_SLOW = 0.02  # a gain this large, against the one before, calls for those
 _LEAST_GAIN = 1e-9
 _FLAT = 1e-5  # a gain this small is enough where rounding hides any further fall
 _MOST_ROUNDS = 300
@@ -39,14 +42,21 @@ class Minima:
             own[fits] = values
 
 
-def descend(objective: Objective, slots: np.ndarray, start: np.ndarray, inverses: np.ndarray) -> Minima:
-    points, inverses = start.copy(), inverses.copy()
+def descend(
+    objective: Objective, slots: np.ndarray, start: np.ndarray, inverses: np.ndarray | None, steer: Steer | None = None
+) -> Minima:
+    """Without `inverses`, the first come from `steer`."""
+    points, last_gains = start.copy(), np.full(len(start), -np.inf if inverses is None else np.inf)
+    inverses = np.zeros((*start.shape, start.shape[1])) if inverses is None else inverses.copy()
     values, gradients = objective(points, slots)
     first, lengths, converged = values.copy(), np.ones(len(points)), np.zeros(len(points), bool)
     active = np.flatnonzero(np.isfinite(values + gradients.sum(axis=1)))
     for _ in range(_MOST_ROUNDS):
-        steps = -(inverses[active] @ gradients[active, :, None])[..., 0]
-        gains = -(steps * gradients[active]).sum(axis=1)
+        steps, gains = _steps(inverses[active], gradients[active])
+        if steer is not None and len(slow := active[_are_slow(gains, last_gains[active])]):
+            inverses[slow] = steer(points[slow], slots[slow], gradients[slow])
+            steps, gains = _steps(inverses[active], gradients[active])
+        last_gains[active] = gains
         is_done, is_stuck = np.abs(gains) < _LEAST_GAIN, lengths[active] < 1e-6
         points[active[is_done]] += steps[is_done]
         converged[active] = is_done | (is_stuck & (gains < _FLAT))
@@ -65,10 +75,22 @@ def descend(objective: Objective, slots: np.ndarray, start: np.ndarray, inverses
         parabola = promised / (2 * (promised + values[active] - trials))  # where its minimum is, as a share of the step
         lengths[active] = np.where(is_better, 1, lengths[active] * np.nan_to_num(parabola).clip(0.1, 0.5))
         moved = active[is_better]
+        last_gains[active[~is_better]] = np.inf  # its point is the same, so its Hessian would be
         inverses[moved] = _updated(inverses[moved], steps[is_better], slopes[is_better] - gradients[moved])
         points[moved] += steps[is_better]
         values[moved], gradients[moved] = trials[is_better], slopes[is_better]
     return Minima(points, np.where(np.isfinite(values), values, np.inf), converged, inverses, first - values)
+
+
+def _steps(inverses: np.ndarray, gradients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """With the gains that they promise."""
+    steps = -(inverses @ gradients[..., None])[..., 0]
+    return steps, -(steps * gradients).sum(axis=1)
+
+
+def _are_slow(gains: np.ndarray, last_gains: np.ndarray) -> np.ndarray:
+    """Far from a minimum, the Hessian changes whatever the gains."""
+    return (gains > _SLOW * last_gains) | ((gains > 10) & (last_gains < np.inf))
 
 
 def _updated(inverses: np.ndarray, steps: np.ndarray, changes: np.ndarray) -> np.ndarray:

@@ -3,6 +3,8 @@
 One object holds a distribution for each of some rows. It is a frozen dataclass, and each field is an array with the
 rows on its first axis, a number that serves all rows, another Distribution, or a tuple of those. `take` relies on that.
 
+The mean of classes is that of their indicators: a probability for each, shaped (rows, classes).
+
 Methods take one value for each row, and give one back. What cannot be had is NaN, and never an exception, so that one
 candidate cannot stop a table; `lack` then says why.
 
@@ -19,7 +21,8 @@ import numpy as np
 from modsel.distributions.crps import integrated_crps
 from modsel.distributions.inversion import inverted
 
-Basis = Literal["density", "mass"]  # what a likelihood measures. A change of units moves one and not the other
+# What a likelihood measures. A change of units moves each of these differently.
+Basis = Literal["density", "mass", "density with a mass at zero"]
 Index = slice | np.ndarray
 D = TypeVar("D", bound="Distribution")
 
@@ -116,3 +119,8 @@ class Point(Distribution):
 
     def crps(self, y: np.ndarray) -> np.ndarray:
         return self._unknown()
+
+
+def count_undefined(means: np.ndarray) -> int:
+    """Rows, of which each may have several classes."""
+    return int(np.count_nonzero(~np.isfinite(means).reshape(len(means), -1).all(axis=1))) if means.size else 0

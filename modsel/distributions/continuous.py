@@ -1,7 +1,7 @@
 """Distributions of continuous responses.
 
 The CRPS is E|X - y| - E|X - X'| / 2, for independent draws X and X'. Both means have closed forms here, but for the
-inverse gaussian.
+inverse gaussian and the beta.
 """
 
 from dataclasses import dataclass
@@ -9,7 +9,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import betaln, erfcx, gammainc, gammaincinv, gammaln, ndtr, ndtri, stdtr, stdtrit
+from scipy.special import (
+    betainc,
+    betaincinv,
+    betaln,
+    erfcx,
+    gammainc,
+    gammaincinv,
+    gammaln,
+    ndtr,
+    ndtri,
+    stdtr,
+    stdtrit,
+)
 
 from modsel.distributions.base import Distribution, OfPositiveMean
 from modsel.distributions.deviances import gamma_deviance
@@ -116,3 +128,23 @@ class InverseGaussian(OfPositiveMean):
         ratio, root = y / _positive(self.mean), np.sqrt(self.dispersion * y)
         under, over = (ratio - 1) / root, (ratio + 1) / root
         return ndtr(under) + np.exp(-(under**2) / 2) * erfcx(over / np.sqrt(2)) / 2  # in a form that cannot overflow
+
+
+@dataclass(frozen=True, eq=False)
+class Beta(Distribution):
+    phi: Any  # the variance is mean (1 - mean) / (1 + phi)
+
+    @property
+    def _shapes(self) -> tuple[np.ndarray, np.ndarray]:
+        mean = self.mean.clip(1e-300, 1 - 1e-16)
+        return mean * self.phi, (1 - mean) * self.phi
+
+    def log_density(self, y: np.ndarray) -> np.ndarray:
+        a, b = self._shapes
+        return np.where((y > 0) & (y < 1), (a - 1) * np.log(y) + (b - 1) * np.log1p(-y) - betaln(a, b), -np.inf)
+
+    def cdf(self, y: np.ndarray) -> np.ndarray:
+        return betainc(*self._shapes, y.clip(0, 1))
+
+    def quantile(self, level: float) -> np.ndarray:
+        return betaincinv(*self._shapes, level)

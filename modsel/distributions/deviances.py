@@ -37,3 +37,11 @@ def _log_ratio(top: np.ndarray, bottom: np.ndarray, gap: np.ndarray) -> np.ndarr
 def floored(mean: np.ndarray) -> np.ndarray:
     """A mean count of zero is clipped as a probability is. A negative one has no distribution."""
     return mean if mean.min(initial=1) >= EPSILON else np.where(mean < 0, np.nan, np.maximum(mean, EPSILON))
+
+
+def tweedie_deviance(y: np.ndarray, mean: np.ndarray, power: Any) -> np.ndarray:
+    """For a power between 1 and 2, in a form that stays exact near 2."""
+    log_ratio, low, high = np.log(np.where(y > 0, y, mean) / mean), power - 1, 2 - power
+    positive = np.expm1(high * log_ratio) / high
+    misfit = (np.expm1(log_ratio) - positive) / low
+    return 2 * mean**high * np.where(y > 0, misfit, 1 / high)

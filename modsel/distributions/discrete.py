@@ -1,4 +1,4 @@
-"""Distributions of counts, of rates, and of the share of events among some trials.
+"""Distributions of counts, of rates, of the share of events among some trials, and of classes.
 
 A count's CRPS is E|X - y| - E|X - X'| / 2. The first needs the part of the mean that counts up to y supply, which is a
 cdf again: the same Poisson's, or the negative binomial's with theta + 1. The second follows from the characteristic
@@ -15,8 +15,10 @@ from typing import Any
 import numpy as np
 from scipy.special import betainc, betaln, gammaincc, gammaincinv, gammaln, i0e, i1e, xlog1py, xlogy
 
+from modsel.algebra.membership import chunks
 from modsel.distributions.base import Distribution, OfPositiveMean, Point
 from modsel.distributions.deviances import floored
+from modsel.distributions.gammas import log_rising
 from modsel.distributions.inversion import inverted
 
 ROUNDED = 1e-3  # how far from whole a count may be, where it was saved as a share or a rate
@@ -51,11 +53,8 @@ def log_count(counts: np.ndarray, mean: np.ndarray, alpha: Any = 0.0) -> np.ndar
 
 
 def _beyond_poisson(counts: np.ndarray, mean: np.ndarray, theta: Any) -> np.ndarray:
-    """What a large theta adds to the Poisson's log probability: by Stirling's series, or it would cancel."""
-    total = counts + theta
-    corrections = (1 / total - 1 / theta) / 12 + (theta**-3 - total**-3) / 360
-    rising = (total - 0.5) * np.log1p(counts / theta) - counts + corrections
-    return rising + mean - total * np.log1p(mean / theta)
+    """What a large theta adds to the Poisson's log probability, in a form that does not cancel."""
+    return log_rising(theta, counts) + mean - (counts + theta) * np.log1p(mean / theta)
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,7 +138,9 @@ class Binomial(Distribution):
         return "needs the whole number of trials behind each share" if np.isnan(self.trials).any() else ""
 
     def log_density(self, y: np.ndarray) -> np.ndarray:
-        events = (y * self.trials).round()
+        return self._log_chance((y * self.trials).round())
+
+    def _log_chance(self, events: np.ndarray) -> np.ndarray:
         others = self.trials - events
         orders = -betaln(events + 1, others + 1) - np.log1p(self.trials)
         return orders + xlogy(events, self.mean) + xlog1py(others, -self.mean)
@@ -149,3 +150,53 @@ class Binomial(Distribution):
         inside = np.minimum(np.maximum(events, 0), self.trials - 1)  # clip warns of unknown trials
         chance = betainc(self.trials - inside, inside + 1, 1 - self.mean)
         return np.where(events >= self.trials, np.maximum(chance, 1), chance * (events >= 0))
+
+
+def beyond_binomial(events: Any, trials: Any, mean: np.ndarray, phi: Any) -> np.ndarray:
+    """What it adds to a log probability if the chance is drawn from a beta distribution with the precision phi."""
+    return log_rising(mean * phi, events) + log_rising((1 - mean) * phi, trials - events) - log_rising(phi, trials)
+
+
+@dataclass(frozen=True, eq=False)
+class BetaBinomial(Binomial):
+    phi: Any = np.inf
+
+    def _log_chance(self, events: np.ndarray) -> np.ndarray:
+        inside = self.mean.clip(1e-300, 1 - 1e-16)
+        return super()._log_chance(events) + beyond_binomial(events, self.trials, inside, self.phi)
+
+    def cdf(self, y: np.ndarray) -> np.ndarray:
+        """By summing the shorter tail."""
+        events = _count_up_to(y, self.trials)
+        is_upper = 2 * events >= self.trials
+        sizes = np.nan_to_num(np.where(is_upper, self.trials - events, events + 1)).clip(0).astype(np.intp)
+        ends, tails = sizes.cumsum(), np.where(np.isnan(events + self.mean), np.nan, 0)
+        for some in chunks(sizes.sum(), 1):
+            terms = np.arange(some.start, some.stop)
+            rows = np.searchsorted(ends, terms, side="right")
+            counts = ends[rows] - 1 - terms + np.where(is_upper[rows], events[rows] + 1, 0)
+            tails[rows[0] : rows[-1] + 1] += np.bincount(rows - rows[0], np.exp(self.take(rows)._log_chance(counts)))
+        return np.where(is_upper, 1 - tails, tails)
+
+
+@dataclass(frozen=True, eq=False)
+class Classes(Distribution):
+    """Its values number the classes from 0."""
+
+    @property
+    def step(self) -> float:
+        return 1.0
+
+    def log_density(self, y: np.ndarray) -> np.ndarray:
+        return np.log(self.mean[np.arange(len(y)), y.astype(np.intp)])
+
+    def cdf(self, y: np.ndarray) -> np.ndarray:
+        return (self.mean * (np.arange(self.mean.shape[1]) <= y[:, None])).sum(axis=1)
+
+    def quantile(self, level: float) -> np.ndarray:
+        return (self.mean.cumsum(axis=1)[:, :-1] < level).sum(axis=1) + 0 * self.mean[:, 0]  # NaN stays NaN
+
+
+def likeliest(chances: np.ndarray) -> np.ndarray:
+    """Along the last axis. Of classes that are equal but for a solver's error, the first."""
+    return (chances - 1e-7 * np.arange(chances.shape[-1])).argmax(axis=-1)

@@ -24,8 +24,11 @@ def inverted(distribution: Any, level: float, low: np.ndarray, high: np.ndarray)
     quantiles = np.full(len(low), np.nan)
     is_at_low = (distribution.below(low) < level) & (level <= distribution.cdf(low))
     quantiles[is_at_low] = low[is_at_low]
+    if not step.all():  # a search would only come near a mass at zero
+        zeros = np.zeros(len(low))
+        quantiles[(distribution.below(zeros) < level) & (level <= distribution.cdf(zeros))] = 0
 
-    rows = np.flatnonzero(~is_at_low & np.isfinite(low + high))
+    rows = np.flatnonzero(np.isnan(quantiles) & np.isfinite(low + high))
     open_rows, step = distribution.take(rows), step[rows]
     width = np.maximum(high[rows] - low[rows], step)
     width = np.where(width > 0, width, np.abs(low[rows]) / 4 + (low[rows] == 0))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from modsel.distributions.base import Distribution
+from modsel.distributions.discrete import Classes
 from modsel.distributions.inversion import inverted
 
 
@@ -57,4 +58,4 @@ def mixed(members: Sequence[Distribution], shares: Iterable[float], mean: np.nda
     shares = tuple(map(float, shares))
     if mean is None:
         mean = reduce(np.add, (share * member.mean for member, share in zip(members, shares, strict=True)))
-    return Mixture(mean, tuple(members), shares)
+    return Classes(mean) if mean.ndim > 1 else Mixture(mean, tuple(members), shares)

@@ -54,15 +54,19 @@ class Logarithm:
 
 @dataclass(frozen=True)
 class Root:
-    """A negative z stands for a y of zero. A prediction below zero counts as zero, or its mean would rise again."""
+    """A negative z stands for the least y. A prediction below zero counts as zero, or its mean would rise again."""
 
-    least = 0.0
+    shift: float = 0.0
+
+    @property
+    def least(self) -> float:
+        return -self.shift
 
     def forward(self, y: np.ndarray) -> np.ndarray:
-        return np.where(y < 0, -np.inf, np.sqrt(np.abs(y)))
+        return np.where(y < self.least, -np.inf, np.sqrt(np.abs(y + self.shift)))
 
     def inverse(self, z: np.ndarray) -> np.ndarray:
-        return np.maximum(z, 0) ** 2
+        return np.maximum(z, 0) ** 2 - self.shift
 
     def log_slope(self, z: np.ndarray) -> np.ndarray:
         return -np.log(2 * z)
@@ -75,7 +79,7 @@ class Root:
 
     def smeared(self, predictions: np.ndarray, moments: Sequence[Any]) -> np.ndarray:
         roots = np.maximum(predictions, 0)
-        return roots**2 + 2 * roots * moments[0] + moments[1]
+        return roots**2 + 2 * roots * moments[0] + moments[1] - self.shift
 
     def gradient(self, predictions: np.ndarray, moments: Sequence[Any]) -> list[np.ndarray]:
         roots = np.maximum(predictions, 0)

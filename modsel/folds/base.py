@@ -17,6 +17,7 @@ from modsel.sample.rows import Sample, require_rows, settle
 
 _ENOUGH_RUNS = 10
 MOST_MASKED = 10**10
+_MOST_STRATA = 20  # values of a bare y, past which whole numbers are not taken for classes
 MOST_REPEATS = 10**4
 MOST_CELLS = 5 * 10**8  # repeats × rows
 
@@ -101,7 +102,7 @@ class Folds:
         return sample if self.pieces is None else self.pieces.to_score(sample)
 
     def by_row(self, means: np.ndarray) -> tuple[pd.MultiIndex, np.ndarray]:
-        """Predictions shaped (any, repeats, rows of the membership), as (any, each repeat's predicted rows)."""
+        """Predictions shaped (..., repeats, rows of the membership), as (..., each repeat's predicted rows)."""
         predicted, rows = self.membership.ids >= 0, self.rows
         if self.pieces is not None:  # a row's prediction is the weighted mean of its pieces'
             order = np.argsort(rows, kind="stable")
@@ -112,7 +113,7 @@ class Folds:
         index = pd.MultiIndex(
             [range(len(predicted)), rows], np.nonzero(predicted), names=["repeat", "row"], verify_integrity=False
         )
-        return index, means[:, predicted]
+        return index, means[..., predicted]
 
     def notes(self, sample: Sample) -> list[Note]:
         if self.pieces is not None:
@@ -134,7 +135,7 @@ class Scheme(ABC):
 
     @abstractmethod
     def build(self, sample: Sample, seed: int, classes: np.ndarray | None) -> Folds:
-        """`classes` is the response, where that is binary."""
+        """`classes` is the response, where it has them."""
 
     def resized(self, count: int | None) -> "Scheme | None":
         """So many folds (None: the default) with this scheme's groups, time or space. None if it has none."""
@@ -184,7 +185,8 @@ class Scheme(ABC):
         classes = None
         if y is not None and np.ndim(y) == 1:
             codes, levels = pd.factorize(np.asarray(y)[sample.rows], sort=True)
-            classes = codes if len(levels) == 2 else None
+            are_classes = np.asarray(y).dtype.kind != "f" and len(levels) <= _MOST_STRATA
+            classes = codes if (len(levels) == 2 or are_classes) and codes.min() >= 0 else None
         return iter(scheme.folds(sample, 0, classes))
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:

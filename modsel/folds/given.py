@@ -166,7 +166,9 @@ class Splitter(Scheme):
         if getattr(splitter, "random_state", 0) is None:
             splitter.random_state = seed  # or it would draw from the global generator
         if classes is None and "Stratified" in name:
-            raise ModselError(f"{name} needs a binary response. To stratify on a column, use modsel.KFold(strata=...).")
+            raise ModselError(
+                f"{name} needs a response of classes. To stratify on a column, use modsel.KFold(strata=...)."
+            )
         frame = pd.DataFrame({column: sample[column] for column in sample.columns})
         try:
             membership = _from_pairs(splitter.split(frame, classes, dependence.groups), len(sample), name)

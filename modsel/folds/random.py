@@ -30,7 +30,7 @@ class _Grouped(Scheme):
 class KFold(_Grouped):
     """Shuffled folds, `repeats` times over, that keep `groups` whole.
 
-    `strata` is a column whose mix each fold keeps; "auto", for a binary response; or None.
+    `strata` is a column whose mix each fold keeps; "auto", for a response of classes; or None.
     """
 
     k: int = DEFAULT_FOLDS

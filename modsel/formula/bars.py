@@ -39,7 +39,7 @@ def _bare_bar(after: Sequence[Token]) -> str:
     name = after[0].text if after and after[0].kind in ("name", "quoted") else "group"
     return (
         f"A bar outside parentheses is ambiguous. For a random effect write (1 | {name}), and for fixest's fixed "
-        f"effects add C({name}). pscl's part for zeros, which would be zero=, is not offered. For a logical or, use "
+        f"effects add C({name}). For pscl's zeros write glm(..., zero='~ {name}') or hurdle=, and for a logical or, "
         "I(a | b)."
     )
 

@@ -70,6 +70,11 @@ class Levels:
         return self if labels == self.labels else Levels(self.positions_in(labels), labels, self.contrast)
 
     @property
+    def is_ordered(self) -> bool:
+        """As R's `ordered` leaves it."""
+        return self.contrast is patsy.Poly
+
+    @property
     def has_own_matrix(self) -> bool:
         """Such a contrast may span less than all the levels."""
         return not spans_all_levels(self.contrast)

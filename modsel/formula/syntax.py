@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
@@ -39,6 +39,7 @@ class Formula:
     offsets: tuple[Factor, ...]
     has_dot: bool = False
     random: tuple["RandomTerm", ...] = ()
+    further: Mapping[str, "Formula"] = field(default_factory=dict)  # one-sided ones, by their argument of `glm`
     layouts: dict[Any, Any] = field(default_factory=dict)  # codings worked out, by which factors have levels
 
     @cached_property
@@ -48,7 +49,8 @@ class Formula:
 
     @property
     def all_factors(self) -> list[Factor]:
-        return [*self.factors, *(factor for term in self.random for factor in (*term.columns.factors, *term.grouping))]
+        random = (factor for term in self.random for factor in (*term.columns.factors, *term.grouping))
+        return [*self.factors, *random, *(factor for formula in self.further.values() for factor in formula.factors)]
 
     def keeping(self, terms: Sequence[Term]) -> "Formula":
         return replace(self, terms=tuple(terms), layouts={})
@@ -96,6 +98,21 @@ class Parser:
             raise pointing(problem, text, origin.start, origin.end) from None
         except (RecursionError, MemoryError):
             raise ModselError("The formula is nested too deeply to read. Compute parts of it as columns.") from None
+
+    def with_further(self, formula: Formula, texts: Mapping[str, str], scope: Scope) -> Formula:
+        """Each text is a one-sided formula. As in glmmTMB, "~ ." stands for the main one's terms."""
+        further = {}
+        for name, text in texts.items():
+            if text == "~ .":
+                further[name] = Formula(formula.response, formula.terms, formula.intercept, ())
+                continue
+            further[name] = own = self.parse(f"{formula.response.label} {text}", scope)
+            if own.random or own.has_dot or not (own.terms or own.intercept or own.offsets):
+                raise ModselError(
+                    f"{name}= takes fixed terms, or '~ .' alone for those of the main formula, and not {text!r}. Write "
+                    "them out, and leave random terms to the main formula."
+                )
+        return replace(formula, further=further) if further else formula
 
     def _parse(self, text: str, scope: Scope) -> Formula:
         tokens = tokenize(text)

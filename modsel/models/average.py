@@ -9,6 +9,7 @@ confidence distributions, as in Turek and Fletcher's tail-area interval, so they
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -66,7 +67,7 @@ class Average(Fitted):
         return all(fit.is_positive for fit, _ in self.members)
 
     def means(self, sample: Sample) -> np.ndarray:
-        return sum((share * fit.means(sample) for fit, share in self.members), np.zeros(len(sample)))
+        return reduce(np.add, (share * fit.means(sample) for fit, share in self.members))
 
     def _mixed(self, distributions: Sequence[Distribution], sample: Sample) -> Distribution:
         mean = None if self.typical is self.members else self.means(sample)
@@ -81,8 +82,9 @@ class Average(Fitted):
         return self._mixed([fit.of_own_rows(sample) for fit, _ in self.typical], sample)
 
     def confidence(self, sample: Sample) -> Confidence:
-        mixture = self._mixed([fit.confidence(sample).distribution for fit, _ in self.typical], sample)
-        variances = np.zeros(len(sample))
+        each = [fit.confidence(sample).distribution for fit, _ in self.typical]
+        mixture = mixed(each, (share for _, share in self.typical), self.means(sample).ravel())
+        variances = np.zeros(len(mixture.mean))
         for fit, share in self.members:
             own = fit.confidence(sample)
             variances += share * (own.se**2 + (own.distribution.mean - mixture.mean) ** 2)
@@ -125,13 +127,20 @@ def _shared_codings(each: Sequence[Coefficients]) -> dict[Hashable, tuple[str, H
 
 def _names(each: Sequence[Coefficients]) -> dict[Hashable, tuple[str, ...]]:
     """Every coefficient under its first spelling, by order of interaction. Unlike ones of one name are numbered."""
-    first: dict[Hashable, tuple[str, ...]] = {}
+    first: dict[Hashable, tuple[int, tuple[str, ...]]] = {}
     for one in each:
-        for identity, parts in zip(one.identities or one.parts, one.parts, strict=True):
-            first.setdefault(identity, parts)
+        groups = one.groups or [0] * len(one.parts)
+        for identity, group, parts in zip(one.identities or one.parts, groups, one.parts, strict=True):
+            first.setdefault(identity, (group, parts))
+
+    def rank(identity: Hashable) -> tuple[int, bool, int]:
+        group, parts = first[identity]
+        return group, not parts[0].endswith("Intercept"), len(parts)
+
     names: dict[Hashable, tuple[str, ...]] = {}
     uses: Counter[tuple[str, ...]] = Counter()
-    for identity, parts in sorted(first.items(), key=lambda pair: (pair[1] != ("Intercept",), len(pair[1]))):
+    for identity in sorted(first, key=rank):
+        parts = first[identity][1]
         uses[parts] += 1
         names[identity] = parts if uses[parts] == 1 else (*parts[:-1], f"{parts[-1]} #{uses[parts]}")
     return names

@@ -92,6 +92,11 @@ class Procedure(ABC):
     def fit(self, sample: Sample, detail: Detail) -> Fitted: ...
 
     @property
+    @abstractmethod
+    def shape(self) -> tuple[int, ...]:
+        """Of one row's mean."""
+
+    @property
     def engines(self) -> Engines | None:
         """A function that takes all candidates that name it, by number, and records why any cannot be fitted.
 
@@ -126,6 +131,10 @@ class Candidate(Procedure):
     libraries: ClassVar[tuple[str, ...]] = ()  # whose versions the methods paragraph should add
 
     @property
+    def shape(self) -> tuple[int, ...]:
+        return self.setting.response.shape
+
+    @property
     def basis(self) -> Basis | None:
         """What its likelihood and log loss measure. None if it has no distribution of its own."""
         return self.setting.family.basis
@@ -154,18 +163,23 @@ class Candidate(Procedure):
 
     def learned(self, sample: Sample) -> list[str]:
         """What each fold learns again, beside coefficients."""
-        return [factor.label for factor in Design.of(self.setting.formula, sample).learned]
+        formulas = [self.setting.formula, *self.setting.formula.further.values()]
+        return [factor.label for formula in formulas for factor in Design.of(formula, sample).learned]
 
     def method_of_fitting(self) -> list[str]:
         """Sentences for the methods paragraph, where a reader would not assume them."""
         return []
 
     def most_parameters(self, sample: Sample) -> int:
-        """Where it has a `design_effect`: the largest candidate's is the one that criteria use."""
+        """Criteria use the `design_effect` or the `overdispersion` of the largest candidate that has one."""
         return 0
 
     def design_effect(self, sample: Sample) -> tuple[float, float] | None:
         """Under sampling weights, its log-likelihood and then its mean design effect."""
+        return None
+
+    def overdispersion(self, sample: Sample) -> tuple[float, float] | None:
+        """Under a fixed variance, its log-likelihood and then Pearson's statistic over its degrees of freedom."""
         return None
 
     def check_criterion(self, by: str) -> None:

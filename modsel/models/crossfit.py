@@ -1,5 +1,6 @@
 """The one loop over folds. Candidates go to their engines first; what those decline, and all else, is refitted."""
 
+import math
 from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 from contextlib import closing
@@ -47,7 +48,7 @@ class CrossFit:
 
     def _refit(self, declined: np.ndarray, work: Work, watched: Container[int]) -> None:
         membership, whole = self.membership, self.whole
-        keep = are_few(len(whole.candidates), membership)
+        keep = are_few(len(whole.candidates) * math.prod(whole.shape), membership)
         one_a_task = work.n_jobs != 1 and any(candidate.is_slow for candidate in whole.candidates)
         plan = []  # for each task, its fold and its candidates
         for fold in np.flatnonzero(declined.any(axis=0)).tolist():
@@ -73,13 +74,17 @@ class CrossFit:
         fits = list(self.refits.get(number, {}).values())
         if self._is_fast[number]:
             engine, member = self.whole.places[number]
-            fits = [*(Refit(unseen=rows) for rows in self._fold_fits[engine].unseen(member)), *fits]
+            own = self._fold_fits[engine]
+            fits = [*(Refit(unseen=rows) for rows in own.unseen(member)), *fits]
+            fits += [Refit(problems=problems) for problems in own.problems(member)]
         return told_once(fits, known, self.membership.count) if fits else []
 
     @np.errstate(all="ignore")
     def held_out(self, which: Which, repeats: slice) -> Forecast:
         membership = self.membership.within(repeats)
-        builder = ForecastBuilder(len(which), membership.repeats, membership.n, self.whole.detail > Detail.MEANS)
+        builder = ForecastBuilder(
+            len(which), membership.repeats, membership.n, self.whole.shape, self.whole.detail > Detail.MEANS
+        )
         is_alive = ~np.isin(which, list(self.failures)) if self.failures else np.ones(len(which), bool)
         fast = np.flatnonzero(is_alive & self._is_fast[which])
         for engine, positions, members in self.whole.by_engine(which[fast]):
@@ -133,7 +138,7 @@ def _check_size(candidates: Sequence[Procedure], membership: Membership) -> None
             sum(candidate.engines is None or candidate.keeps_predictions for candidate in candidates)
             * membership.ids.size
         )
-    if held > MOST_HELD:
+    if (held := held * math.prod(candidates[0].shape)) > MOST_HELD:
         raise ModselError(
             f"The candidates would make {held:,} held-out predictions, past the limit of {MOST_HELD:,} that can be "
             "kept. Use fewer candidates or repeats."

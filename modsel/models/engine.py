@@ -5,13 +5,14 @@ It may decline any fold that it is not sure of, which is then refitted. So it mu
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from modsel.algebra.membership import Membership
 from modsel.distributions.base import Distribution
 from modsel.models.findings import Detail, Evidence
+from modsel.notes import Note
 
 
 class FoldFits(ABC):
@@ -28,6 +29,10 @@ class FoldFits(ABC):
 
     def unseen(self, member: int) -> Iterator[dict[str, np.ndarray]]:
         """For each sound fold that lacks some level: by factor, the held-out rows that have it."""
+        return iter(())
+
+    def problems(self, member: int) -> Iterator[Sequence[Note]]:
+        """For each sound fold that has any, those that its refit would report."""
         return iter(())
 
 

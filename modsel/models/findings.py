@@ -43,11 +43,15 @@ class Coefficients:
     scale: str = "an unstated scale"  # coefficients on different scales cannot be averaged
     identities: Sequence[Hashable] = ()  # equal for the same column, however it was spelled; by default, the names
     codings: Mapping[Hashable, tuple[str, Hashable]] = field(default_factory=dict)  # by term, its name and contrasts
+    groups: Sequence[int] = ()  # for each, the linear predictor that it belongs to, if there are several
 
 
 @dataclass(frozen=True)
 class Confidence:
-    """How well each row's mean is known. The distribution is of that mean, and its quantiles are the limits."""
+    """How well each row's mean is known. The distribution is of that mean, and its quantiles are the limits.
+
+    For classes there is an entry for each class of the first row, then of the second, and so on.
+    """
 
     distribution: Distribution
     se: np.ndarray

@@ -1,10 +1,12 @@
-"""A formula, alone or through `glm`, as a Spec. It becomes a regression, or a mixed model if it has random terms."""
+"""A formula, alone or through `glm`, as a Spec. Its family and its random terms decide what candidate it becomes."""
 
 from dataclasses import dataclass
 
 from modsel.errors import ModselError, one_of
 from modsel.models.base import Candidate, Setting
-from modsel.models.families.catalogue import family_named
+from modsel.models.families.catalogue import family_named, with_options
+from modsel.models.families.joint import JointFamily
+from modsel.models.joint.candidate import JointRegression
 from modsel.models.mixed.candidate import Mixed
 from modsel.models.regression.candidate import Regression
 from modsel.models.spec import Spec, scope_of
@@ -18,22 +20,42 @@ class FormulaSpec(Spec):
 
     @property
     def name(self) -> str:
-        return self.formula if self.family is None else f"{self.formula} [{self.family}{', REML' if self.reml else ''}]"
+        if self.family is None:
+            return self.formula
+        return f"{self.formula} [{self.family.in_full}{', REML' if self.reml else ''}]"
 
     def candidate(self, setting: Setting) -> Candidate:
-        return Mixed(setting, self.reml) if setting.formula.random else Regression(setting)
+        if setting.formula.random:
+            return Mixed(setting, self.reml)
+        return JointRegression(setting) if isinstance(setting.family, JointFamily) else Regression(setting)
 
     def candidates(self, name: str, setting: Setting) -> dict[str, Candidate]:
         return {name: self.candidate(setting)}
 
 
-def glm(formula: str, family: str, link: str | None = None, *, reml: bool = False) -> Spec:
-    """A candidate with its own family: gaussian, binomial, poisson, negbin, gamma or inverse_gaussian.
+def glm(
+    formula: str,
+    family: str,
+    link: str | None = None,
+    *,
+    zero: str | None = None,
+    hurdle: str | None = None,
+    dispersion: str | None = None,
+    power: float | None = None,
+    reml: bool = False,
+) -> Spec:
+    """A candidate with its own family.
 
-    `reml=True` estimates a linear mixed model's variances by REML. Its criteria still come from maximum likelihood.
+    family      gaussian, binomial, poisson, negbin, gamma, inverse_gaussian, multinomial, ordinal, beta, betabinomial,
+                tweedie, quasipoisson or quasibinomial.
+    zero        A one-sided formula, such as "~ 1", for the logit of an added zero among counts.
+    hurdle      One for the logit of any zero, among counts or among gamma or beta values.
+    dispersion  One for the logarithm of the family's sigma, theta, phi or dispersion.
+    power       Tweedie's, which is otherwise estimated.
+    reml        Estimates a linear mixed model's variances by REML. Its criteria still come from maximum likelihood.
     """
-    chosen = family_named(family, link)
+    chosen = with_options(family_named(family, link), zero=zero, hurdle=hurdle, dispersion=dispersion, power=power)
     one_of("reml", reml, (False, True))
     if reml and not chosen.is_least_squares:
-        raise ModselError(f"REML is for linear mixed models, and not for the {chosen} family. Leave reml= out.")
-    return FormulaSpec(formula, scope_of(formula), chosen, reml)
+        raise ModselError(f"REML is for linear mixed models, and not for the family {chosen}. Leave reml= out.")
+    return FormulaSpec(formula, scope_of(formula, *chosen.formulas.values()), chosen, reml)

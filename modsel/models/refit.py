@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from modsel.distributions.base import Distribution
+from modsel.distributions.base import Distribution, count_undefined
 from modsel.errors import FitError, ModselError, counted
 from modsel.models.base import Fitted, Procedure
 from modsel.models.findings import Detail
@@ -41,7 +41,7 @@ def refit(
         try:
             fit = candidate.fit(training, detail)
             predicted = fit.predict(testing)
-            if bad := np.count_nonzero(~np.isfinite(predicted.mean)):
+            if bad := count_undefined(predicted.mean):
                 raise FitError(f"its prediction is undefined in {counted(bad, 'row')}")
         except ModselError as error:
             done[number] = Refit(failure=str(error))

@@ -42,7 +42,7 @@ class Spec(Portable, ABC):
         return self.candidates(name, setting)
 
 
-def scope_of(formula: Any) -> Scope:
+def scope_of(formula: Any, *further: str) -> Scope:
     if not isinstance(formula, str):
         raise ModselError(f"A formula is text, such as 'y ~ x', not {type(formula).__name__}.")
-    return capture(formula, caller_names())
+    return capture(" ".join([formula, *further]), caller_names())

@@ -23,6 +23,7 @@ from modsel.scoring.tiles import Which
 class WholeFits:
     def __init__(self, candidates: Sequence[Procedure], sample: Sample, detail: Detail) -> None:
         self.candidates, self.sample, self.detail = candidates, sample, detail
+        self.shape = candidates[0].shape  # of one mean
         self.failures: dict[int, str] = {}  # of those that have an engine
         self._fits: dict[int, Fitted | str] = {}  # of the others; or the reason that there is none
 
@@ -99,7 +100,7 @@ class WholeFits:
                     predicted[position] = fit.predict(self.sample)
         if len(which) == len(predicted) == 1:  # nothing to copy
             return Forecast.of(predicted[0])
-        builder = ForecastBuilder(len(which), 1, len(self.sample), self.detail > Detail.MEANS)
+        builder = ForecastBuilder(len(which), 1, len(self.sample), self.shape, self.detail > Detail.MEANS)
         for position, distribution in predicted.items():
             builder.put(position, EVERY, distribution)
         return builder.forecast()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
@@ -124,10 +124,10 @@ def complexity(frame: pd.DataFrame, label: str, band: tuple[float, float], ax: A
 
 
 def reliability(
-    y: ArrayLike, curves: Mapping[str, ArrayLike], weights: ArrayLike | None, ax: Axes | None = None
+    curves: Mapping[str, tuple[ArrayLike, ArrayLike]], weights: ArrayLike | None, ax: Axes | None = None
 ) -> Axes:
     """The observed rate against the predicted probability, in up to ten bins of about equal weight."""
-    points = {name: _binned(probability, y, weights, 10) for name, probability in curves.items()}
+    points = {name: _binned(probability, y, weights, 10) for name, (y, probability) in curves.items()}
     ax = _curves(ax, points, "o")
     # With a rare event every point lies near zero.
     top = min(1, 1.1 * max((np.max(pair, initial=0) for pair in points.values()), default=1)) or 1
@@ -141,6 +141,27 @@ def roc(curves: Mapping[str, tuple[ArrayLike, ArrayLike]], ax: Axes | None = Non
     ax = _curves(ax, curves, "")
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     label_axes(ax, "false positive rate", "true positive rate")
+    return ax
+
+
+def confusion(weights: np.ndarray, labels: Sequence[str], label: str, ax: Axes | None = None) -> Axes:
+    """How the rows of each class were classed. `weights` is shaped (observed, predicted)."""
+    count, side = len(labels), min(3 + 0.3 * len(labels), 12)
+    ax = prepare(ax, side + 0.8, side)
+    totals = weights.sum(axis=1, keepdims=True)
+    shares = np.divide(weights, totals, out=np.full(weights.shape, np.nan), where=totals > 0)
+    image = ax.imshow(shares, "Blues", vmin=0, vmax=1)
+    ax.figure.colorbar(image, ax=ax, label="share of the observed class", aspect=30)
+    names, size = shorten(labels), min(FONT, 500 / count)
+    slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    ax.set_xticks(range(count), names, fontsize=size, **(slant if count * max(map(len, names)) > 30 else {}), **LITERAL)
+    rows = [f"{name} ({share:.0%})" for name, share in zip(names, totals[:, 0] / totals.sum(), strict=True)]
+    ax.set_yticks(range(count), rows, fontsize=size, **LITERAL)
+    ax.tick_params(length=0)
+    for row, column in np.argwhere(shares >= 0.005) if count <= 26 else ():
+        share = shares[row, column]
+        ax.text(column, row, f"{share:.0%}", ha="center", va="center", size=FONT - 1, c="w" if share > 0.6 else "k")
+    label_axes(ax, f"predicted {label}", f"observed {label} (share of rows)")
     return ax
 
 

@@ -27,6 +27,7 @@ KINDS = (
     "complexity",
     "reliability",
     "roc",
+    "confusion",
     "residuals",
     "uniformity",
     "folds",
@@ -45,25 +46,53 @@ def draw(charts: Charts, kind: str, ax: Any) -> Any:
     return charts[kind](ax)
 
 
-def of_predictions(target: Target, source: Callable[[], tuple[Truth, Mapping[str, np.ndarray]]]) -> Charts:
-    """`source()` gives the truth and some curves, of which the last is the shipped model's."""
+def of_predictions(
+    target: Target,
+    source: Callable[[], tuple[Truth, Mapping[str, np.ndarray]]],
+    classed: Callable[[], tuple[Truth, np.ndarray]],
+) -> Charts:
+    """`source()` gives the truth and some curves, of which the last is the shipped model's.
+
+    `classed()` gives the truth and the number of the class that each row was given.
+    """
+    labels = [str(label) for label in target.response.classes or ("non-event", "event")]
+
+    def against_the_rest() -> tuple[Truth, dict[str, tuple[np.ndarray, np.ndarray]]]:
+        """By curve, the events and their probabilities."""
+        truth, curves = source()
+        if not target.kind.has_classes:
+            return truth, {name: (truth.y, means) for name, means in curves.items()}
+        (means,) = curves.values()
+        return truth, dict(zip(labels, zip(truth.indicators.T, means.T, strict=True), strict=True))
 
     def reliability(ax: Any) -> Any:
-        truth, curves = source()
-        return plots.reliability(truth.y, curves, truth.weights, ax)
+        truth, curves = against_the_rest()
+        return plots.reliability(curves, truth.weights, ax)
 
     def roc(ax: Any) -> Any:
-        truth, curves = source()
-        if not truth.y.any() or (truth.y == 1).all():
+        truth, curves = against_the_rest()
+        drawn = {
+            name: roc_curve(y, means, truth.shares) for name, (y, means) in curves.items() if y.any() and (y < 1).any()
+        }
+        if not drawn:
             raise ModselError("An ROC curve needs both classes, and these rows hold one. Score more rows.")
-        return plots.roc({name: roc_curve(truth.y, means, truth.shares) for name, means in curves.items()}, ax)
+        return plots.roc(drawn, ax)
+
+    def confusion(ax: Any) -> Any:
+        truth, given = classed()
+        seen = truth.indicators if target.kind.has_classes else np.column_stack([1 - truth.y, truth.y])
+        counts = np.array([np.bincount(given, truth.shares * own, len(labels)) for own in seen.T])
+        return plots.confusion(counts, labels, target.response.factor.label, ax)
 
     def residuals(ax: Any) -> Any:
         truth, curves = source()
         means = list(curves.values())[-1]
         return plots.residuals(means, truth.y - means, target.response.factor.label, ax)
 
-    return {**({"reliability": reliability, "roc": roc} if target.kind.has_classes else {}), "residuals": residuals}
+    if target.kind.has_classes:
+        return {"confusion": confusion, "reliability": reliability, "roc": roc}
+    of_classes: Charts = {"reliability": reliability, "roc": roc, "confusion": confusion}
+    return (of_classes if target.kind.is_binary else {}) | {"residuals": residuals}
 
 
 def of_residuals(source: Callable[[], QuantileResiduals]) -> Charts:
@@ -72,7 +101,7 @@ def of_residuals(source: Callable[[], QuantileResiduals]) -> Charts:
 
 def of_standings(standings: Standings, table: pd.DataFrame, best: str) -> Charts:
     rows = table[(np.arange(len(table)) < _MOST_CANDIDATES) | (table.index == best)]
-    by, charts = standings.weighing, {}
+    by, charts = standings.contest.weighing, {}
     if standings.cv is not None:
         folds, metric = standings.cv.folds, standings.contest.metric
         label = f"{phrases.scored_on(standings.contest)} {metric.title}"

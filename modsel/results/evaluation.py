@@ -15,6 +15,7 @@ from modsel.notes import Note
 from modsel.report.document import Report
 from modsel.report.table import Column, Table
 from modsel.results import charts, phrases
+from modsel.results.classes import classes_of
 from modsel.results.new_rows import NewRows, require_defined
 from modsel.results.predictor import Predictor, digest_of
 from modsel.results.printable import ColumnNames, Printable, picked
@@ -23,6 +24,7 @@ from modsel.scoring.forecast import Forecast
 from modsel.scoring.metrics import Metric
 from modsel.scoring.scores import Scores, single
 from modsel.scoring.tiles import Tile
+from modsel.scoring.truth import Truth
 from modsel.selection.contest import with_groupings
 
 F = TypeVar("F")  # always Fit, which makes evaluations and so cannot be named here
@@ -111,7 +113,7 @@ class Evaluation(Printable, Generic[F]):
         predictor, y = self._predictor, self._truth.y
         if len(y) == predictor.provenance.count and digest_of(y) == predictor.provenance.digest:
             yield Note("These seem to be the training rows, whose scores flatter the model")
-        if predictor.target.kind.has_classes and (not y.any() or (y == 1).all()):
+        if predictor.target.kind.is_binary and (not y.any() or (y == 1).all()):
             yield Note("These rows hold a single class, so scores that need both are empty")
         yield from self._sample.drop_note()
         fitted = predictor.fitted(Detail.MEANS)
@@ -182,10 +184,13 @@ class Evaluation(Printable, Generic[F]):
         )
         return " ".join([scored, *map(Note.for_paper, [*self._predictor.provenance.decisions, *self._notes()])])
 
+    def _classes(self) -> tuple[Truth, np.ndarray]:
+        return self._truth, classes_of(self._means, self.threshold)
+
     def plot(self, kind: str | None = None, ax: Any = None) -> Any:
-        """Draw "reliability" or "roc" for a binary response, "residuals" or "uniformity". Returns the axes."""
+        """Draw "reliability", "roc" or "confusion" for classes, "residuals" or "uniformity". Returns the axes."""
         raw = self._raw_means
         curves = {self._kind: self._means} if raw is None else {"raw": raw, "calibrated": self._means}
-        plots = charts.of_predictions(self._predictor.target, lambda: (self._truth, curves))
+        plots = charts.of_predictions(self._predictor.target, lambda: (self._truth, curves), self._classes)
         plots |= charts.of_residuals(self._residuals)
         return charts.draw(plots, kind or next(iter(plots)), ax)

@@ -15,6 +15,7 @@ from modsel.notes import Note
 from modsel.report.document import Report
 from modsel.report.table import Column, Table
 from modsel.results import phrases
+from modsel.results.classes import labelled, likeliest_of
 from modsel.results.evaluation import Evaluation
 from modsel.results.new_rows import NewRows
 from modsel.results.predictor import Predictor
@@ -63,6 +64,8 @@ class Fit(Printable):
     ) -> Any:
         """The means, as a Series aligned with `frame`, and NaN where a predictor is missing.
 
+        For several classes it is a frame, with a column of probabilities for each.
+
         frame       A frame, a dict of columns, one record, or a list of records.
         interval    "prediction", for a new response, or "confidence", for its mean. The answer is then a frame of
                     `prediction`, `low` and `high`, and for the second also `se`.
@@ -76,15 +79,14 @@ class Fit(Printable):
         return rows.intervals(interval, level, unseen, calibrated)
 
     def classify(self, frame: Any, *, unseen: str = "error") -> pd.Series:
-        """Class labels: the event wherever its probability is at least `threshold`."""
+        """Class labels: the likeliest or, for a binary response, the event wherever it reaches `threshold`."""
         target = self._predictor.target
-        if not target.kind.has_classes:
-            raise ModselError(f"Only a binary response has classes, and this one is {target.kind}. Use predict().")
-        probability = self.predict(frame, unseen=unseen)
-        labels = pd.Series(target.response.classes or (0, 1)).to_numpy()
-        is_event = probability.to_numpy() >= self.threshold
-        classes = pd.Series(labels[is_event.astype(int)], probability.index, name=probability.name)
-        return classes.where(probability.notna().to_numpy())
+        if not (target.kind.is_binary or target.kind.has_classes):
+            raise ModselError(f"A {target.kind} response has no classes. Use predict().")
+        chances = self.predict(frame, unseen=unseen)
+        if target.kind.has_classes:
+            return labelled(target.response, likeliest_of(chances))
+        return labelled(target.response, (chances >= self.threshold) + 0 * chances)  # NaN stays NaN
 
     def evaluate(self, frame: Any) -> "Evaluation[Fit]":
         """Its scores on `frame`, in the table's metrics, with 95% intervals."""
@@ -111,7 +113,7 @@ class Fit(Printable):
 
     @property
     def parameters(self) -> pd.Series:
-        """All but the coefficients: `sigma`, `dispersion` or `theta`, and the SDs and correlations of effects."""
+        """All but the coefficients: the family's, such as `sigma` or `theta`, and those of any random effects."""
         found = self._predictor.fitted(Detail.INFERENCE).model.parameters()
         return pd.Series(found, name="estimate", dtype=float).rename_axis("parameter")
 

@@ -43,6 +43,8 @@ def _models(standings: Standings) -> Iterator[str]:
     target, candidates, sample = standings.contest.target, standings.contest.candidates, standings.sample
     response, classes = target.response.factor.label, target.response.classes
     event = "" if classes is None else f", with {classes[1]} as the event,"
+    if classes is not None and target.response.shape:
+        event = f", with the classes {_series(list(map(str, classes)), ' < ' if target.response.is_ordered else ', ')},"
     weighted = f", with {target.weights} as {sample.weights_type} weights" if target.weights else ""
     yield f"We modelled {response}{event} on {phrases.rows(sample, 'complete row')}{weighted}."
     described = [candidate.description(name) for name, candidate in candidates.items()]

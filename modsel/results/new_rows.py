@@ -1,5 +1,6 @@
 """A new frame, read as a model's training rows were, and what the model predicts for it."""
 
+import math
 from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
@@ -8,11 +9,13 @@ import numpy as np
 import pandas as pd
 
 from modsel.algebra.membership import chunks
+from modsel.distributions.base import count_undefined
 from modsel.errors import ModselError, counted, listing, one_of
 from modsel.formula.reader import Reader, factors_of
 from modsel.models.base import Fitted
 from modsel.models.families.weights import have_precisions
 from modsel.models.findings import Detail
+from modsel.results.classes import class_index, labelled, likeliest_of
 from modsel.results.predictor import Predictor
 from modsel.sample.frames import as_frame, shift_notes
 from modsel.sample.rows import Sample, require_rows
@@ -33,7 +36,7 @@ def _as_frame(data: Any) -> pd.DataFrame:
 
 
 def require_defined(means: np.ndarray) -> np.ndarray:
-    if bad := np.count_nonzero(~np.isfinite(means)):
+    if bad := count_undefined(means):
         raise ModselError(f"The prediction is undefined in {counted(bad, 'row')}, far outside the data. Drop them.")
     return means
 
@@ -45,10 +48,12 @@ class NewRows:
         if not set(self.frame.columns[-1:]) <= set(self.response.factor.columns):  # the response may be left blank
             shift_notes(self.frame)
 
-    def aligned(self, values: np.ndarray, sample: Sample) -> pd.Series:
-        """With the frame, and NaN in the rows that the sample lacks."""
-        every = np.full(len(self.frame), np.nan)
+    def aligned(self, values: np.ndarray, sample: Sample) -> Any:
+        """With the frame, and NaN in the rows that the sample lacks. For classes, it has a column for each."""
+        every = np.full((len(self.frame), *values.shape[1:]), np.nan)
         every[sample.rows] = values
+        if values.ndim > 1:
+            return pd.DataFrame(every, self.frame.index, class_index(self.response))
         return pd.Series(every, self.frame.index, name=self.response.factor.label)
 
     def _model(self, detail: Detail, calibrated: bool) -> Fitted:
@@ -88,10 +93,10 @@ class NewRows:
         sample = reader.read(self.frame, "The model", like=self.like)
         return reader.without_empty_trials(self.frame, sample, response, like=self.like) if len(sample) else sample
 
-    def means(self, sample: Sample, unseen: str, calibrated: bool) -> pd.Series:
+    def means(self, sample: Sample, unseen: str, calibrated: bool) -> Any:
         one_of("unseen", unseen, ("error", "average"))
         if not len(sample):
-            return self.aligned(np.empty(0), sample)
+            return self.aligned(np.empty((0, *self.response.shape)), sample)
         model = self._model(Detail.MEANS, calibrated)
         means = require_defined(model.means(sample))
         if unseen == "error" and (found := model.unseen(sample)):
@@ -122,17 +127,30 @@ class NewRows:
                 "A calibrated probability has no confidence interval, since the calibration's own error is unknown. "
                 "Pass calibrated=False for that of the model beneath it."
             )
+        if self.response.shape and not is_of_mean and not self.response.is_ordered:
+            raise ModselError(
+                "Classes without an order have no prediction interval. Read their probabilities from predict(), or ask "
+                "for interval='confidence'."
+            )
         model = self._model(Detail.INFERENCE if is_of_mean else Detail.DISTRIBUTION, calibrated and not is_of_mean)
         sample = self.to_predict()
         means = self.means(sample, unseen, calibrated)
         sample = sample if is_of_mean else self._with_precisions()
         names, limits = (["low", "high", "se"], _of_mean) if is_of_mean else (["low", "high"], _of_response)
-        values = np.empty((len(names), len(sample)))
-        for rows in chunks(len(sample), 2):  # a mixture holds arrays for each of its members
+        shape = self.response.shape if is_of_mean else ()
+        values = np.empty((len(names), len(sample), *shape))
+        for rows in chunks(len(sample), 2 * math.prod(shape)):  # a mixture holds arrays for each of its members
             part = sample if len(sample) == rows.stop - rows.start else sample.take(np.arange(rows.start, rows.stop))
-            values[:, rows] = limits(model, part, (1 - level) / 2)
-        columns = {name: self.aligned(own, sample).to_numpy() for name, own in zip(names, values, strict=True)}
-        return pd.DataFrame({"prediction": means.to_numpy(), **columns}, self.frame.index)
+            values[:, rows] = np.reshape(limits(model, part, (1 - level) / 2), (len(names), -1, *shape))
+        columns = {"prediction": means} | {
+            name: self.aligned(own, sample) for name, own in zip(names, values, strict=True)
+        }
+        if shape:
+            return pd.concat(columns, axis=1)
+        if self.response.shape:
+            columns["prediction"] = likeliest_of(means)
+            columns = {name: labelled(self.response, own) for name, own in columns.items()}
+        return pd.DataFrame({name: own.array for name, own in columns.items()}, self.frame.index)
 
 
 def _of_response(model: Fitted, sample: Sample, tail: float) -> list[np.ndarray]:

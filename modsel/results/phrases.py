@@ -21,7 +21,7 @@ _FOLDS_INSPECTED = 20
 def response(target: Target) -> str:
     label, classes = target.response.factor.label, target.response.classes
     weighted = f", weighted by {target.weights}" if target.weights else ""
-    return (label if classes is None else f"{label} = {classes[1]}") + weighted
+    return (label if classes is None or target.response.shape else f"{label} = {classes[1]}") + weighted
 
 
 def rows(sample: Sample, noun: str = "row") -> str:
@@ -54,7 +54,9 @@ def errors(dependence: Dependence, sample: Sample) -> list[str]:
 
 
 def families(target: Target) -> str:
-    return ", ".join(map(str, target.families)) or ("binomial" if target.kind.has_classes else target.kind.name)
+    return ", ".join(dict.fromkeys(map(str, target.families))) or (
+        "binomial" if target.kind.is_binary else target.kind.name
+    )
 
 
 def scored_on(contest: Contest) -> str:
@@ -69,7 +71,7 @@ def worded(template: str, contest: Contest) -> str:
     """Some of a Rule's wording, filled in."""
     is_highest = contest.metric.greater_is_better if contest.is_ranked_by_metric else contest.by == "adj_r2"
     best = f"{'highest' if is_highest else 'lowest'} {ranking(contest)}"
-    return template.format(best=best, criterion=CRITERIA.get(contest.by, "AICc"))
+    return template.format(best=best, criterion=CRITERIA[contest.weighing])
 
 
 def reason(selection: Selection) -> str:

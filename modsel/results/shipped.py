@@ -92,7 +92,7 @@ class Shipped(Printable):
         return self.chosen.predict(frame, interval, level, unseen=unseen, calibrated=calibrated)
 
     def classify(self, frame: Any, *, unseen: str = "error") -> pd.Series:
-        """Class labels from `chosen`: the event wherever its probability is at least `threshold`."""
+        """Class labels from `chosen`: see `Fit.classify`."""
         return self.chosen.classify(frame, unseen=unseen)
 
     def evaluate(self, frame: Any) -> Evaluation[Fit]:

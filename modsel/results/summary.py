@@ -34,20 +34,26 @@ def _default_columns(selection: Selection, standings: Standings, table: pd.DataF
     contest, by = selection.contest, selection.contest.by
     asked = [getattr(metric, "name", metric) for metric in selection.options.metrics]
     if standings.cv is None:
-        names = ["k", "loglik", by, f"delta_{standings.weighing}", "weight", *(f"train_{name}" for name in asked)]
+        names = [
+            "k",
+            "loglik",
+            by,
+            f"delta_{standings.contest.weighing}",
+            "weight",
+            *(f"train_{name}" for name in asked),
+        ]
     else:
         beside = [*contest.target.kind.printed, *asked, *(["cost"] if selection.options.costs else [])]
         ranking = [] if contest.is_ranked_by_metric else [by, f"delta_{by}"]
         names = ["k", *ranking, f"cv_{contest.metric.name}", "diff", *(f"cv_{name}" for name in beside)]
-        names += selection.rule.columns
+        names += [name.format(criterion=contest.weighing) for name in selection.rule.columns]
 
     counts = table.count()
     # A lone figure has nothing to differ from.
     useful = {name for name in table if counts[name] > (name.startswith("delta_") or name in ("diff", "weight"))}
     names = [name for name in dict.fromkeys(names) if name in useful]
-    spare = [
-        name for name in ("delta_aicc", "delta_bic", "r2_marginal", "adj_r2") if name in useful and name not in names
-    ]
+    deltas = ["delta_qaicc"] if contest.is_quasi else ["delta_aicc", "delta_bic"]
+    spare = [name for name in (*deltas, "r2_marginal", "adj_r2") if name in useful and name not in names]
     return names + spare[: max(0, _FEW - len(names))]
 
 

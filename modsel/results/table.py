@@ -9,19 +9,21 @@ import pandas as pd
 from modsel.errors import ModselError
 from modsel.formula.identity import Identities
 from modsel.formula.syntax import Term, term_name
-from modsel.scoring.criteria import CRITERIA, lowest
+from modsel.scoring.criteria import lowest
 from modsel.selection import remarks
 from modsel.selection.standings import ROUNDING, Standings
 
 
 def full_table(standings: Standings, shares: np.ndarray) -> pd.DataFrame:
     target, order, k = standings.contest.target, standings.order, standings.k
+    if standings.contest.is_quasi:  # QAIC counts the overdispersion
+        k = k + np.array([one.stated_k is None for one in standings.candidates])
     columns: dict[str, Any] = {
         "k": k.astype(int) if (k == k.round()).all() and np.isfinite(k).all() else k,
         "loglik": standings.loglik,
     }
-    columns |= {name: standings.in_sample(name) for name in CRITERIA}
-    columns |= {f"delta_{name}": standings.deltas(name) for name in CRITERIA}
+    columns |= {name: standings.in_sample(name) for name in standings.criterion_names}
+    columns |= {f"delta_{name}": standings.deltas(name) for name in standings.criterion_names}
     columns["weight"] = standings.akaike.by_row
     if target.kind.is_continuous:
         columns |= {name: standings.in_sample(name) for name in ("r2", "adj_r2")}

@@ -46,7 +46,7 @@ def _ranked(tile: Tile) -> Iterator[tuple[np.ndarray, ...]]:
         order = values.argsort(axis=-1) + np.arange(0, cells.size, cells.shape[1])[:, None]
         cells = cells.take(order)
         values.sort(axis=-1)
-        yield folds, cells, events.take(cells), others.take(cells), starts_of_ties(values, tile.truth.kind.has_classes)
+        yield folds, cells, events.take(cells), others.take(cells), starts_of_ties(values, tile.truth.kind.is_binary)
 
 
 def _below(weights: np.ndarray, starts: np.ndarray) -> np.ndarray:
@@ -89,10 +89,10 @@ class Auc(BuiltIn):
 @dataclass(frozen=True)
 class Gini(Auc):
     def least_worth(self, truth: Truth, rows: slice | np.ndarray, score: float) -> float:
-        return 2 * super().least_worth(truth, rows, (score + 1) / 2) if truth.kind.has_classes else 0.0
+        return 2 * super().least_worth(truth, rows, (score + 1) / 2) if truth.kind.is_binary else 0.0
 
     def _ratio(self, pairs_of: Pairs, tile: Tile) -> tuple[np.ndarray, np.ndarray]:
-        if tile.truth.kind.has_classes:
+        if tile.truth.kind.is_binary:
             concordant, pairs = pairs_of(tile)
             return _beyond_chance(concordant, pairs), pairs
         y = (tile.y - tile.y.min()) / np.ptp(tile.y)  # which changes no ratio, and keeps large values from cancelling

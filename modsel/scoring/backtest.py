@@ -18,7 +18,7 @@ _MOST_BLOCKS = 16
 
 
 def _returns(tile: Tile, returns: np.ndarray, side: np.ndarray | None = None) -> np.ndarray:
-    signal = np.where(tile.flagged, 1, -1) if tile.truth.kind.has_classes else np.sign(tile.means)
+    signal = np.where(tile.flagged, 1, -1) if tile.truth.kind.is_binary else np.sign(tile.means)
     return np.where(np.isnan(tile.means), np.nan, returns * (signal if side is None else side * (signal > 0)))
 
 

@@ -1,7 +1,7 @@
 """The built-in metrics, and which of them a response gets."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -16,7 +16,7 @@ from modsel.scoring.forecast import Forecast
 from modsel.scoring.metrics import BuiltIn, Metric
 from modsel.scoring.precision import AveragePrecision
 from modsel.scoring.tiles import Tile
-from modsel.scoring.truth import BINARY, CONTINUOUS, COUNT, Kind, Truth
+from modsel.scoring.truth import BINARY, CLASSES, CONTINUOUS, COUNT, ORDERED, Kind, Truth
 
 Traits = dict[str, Any]
 
@@ -26,7 +26,8 @@ def _half(_: float) -> float:
     return 0.5
 
 
-_CLASSES: Traits = {"kinds": (BINARY,)}
+_BINARY: Traits = {"kinds": (BINARY,)}
+_CLASSES: Traits = {"kinds": (CLASSES, ORDERED)}
 _NUMBERS: Traits = {"kinds": (CONTINUOUS, COUNT)}
 _SQUARES: Traits = {"in_shares": "quadratic"}
 _LOG_LOSS: Traits = {"label": "log loss", "in_shares": "smooth", "worth": _half}
@@ -34,7 +35,7 @@ _DENSITY: Traits = {"needs_distribution": True, "needs_one_basis": True, **_LOG_
 _DEVIANCE: Traits = {"in_shares": "smooth", **_NUMBERS}
 _NEGATIVE: Traits = {"undefined": "predicts a negative count, which has no probability"}
 _UP_TO_ONE: Traits = {"greater_is_better": True, "most": 1}
-_RATE: Traits = {"bounds": "share", **_UP_TO_ONE, **_CLASSES}
+_RATE: Traits = {"bounds": "share", **_UP_TO_ONE, **_BINARY}
 _DECIDED: Traits = {"decides": True, "is_flat": False, **_RATE}
 
 # A name can have one entry for each kind of response.
@@ -44,12 +45,21 @@ METRICS = (
     BuiltIn("mae", losses.absolute, label="MAE"),
     BuiltIn("mape", losses.relative, label="MAPE", needs_y="other than zero", is_flat=False, **_NUMBERS),
     Explained("r2", losses.squared, label="R²", bounds="none", **_UP_TO_ONE, **_SQUARES, **_NUMBERS),
-    BuiltIn("log_loss", losses.log_chance, **_LOG_LOSS, **_CLASSES),
+    BuiltIn("log_loss", losses.log_chance, **_LOG_LOSS, **_BINARY),
+    BuiltIn("log_loss", losses.log_chance_of_class, **_LOG_LOSS, **_CLASSES),
     BuiltIn("log_loss", losses.log_density, kinds=(COUNT,), **_DENSITY, **_NEGATIVE),
     BuiltIn("log_loss", losses.log_density, kinds=(CONTINUOUS,), bounds="none", **_DENSITY),
     BuiltIn("crps", losses.crps, label="CRPS", needs_distribution=True, **_SQUARES, **_NUMBERS),
-    BuiltIn("crps", losses.squared, label="CRPS", most=1, worth=float, **_SQUARES, **_CLASSES),  # Brier's score
-    BuiltIn("coverage", losses.covered, needs_distribution=True, can_rank=False, bounds="share", is_flat=False),
+    BuiltIn("crps", losses.squared, label="CRPS", most=1, worth=float, **_SQUARES, **_BINARY),  # Brier's score
+    BuiltIn(
+        "coverage",
+        losses.covered,
+        kinds=(CONTINUOUS, BINARY, COUNT, ORDERED),
+        needs_distribution=True,
+        can_rank=False,
+        bounds="share",
+        is_flat=False,
+    ),
     BuiltIn(
         "poisson_deviance",
         losses.poisson_deviance,
@@ -66,11 +76,14 @@ METRICS = (
         undefined="predicts a mean of zero or less",
         **_DEVIANCE,
     ),
-    BuiltIn("brier", losses.squared, label="Brier", most=1, worth=float, **_SQUARES, **_CLASSES),
+    BuiltIn("brier", losses.squared, label="Brier", most=1, worth=float, **_SQUARES, **_BINARY),
+    BuiltIn("brier", losses.brier_of_classes, label="Brier", most=2, worth=float, **_SQUARES, **_CLASSES),
+    BuiltIn("rps", losses.ranked_probability, label="RPS", kinds=(ORDERED,), most=1, worth=float, **_SQUARES),
     Auc("auc", losses.flagged, label="AUC", pairs=True, **_RATE),
     AveragePrecision("pr_auc", losses.flagged, label="PR AUC", among=1, **_RATE),
     Gini("gini", losses.flagged, label="Gini", pairs=True, bounds="correlation", **_UP_TO_ONE),
     BuiltIn("accuracy", losses.correct, **_DECIDED),
+    BuiltIn("accuracy", losses.correct_class, **_DECIDED | _CLASSES),
     BuiltIn("sensitivity", losses.flagged, among=1, **_DECIDED),
     BuiltIn("specificity", losses.unflagged, among=0, **_DECIDED),
 )
@@ -78,26 +91,33 @@ NAMES = [*dict.fromkeys(metric.name for metric in METRICS), "cost"]
 _DECISIONS = ("accuracy", "sensitivity", "specificity")
 
 
-def metrics_for(kind: Kind, asked: Sequence[Any], costs: Mapping[str, float] | None) -> dict[str, Metric]:
+def metrics_for(
+    kind: Kind, asked: Sequence[Any], costs: Mapping[str, float] | None, has_only_means: bool = False
+) -> dict[str, Metric]:
     """The response's own metrics, its default first, and then those asked for."""
-    always = [*kind.metrics, *_DECISIONS, "cost"] if costs else kind.metrics
+    own = [name for name in kind.metrics if not (has_only_means and _named(name, kind, None).needs_distribution)]
+    always = [*own, *_DECISIONS, "cost"] if costs else own
     metrics: dict[str, Metric] = {}
     for given in (*always, *asked):
         if callable(given):
             raise ModselError("Give a function a name and a direction: modsel.Metric('name', score=function).")
         metric = given if isinstance(given, Metric) else _named(given, kind, costs)
+        if not metric.suits(kind):
+            raise ModselError(f"The metric {metric.name!r} is not for a {kind} response. Use {listing(kind.metrics)}.")
         if metrics.setdefault(metric.name, metric) != metric:
             raise ModselError(f"Two different metrics are named {metric.name!r}. Give yours another name.")
     return metrics
 
 
 def _named(name: Any, kind: Kind, costs: Mapping[str, float] | None) -> Metric:
+    if isinstance(name, str) and name in ("tweedie_deviance", "quantile_loss"):
+        raise ModselError(f"The metric {name!r} takes an argument. Pass it as modsel.{name}(...).")
     one_of("metric", name, NAMES)
     if name == "cost":
         if costs is None:
             raise ModselError("The metric 'cost' needs costs=, such as {'fn': 8, 'fp': 1}.")
         loss = _Fixed(losses.cost, (costs["fn"], costs["fp"]))
-        return BuiltIn("cost", loss, most=max(costs.values()), decides=True, **_CLASSES)
+        return BuiltIn("cost", loss, most=max(costs.values()), decides=True, **_BINARY)
     entries = [metric for metric in METRICS if metric.name == name]
     if suited := [metric for metric in entries if kind in metric.kinds]:
         return suited[0]
@@ -125,6 +145,16 @@ def quantile_loss(level: float) -> Metric:
         raise ModselError(f"A quantile's level is between 0 and 1, not {level!r}.")
     loss, label = _Fixed(losses.pinball, (float(level),)), f"{level:g} quantile loss"
     return BuiltIn(f"quantile_{level:g}", loss, label=label, needs_distribution=True, is_flat=False)
+
+
+def tweedie_deviance(power: float) -> Metric:
+    """The mean deviance of the Tweedie family with this power, from 1 to 2. It needs only each candidate's mean."""
+    if isinstance(power, bool) or not (isinstance(power, Real) and 1 <= float(power) <= 2):
+        raise ModselError(f"A Tweedie deviance's power is from 1 to 2, not {power!r}. Claims often have about 1.5.")
+    end: Any = _named("gamma_deviance" if power == 2 else "poisson_deviance", CONTINUOUS, None)
+    loss = end.loss if power in (1, 2) else _Fixed(losses.tweedie_deviance, (float(power),))
+    name, label = f"tweedie_{power:g}", f"Tweedie deviance ({power:g})"
+    return replace(end, name=name, loss=loss, label=label, undefined="predicts a mean of zero or less")
 
 
 def check_threshold(threshold: Any) -> None:

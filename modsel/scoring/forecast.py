@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from modsel.distributions.base import Distribution, Index, Point
+from modsel.distributions.discrete import Classes
 from modsel.distributions.patchwork import Patchwork
 
 HARMLESS = 0.5  # stands where no fold predicts: a valid mean in every family, and it is given no weight
@@ -17,14 +18,16 @@ EVERY = slice(None)
 
 @dataclass(frozen=True, eq=False)
 class Forecast:
-    means: np.ndarray  # (candidates, repeats, rows)
+    means: np.ndarray  # (candidates, repeats, rows), and then any classes
     distributions: Sequence[Distribution] = ()  # each candidate's, over the cells; none if no metric needs them
 
     @classmethod
     def of(cls, distribution: Distribution, repeats: int = 1) -> "Forecast":
-        return cls(distribution.mean.reshape(1, repeats, -1), [distribution])
+        return cls(distribution.mean.reshape(1, repeats, -1, *distribution.mean.shape[1:]), [distribution])
 
     def distribution(self, candidate: int) -> Distribution:
+        if self.means.ndim > 3:
+            return Classes(self.means[candidate].reshape(-1, self.means.shape[3]))
         return self.distributions[candidate] if self.distributions else Point(self.means[candidate].ravel())
 
     def part(self, candidates: Index, repeats: slice = EVERY) -> "Forecast":
@@ -46,9 +49,10 @@ class Forecast:
 class ForecastBuilder:
     """A Forecast, put together from patches of cells. A candidate that is given none has NaN for its means."""
 
-    def __init__(self, candidates: int, repeats: int, n: int, with_distributions: bool) -> None:
-        self._shape, self._with_distributions = (candidates, repeats, n), with_distributions
-        self._means = np.empty((candidates, repeats * n))
+    def __init__(self, candidates: int, repeats: int, n: int, shape: tuple[int, ...], with_distributions: bool) -> None:
+        """`shape` is that of one mean. For classes, that is also the whole distribution."""
+        self._shape, self._with_distributions = (candidates, repeats, n, *shape), with_distributions and not shape
+        self._means = np.empty((candidates, repeats * n, *shape))
         self._patches: list[list[tuple[Index, Distribution]]] = [[] for _ in range(candidates)]
         self._is_filled = np.zeros(candidates, bool)
 

@@ -1,4 +1,4 @@
-"""Each row's loss under the built-in metrics, shaped like a tile's means.
+"""Each row's loss under the built-in metrics, in the shape of a tile.
 
 A share of trials is that many events and the rest non-events, each with a loss of its own.
 """
@@ -9,7 +9,7 @@ import numpy as np
 
 from modsel.distributions import deviances
 from modsel.distributions.base import Distribution
-from modsel.distributions.discrete import Binomial
+from modsel.distributions.discrete import Binomial, likeliest
 from modsel.scoring.tiles import Tile
 
 _TAIL = 0.025  # on each side of the interval whose coverage is scored
@@ -41,6 +41,10 @@ def gamma_deviance(tile: Tile) -> np.ndarray:
     return deviances.gamma_deviance(tile.y, tile.means)
 
 
+def tweedie_deviance(power: float, tile: Tile) -> np.ndarray:
+    return deviances.tweedie_deviance(tile.y, deviances.floored(tile.means), power)
+
+
 def log_chance(tile: Tile) -> np.ndarray:
     return -deviances.log_bernoulli(tile.y, tile.means)
 
@@ -56,7 +60,7 @@ def crps(tile: Tile) -> np.ndarray:
 
 
 def pinball(level: float, tile: Tile) -> np.ndarray:
-    if tile.truth.kind.has_classes:  # of one trial
+    if tile.truth.kind.is_binary:  # of one trial
         quantiles = Binomial(tile.means.ravel()).quantile(level).reshape(tile.means.shape)
     else:
         quantiles = tile.of_distributions(lambda distribution, _: distribution.quantile(level))
@@ -87,3 +91,28 @@ def correct(tile: Tile) -> np.ndarray:
 
 def cost(miss: float, false_alarm: float, tile: Tile) -> np.ndarray:
     return miss * tile.y + flagged(tile) * (false_alarm * (1 - tile.y) - miss * tile.y)
+
+
+def _of_seen(values: np.ndarray, tile: Tile) -> np.ndarray:
+    """From a value for each class, that of each row's own."""
+    places = np.arange(len(tile.y)) * tile.truth.width + tile.y.astype(np.intp)
+    return values.reshape(*values.shape[:2], -1).take(places, axis=-1)
+
+
+def log_chance_of_class(tile: Tile) -> np.ndarray:
+    return -np.log(np.maximum(_of_seen(tile.means, tile), deviances.EPSILON))
+
+
+def brier_of_classes(tile: Tile) -> np.ndarray:
+    errors = tile.means - tile.truth.indicators
+    return np.einsum("crnk,crnk->crn", errors, errors)
+
+
+def ranked_probability(tile: Tile) -> np.ndarray:
+    cuts = tile.truth.width - 1
+    errors = (tile.means - tile.truth.indicators) @ np.tri(cuts, cuts + 1).T
+    return np.einsum("crnk,crnk->crn", errors, errors) / cuts
+
+
+def correct_class(tile: Tile) -> np.ndarray:
+    return (likeliest(tile.means) == tile.y) + 0 * tile.means[..., 0]  # NaN stays NaN

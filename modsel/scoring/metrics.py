@@ -27,6 +27,7 @@ class Metric(Portable):
     """Your own metric: give `loss(y, prediction)`, a value for each row, or `score(y, prediction)`, one for all.
 
     Under weights, `score` is also passed `sample_weight=`. Each of `columns` is passed as a further argument.
+    For several classes, `y` numbers them from 0, and the prediction has a column of probabilities for each.
     """
 
     name: str
@@ -61,6 +62,9 @@ class Metric(Portable):
     def title(self) -> str:
         return self.label or self.name
 
+    def suits(self, kind: Kind) -> bool:
+        return True
+
     def objection(self, y: np.ndarray) -> str:
         """Why these responses have no score, if they have none."""
         return ""
@@ -76,7 +80,7 @@ class Metric(Portable):
         return 0.0
 
     def losses(self, tile: Tile) -> np.ndarray:
-        out = np.zeros(tile.means.shape)
+        out = np.zeros(tile.shape)
         for candidate, repeat, rows in tile.series():
             losses = self._call(self.loss, tile, tile.means[candidate, repeat, rows], rows)
             if losses.shape != rows.shape:
@@ -101,7 +105,9 @@ class Metric(Portable):
         cells, n = tile.membership.cells, tile.membership.n
         if self.loss is None:
             folds = [cells.of(fold) for fold in range(tile.membership.count)]
-            return np.array([[self._whole(tile, means.ravel()[own], own % n) for own in folds] for means in tile.means])
+            return np.array(
+                [[self._whole(tile, means[own // n, own % n], own % n) for own in folds] for means in tile.means]
+            )
         shares = np.broadcast_to(self.shares(tile), tile.membership.ids.shape)
         return cells.sums(self.losses(tile) * shares) / cells.sums(shares[None])
 
@@ -118,7 +124,7 @@ class Metric(Portable):
 
     def _jackknife(self, tile: Tile, units: np.ndarray) -> np.ndarray:
         """Leave out whole units, a group at a time. One row of each group stands for it."""
-        out = np.zeros(tile.means.shape)
+        out = np.zeros(tile.shape)
         groups = np.random.default_rng(0).permutation(units.max() + 1)[units] % _JACKKNIFE_GROUPS
         for candidate, repeat, rows in tile.series():
             means = tile.means[candidate, repeat]
@@ -131,7 +137,7 @@ class Metric(Portable):
     def _jackknife_of_counts(self, tile: Tile, counts: np.ndarray) -> np.ndarray:
         """The groups divide each row's count. A row's influence is shared among its count, so it is scaled to suit."""
         assert tile.truth.weights is not None
-        out = np.zeros(tile.means.shape)
+        out = np.zeros(tile.shape)
         for candidate, repeat, rows in tile.series():
             means, groups = tile.means[candidate, repeat, rows], min(_JACKKNIFE_GROUPS, len(rows))
             parts = np.random.default_rng(0).multinomial(counts[rows].astype(np.int64), np.full(groups, 1 / groups))
@@ -187,6 +193,9 @@ class BuiltIn(Metric):
     pairs: bool = False  # it compares rows within folds
     worth: Callable[[float], float] | None = None  # from the score, `least_worth` times the trials or exposure
     is_flat: bool = True  # a small change to a fitted model hardly moves it
+
+    def suits(self, kind: Kind) -> bool:
+        return kind in self.kinds
 
     def objection(self, y: np.ndarray) -> str:
         if self.needs_y is None or not (outside := np.count_nonzero(~_ALLOWS[self.needs_y](y, 0))):

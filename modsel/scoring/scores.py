@@ -197,7 +197,7 @@ class Scores:
             return np.nan, np.nan
         y, predicted = self.out_of_fold.truth.y, (self.membership.ids >= 0).any(axis=0)
         sides = {1: [y], 0: [1 - y], -1: [np.ones_like(y)]}[metric.among]
-        sides = [y, 1 - y] if metric.pairs and self.out_of_fold.truth.kind.has_classes else sides
+        sides = [y, 1 - y] if metric.pairs and self.out_of_fold.truth.kind.is_binary else sides
         count = min(int(self.units.total(self.units.sums(side * predicted) > 0)) for side in sides)
         worth = np.nan_to_num(metric.least_worth(self.out_of_fold.truth, self.units.rows, score))
         low, high = self._own(metric, 0, worth, from_training).interval(score, metric.bounds, max(count, 2))

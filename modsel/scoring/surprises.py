@@ -1,7 +1,7 @@
 """How bad a loss could be, given the events that a sample may lack.
 
 Rows that hold no rare event show no variance from one. With 97.5% confidence, rows like them still hold fewer than
--log(0.025) = 3.69 on average. A surprise is a trial of the other class, or one more count, and it falls on a row with
+-log(0.025) = 3.69 on average. A surprise is a trial of another class, or one more count, and it falls on a row with
 the probability that the model gives it there. The interval of a mean loss reaches at least the score that so many
 more surprises would give.
 """
@@ -25,12 +25,19 @@ def score_with_surprises(metric: BuiltIn, tile: Tile, score: float) -> float:
     def losses(y: np.ndarray) -> np.ndarray:
         return metric.losses(replace(tile, truth=replace(truth, y=y)))[0, 0]
 
-    if truth.kind.has_classes:
+    if truth.kind.is_binary:
         chance = tile.means[0, 0].clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)
         expected = (truth.trials * (tile.y * (1 - chance) + (1 - tile.y) * chance)) @ predicted
         if expected > _PLENTY:
             return score
         gains = (chance - tile.y) * (losses(np.ones_like(tile.y)) - losses(np.zeros_like(tile.y)))
+    elif truth.kind.has_classes:
+        chances = np.maximum(tile.means[0, 0], _LEAST_CHANCE) * (1 - truth.indicators)
+        expected = (truth.observations * chances.sum(axis=1)) @ predicted
+        if expected > _PLENTY:
+            return score
+        own = losses(tile.y)
+        gains = sum(chance * (losses(np.full_like(tile.y, other)) - own) for other, chance in enumerate(chances.T))
     elif truth.kind.has_counts:
         exposure = 1 if truth.exposure is None else truth.exposure
         counts = np.maximum(tile.means[0, 0] * exposure, _LEAST_CHANCE)

@@ -33,6 +33,11 @@ class Tile:
     def means(self) -> np.ndarray:
         return self.forecast.means
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of its losses: (candidates, repeats, rows)."""
+        return self.means.shape[:3]
+
     @cached_property
     def errors(self) -> np.ndarray:
         return self.y - self.means
@@ -45,10 +50,10 @@ class Tile:
         return self.of_distributions(lambda distribution, _: distribution.flagged(self.threshold))
 
     def of_distributions(self, values_of: Callable[[Distribution, np.ndarray], np.ndarray]) -> np.ndarray:
-        """A function of each candidate's distribution and the response, shaped like the means: 0 if unpredicted."""
+        """A function of each candidate's distribution and the response, in the tile's shape: 0 if unpredicted."""
         y = np.tile(self.y, self.membership.repeats)
         values = np.array([values_of(self.forecast.distribution(number), y) for number in range(len(self.means))])
-        values = values.reshape(self.means.shape)
+        values = values.reshape(self.shape)
         if not self.membership.is_complete:
             values[:, self.membership.ids < 0] = 0
         return values
@@ -84,22 +89,24 @@ class OutOfFold:
     ) -> None:
         self.truth, self.membership, self.count, self.threshold = truth, membership, count, threshold
         self._held_out = held_out
-        self._kept = held_out(np.arange(count), slice(0, membership.repeats)) if are_few(count, membership) else None
+        self._width = membership.n * truth.width  # of one candidate's means in one repeat
+        is_kept = are_few(count * truth.width, membership)
+        self._kept = held_out(np.arange(count), slice(0, membership.repeats)) if is_kept else None
 
     def groups(self, which: Which | None = None) -> Iterator[Which]:
         """Of candidates: few enough to stay in the cache or, where they are recomputed, enough to share that work."""
         which = np.arange(self.count) if which is None else which
         if self._kept is None:
-            return (which[some] for some in chunks(len(which), self.membership.n, _KEPT, least=4))
-        return (which[some] for some in chunks(len(which), self.membership.ids.size))
+            return (which[some] for some in chunks(len(which), self._width, _KEPT, least=4))
+        return (which[some] for some in chunks(len(which), self.membership.repeats * self._width))
 
     def pieces(self, count: int) -> Iterator[slice]:
         """Of a group's candidates, such that each stays in the cache."""
-        return chunks(count, self.membership.n, 2 * CACHE)
+        return chunks(count, self._width, 2 * CACHE)
 
     def tiles(self, which: Which) -> Iterator[tuple[slice, slice, Tile]]:
         """Some of a group's candidates, some repeats, and their predictions."""
-        for repeats in chunks(self.membership.repeats, len(which) * self.membership.n, 2 * CACHE):
+        for repeats in chunks(self.membership.repeats, len(which) * self._width, 2 * CACHE):
             whole = self.tile(which, repeats)
             for some in self.pieces(len(which)):
                 yield some, repeats, replace(whole, forecast=whole.forecast.part(some))
@@ -115,12 +122,12 @@ class OutOfFold:
     def row_means(self, which: Which, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The rows that have predictions, and the mean for each over repeats and weighted candidates."""
         predicted = self.membership.ids >= 0
-        total = np.zeros(self.membership.n)
+        total: Any = 0
         for candidate, weight in zip(which, weights, strict=True):
             for _, repeats, tile in self.tiles(np.array([candidate])):
-                total += weight * (tile.means[0] * predicted[repeats]).sum(axis=0)
+                total += weight * np.einsum("rn...,rn->...n", tile.means[0], predicted[repeats])
         rows = np.flatnonzero(predicted.any(axis=0))
-        return rows, total[rows] / predicted.sum(axis=0)[rows]
+        return rows, (total[..., rows] / predicted.sum(axis=0)[rows]).T
 
 
 def are_few(candidates: int, membership: Membership) -> bool:

@@ -16,27 +16,30 @@ class Kind:
     name: str
     metrics: tuple[str, ...]  # always scored, the default first
     printed: tuple[str, ...]  # beside the one that ranks
-    has_classes: bool = False
+    is_binary: bool = False
     has_counts: bool = False
+    has_classes: bool = False  # any number of them, so that a mean is a probability for each
 
     def __str__(self) -> str:
         return self.name
 
     @property
     def is_continuous(self) -> bool:
-        return not (self.has_classes or self.has_counts)
+        return not (self.is_binary or self.has_counts or self.has_classes)
 
 
 CONTINUOUS = Kind("continuous", ("rmse", "mse", "mae"), ("mae",))
-BINARY = Kind("binary", ("log_loss", "brier", "auc"), ("brier", "auc"), has_classes=True)
+BINARY = Kind("binary", ("log_loss", "brier", "auc"), ("brier", "auc"), is_binary=True)
 COUNT = Kind(
     "count", ("log_loss", "poisson_deviance", "rmse", "mse", "mae"), ("poisson_deviance", "rmse"), has_counts=True
 )
+CLASSES = Kind("multi-class", ("log_loss", "brier", "accuracy"), ("brier", "accuracy"), has_classes=True)
+ORDERED = Kind("ordered", ("log_loss", "rps", "brier", "accuracy"), ("rps", "accuracy"), has_classes=True)
 
 
 @dataclass(frozen=True, eq=False)
 class Truth:
-    """For binomial counts, `y` is the share of trials and `weights` includes the trials."""
+    """Classes are numbered from 0. For binomial counts, `y` is the share, and `weights` includes the trials."""
 
     y: np.ndarray
     weights: np.ndarray | None
@@ -44,6 +47,7 @@ class Truth:
     columns: Mapping[str, np.ndarray] = field(default_factory=dict)  # that metrics ask for
     counts: np.ndarray | None = None  # the observations in each row, under frequency weights
     exposure: np.ndarray | None = None  # what counts were divided by, if they are rates
+    width: int = 1  # the entries of one mean
 
     @cached_property
     def shares(self) -> np.ndarray:
@@ -60,7 +64,12 @@ class Truth:
 
     @cached_property
     def has_shares(self) -> bool:
-        return self.kind.has_classes and bool(self.y @ (1 - self.y))
+        return self.kind.is_binary and bool(self.y @ (1 - self.y))
+
+    @cached_property
+    def indicators(self) -> np.ndarray:
+        """Of classes, shaped (rows, classes)."""
+        return np.eye(self.width)[self.y.astype(np.intp)]
 
     @cached_property
     def one_fold(self) -> Membership:

@@ -9,18 +9,23 @@ import numpy as np
 import pandas as pd
 
 from modsel.errors import ModselError, counted, listing, one_of
-from modsel.formula.response import Response, with_classes
+from modsel.formula.classes import with_classes
+from modsel.formula.levels import Levels
+from modsel.formula.response import Response
 from modsel.formula.scope import Scope, caller_names, capture
 from modsel.formula.syntax import Formula, Parser
+from modsel.formula.variable import learned_value
 from modsel.models.base import Candidate, Setting
+from modsel.models.criteria import criterion_for
 from modsel.models.families.base import Family
 from modsel.models.families.catalogue import plainest
+from modsel.models.families.weights import precisions_of
 from modsel.models.formulas import FormulaSpec
 from modsel.models.spec import Spec
 from modsel.sample.rows import Sample
 from modsel.scoring.catalogue import NAMES, metrics_for
 from modsel.scoring.criteria import IN_SAMPLE
-from modsel.scoring.truth import BINARY, CONTINUOUS
+from modsel.scoring.truth import BINARY, CLASSES, CONTINUOUS, ORDERED, Kind
 from modsel.selection.compatibility import check_decisions, check_metrics, check_ranking
 from modsel.selection.contest import Contest, Target
 from modsel.selection.options import Options
@@ -76,7 +81,8 @@ def parse_all(specs: Mapping[str, Spec], parser: Parser) -> dict[str, Formula]:
     formulas = {}
     for name, spec in specs.items():
         with _naming(name):
-            formulas[name] = formula = parser.parse(spec.formula, spec.scope)
+            formula = parser.parse(spec.formula, spec.scope)
+            formulas[name] = parser.with_further(formula, spec.family.formulas if spec.family else {}, spec.scope)
             if formula.random and not spec.takes_random_terms:
                 raise ModselError(
                     f"It cannot take the random term {formula.random[0]}. Make the grouping a term, as C(g)."
@@ -96,24 +102,27 @@ def assemble(
 ) -> tuple[Selection, Sample]:
     """The Selection, and the sample once the type of its weights is known."""
     stated = {name: spec.family or options.stated_family for name, spec in specs.items()}
-    says_classes = any(family is not None and family.kind.has_classes for family in stated.values())
-    response, own = _settle_classes(response, own, sample, options.event, says_classes)
-    default = options.stated_family or plainest(BINARY if response.classes or response.has_trials else CONTINUOUS)
+    response, own = _settle_classes(response, own, sample, options.event, {one.kind for one in stated.values() if one})
+    default = options.stated_family or plainest(_inferred_kind(response))
     families = {name: stated[name] or default for name, spec in specs.items() if spec.has_family}
     kinds = {family.kind for family in families.values()} or {default.kind}
-    kind = kinds.pop() if len(kinds) == 1 else CONTINUOUS
+    kind = _inferred_kind(response) if response.shape else kinds.pop() if len(kinds) == 1 else CONTINUOUS
+    if response.shape:
+        _check_classes(response, sample, [name for name in families if stated[name] is None], options)
+    # An estimator takes the responses that the others take.
+    for_estimators = next((one for one in families.values() if one.is_quasi and one.kind == kind), plainest(kind))
     if options.weights is not None:
         found = type_of_weights(
             options.weights, options.weights_type, sample, response, [*families.values()] or [default]
         )
         sample = sample if found == sample.weights_type else replace(sample, weights_type=found)
-    if not kind.has_classes and response.classes == (0, 1):
+    if not kind.is_binary and not response.shape and response.classes == (0, 1):
         response = replace(response, admits_other_numbers=True)
         own = dict.fromkeys(own, response)
 
     candidates: dict[str, Candidate] = {}
     for name, spec in specs.items():
-        formula, family = formulas[name], families.get(name) or plainest(kind)
+        formula, family = formulas[name], families.get(name, for_estimators)
         setting = Setting(formula, own[formula.response], family, schemes.structure, options.seed)
         with _naming(name):
             _check_response(setting.response, family, sample)
@@ -130,7 +139,8 @@ def assemble(
         one_of("by", options.by, [*NAMES, *IN_SAMPLE])
     if options.costs is not None or options.calibrate is not None:
         check_decisions(kind, schemes.inner)
-    metrics, distinct = metrics_for(kind, asked, options.costs), tuple(dict.fromkeys(families.values()))
+    distinct = tuple(dict.fromkeys(families.values()))
+    metrics = metrics_for(kind, asked, options.costs, any(family.is_quasi for family in distinct))
     groupings = tuple(dict.fromkeys(term.grouping for formula in formulas.values() for term in formula.random))
     target = Target(
         response,
@@ -145,29 +155,60 @@ def assemble(
     )
     criterion = next((spec.own_criterion for spec in specs.values() if spec.own_criterion), "aicc")
     by = getattr(options.by, "name", options.by) or (next(iter(metrics)) if schemes.inner else criterion)
-    selection = Selection(Contest(target, candidates, schemes.inner, by, options.se), replace(options, cv=None))
+    selection = Selection(
+        Contest(target, candidates, schemes.inner, criterion_for(distinct, by), options.se), replace(options, cv=None)
+    )
     check_metrics(selection.contest, response.y(sample))
     check_ranking(selection)
     return selection, sample
 
 
 def _settle_classes(
-    response: Response, own: Mapping[Any, Response], sample: Sample, event: Any, says_classes: bool
+    response: Response, own: Mapping[Any, Response], sample: Sample, event: Any, stated: set[Kind]
 ) -> tuple[Response, Mapping[Any, Response]]:
     if len(own) > 1 and any(one.transform for one in own.values()):
-        with_classes(response, sample, event, False)  # for its refusals alone
+        if any(kind.has_classes for kind in stated):
+            raise ModselError("Classes cannot be scored beside a transformed response. Compare them in separate calls.")
+        with_classes(response, sample, event)  # for its refusals alone
         return response, own
-    response = with_classes(response, sample, event, says_classes)
+    says_classes = any(kind.has_classes for kind in stated)
+    response = with_classes(response, sample, event, BINARY in stated, says_classes, ORDERED in stated)
     return response, dict.fromkeys(own, response)
+
+
+def _inferred_kind(response: Response) -> Kind:
+    if response.shape:
+        return ORDERED if response.is_ordered else CLASSES
+    return BINARY if response.classes or response.has_trials else CONTINUOUS
+
+
+def _check_classes(response: Response, sample: Sample, unstated: list[str], options: Options) -> None:
+    label = response.factor.label
+    if options.threshold != 0.5:
+        raise ModselError(
+            f"threshold= is for a binary response, and {label} is classed by its likeliest. Leave it out."
+        )
+    if unstated and not isinstance(learned_value(response.factor, sample)[0], Levels):
+        raise ModselError(
+            f"{label} holds numbers, so {listing(unstated, 2)} would be gaussian, which cannot be scored beside "
+            "classes. Pass family='ordinal' or 'multinomial', or compare them in separate calls."
+        )
 
 
 def _check_response(response: Response, family: Family, sample: Sample) -> None:
     def check() -> None:
         label, y = response.factor.label, response.y(sample)
-        if response.has_trials and not family.kind.has_classes:
+        if response.has_trials and not family.kind.is_binary:
             raise ModselError(f"{label} is for the binomial family, not {family.name}. Leave family= out.")
         if response.has_trials and (not y.any() or (y == 1).all()):
             raise ModselError(f"{label} has a single class in all {counted(len(y), 'row')}. Check its two columns.")
+        if response.shape and not family.kind.has_classes:
+            raise ModselError(
+                f"The response {label} is taken as {len(response.classes or ())} classes, "
+                f"{listing(response.classes or ())}, which the {family.name} family cannot give. Use multinomial or "
+                "ordinal for every candidate, or model one class against the rest, or a number in a separate call."
+            )
         family.check(y, label, sample)
+        family.check_to_fit(y, precisions_of(response, family.kind, sample), label)
 
-    sample.memo(("checked", response.factor, family.name), check)
+    sample.memo(("checked", response.factor, family), check)

@@ -6,7 +6,9 @@ import numpy as np
 from scipy.special import expit, logit
 
 from modsel.algebra import newton
-from modsel.models.families.catalogue import family_named
+from modsel.models.families.catalogue import plainest
+from modsel.models.families.single import single
+from modsel.scoring.truth import BINARY
 
 FEW_FOR_ISOTONIC = 1000
 
@@ -58,7 +60,7 @@ class Platt:
         spread = np.sqrt(shares @ (odds - center) ** 2)
         if spread > 1e-9:
             x = np.column_stack([np.ones(len(y)), (odds - center) / spread])
-            problem = newton.Problem(x, targets, shares, np.zeros(len(y)), family_named("binomial"))
+            problem = newton.Problem(x, targets, shares, np.zeros(len(y)), single(plainest(BINARY)))
             intercept, slope = newton.maximise(problem, np.array([level, 0])).coefficients
             if slope > 0:
                 return cls(intercept - slope * center / spread, slope / spread, edge)

@@ -18,6 +18,7 @@ from modsel.sample.rows import Sample, require_rows
 from modsel.scoring.criteria import IN_SAMPLE
 from modsel.scoring.metrics import Metric
 from modsel.selection.assembly import assemble, parse_all, specs_of
+from modsel.selection.compatibility import why_incomparable
 from modsel.selection.options import Options
 from modsel.selection.procedure import Selection
 from modsel.selection.schemes import Schemes
@@ -74,7 +75,7 @@ def prepare(candidates: Any, data: Any, options: Options, outer: Any = None) -> 
     if split is not None and split.structure is None and sample.n > len(sample):
         notes.append(Note("The split keeps each row whole, so it holds out cells of the table and not observations"))
     if not selection.contest.has_one_basis:
-        notes.append(Note("The criteria are empty: some candidates give densities and others probabilities"))
+        notes.append(Note(f"The criteria are empty: {why_incomparable(selection.contest)}"))
     if options.family is None:
         notes += dict.fromkeys(note for one in selection.contest.candidates.values() for note in one.doubts(sample))
     return Call(selection, sample, frame.index, reader, split, schemes, [*sample.drop_note(), *notes])

@@ -55,6 +55,10 @@ class Choice(Procedure):
         return [member.setting.formula for member in self.members]
 
     @property
+    def shape(self) -> tuple[int, ...]:
+        return next(iter(self.members)).shape
+
+    @property
     def can_memorise(self) -> bool:
         return any(member.can_memorise for member in self.members)
 

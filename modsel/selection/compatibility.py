@@ -11,7 +11,7 @@ from modsel.selection.procedure import Selection
 
 
 def check_decisions(kind: Kind, scheme: Scheme | None) -> None:
-    if not kind.has_classes:
+    if not kind.is_binary:
         raise ModselError(f"calibrate= and costs= are for a binary response, and this one is {kind}. Leave them out.")
     if scheme is None:
         raise ModselError(
@@ -33,10 +33,20 @@ def check_metrics(contest: Contest, y: np.ndarray) -> None:
         )
 
 
+def why_incomparable(contest: Contest) -> str:
+    bases = {candidate.basis for candidate in contest.candidates.values()} - {None}
+    if len(bases) < 2:
+        return "some candidates have only a quasi-likelihood, and others fit their own spread"
+    if "mass" in bases:
+        return "some candidates give densities and others probabilities"
+    return "some candidates give zero a probability and others only a density"
+
+
 def _mixed_bases(contest: Contest) -> ModselError:
+    families = listing(dict.fromkeys(map(str, contest.target.families)))
     return ModselError(
-        f"The families {listing(map(str, contest.target.families))} mix densities with probabilities, whose "
-        "likelihoods cannot be compared. Use a cross-validated metric such as 'rmse' or 'crps', with rule='min'."
+        f"The likelihoods of the families {families} cannot be compared, since {why_incomparable(contest)}. Use a "
+        "cross-validated metric such as 'rmse' or 'crps', with rule='min'."
     )
 
 

@@ -1,5 +1,6 @@
 """What a call asks, once it has been checked: what is predicted, by which candidates, and how they are ranked."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -13,6 +14,7 @@ from modsel.models.base import Candidate
 from modsel.models.families.base import Family
 from modsel.models.findings import Detail
 from modsel.sample.rows import Sample
+from modsel.scoring.criteria import CRITERIA, QUASI
 from modsel.scoring.metrics import Metric
 from modsel.scoring.truth import Kind, Truth
 
@@ -50,7 +52,7 @@ class Target:
     def truth(self, sample: Sample) -> Truth:
         columns = {name: sample.numbers(name, "metric's") for name in self.metric_columns}
         y, weights = self.response.y(sample), self.response.weights(sample)
-        return Truth(y, weights, self.kind, columns, sample.counts, sample.exposure)
+        return Truth(y, weights, self.kind, columns, sample.counts, sample.exposure, math.prod(self.response.shape))
 
     def folds(self, scheme: Scheme, sample: Sample) -> Folds:
         classes = None if self.response.classes is None else self.response.y(sample).astype(np.int8)
@@ -87,5 +89,19 @@ class Contest:
 
     @property
     def has_one_basis(self) -> bool:
-        """A density cannot be ranked against a probability."""
+        """A density cannot be ranked against a probability, nor a quasi family against one with its own spread."""
+        families = self.target.families
+        if any(one.is_quasi for one in families) and not all(one.has_fixed_variance for one in families):
+            return False
         return len({candidate.basis for candidate in self.candidates.values()} - {None}) < 2
+
+    @property
+    def weighing(self) -> str:
+        """The criterion behind the Akaike weights."""
+        if self.by in CRITERIA:
+            return self.by
+        return "qaicc" if any(one.is_quasi for one in self.target.families) and self.has_one_basis else "aicc"
+
+    @property
+    def is_quasi(self) -> bool:
+        return self.weighing in QUASI

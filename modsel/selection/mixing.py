@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from modsel.distributions.base import Distribution, Point
+from modsel.distributions.discrete import Classes
 from modsel.distributions.mixture import mixed
 from modsel.errors import FitError
 from modsel.models.average import MOST_MIXED, heaviest, thinned
@@ -30,7 +31,7 @@ def mixed_held_out(out_of_fold: OutOfFold, shares: np.ndarray) -> Distribution:
         return mixed([held_out(out_of_fold, number) for number in which], own)
     mean: Any = sum(share * held_out(out_of_fold, number).mean for number, share in zip(which, own, strict=True))
     if not has_shapes:
-        return Point(mean)
+        return Classes(mean) if mean.ndim > 1 else Point(mean)
     few = thinned(own, MOST_MIXED)
     return mixed([held_out(out_of_fold, which[place]) for place in few], few.values(), mean)
 
@@ -46,7 +47,7 @@ def first_held_out(standings: Standings, shares: np.ndarray) -> tuple[np.ndarray
     out_of_fold, which, whole = standings.scores.out_of_fold, heaviest(shares), standings.cv.fits.whole
     if which[0] in standings.failures:
         raise FitError(f"The candidate failed {standings.failures[which[0]]}")
-    if whole.detail is Detail.MEANS:  # then the folds kept too little
+    if whole.detail is Detail.MEANS and not whole.shape:  # then the folds kept too little
         membership, candidates = out_of_fold.membership.first_pass(), [whole.candidates[number] for number in which]
         fits = cross_fitted(candidates, whole.sample, membership, Detail.DISTRIBUTION, Work())
         out_of_fold = OutOfFold(out_of_fold.truth, membership, len(which), fits.held_out, out_of_fold.threshold)

@@ -30,6 +30,10 @@ class Selection(Procedure):
         return self.contest.target
 
     @property
+    def shape(self) -> tuple[int, ...]:
+        return self.target.response.shape
+
+    @property
     def rule(self) -> Rule:
         return RULES[self.options.rule]
 

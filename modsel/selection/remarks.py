@@ -14,17 +14,24 @@ from modsel.selection.standings import Standings
 
 def general_notes(standings: Standings) -> list[Note]:
     notes = [note for shortlist, _ in standings.searches for note in shortlist.notes]
-    if standings.sample.weights_type != "sampling" or np.isnan(standings.loglik).all():
+    criteria, is_sampled = standings.criteria, standings.sample.weights_type == "sampling"
+    if not (is_sampled or standings.contest.is_quasi) or np.isnan(standings.loglik).all():
         return notes
-    effect = standings.criteria.design_effect
-    return [
-        *notes,
-        Note(f"Criteria divide the log-likelihood by the design effect of the sampling weights, {effect:.3g}"),
-    ]
+    effect, ratio = criteria.design_effect, criteria.overdispersion
+    if is_sampled:
+        fact = f"Criteria divide the log-likelihood by the design effect of the sampling weights, {effect:.3g}"
+    elif np.isnan(ratio):
+        fact = "QAIC is empty, since no candidate leaves any degrees of freedom to measure the overdispersion"
+    else:
+        value = f"ĉ = {ratio:.4g}{' (the least allowed)' if ratio == 1 else ''}"
+        fact = f"QAIC divides the log-likelihood by the largest candidate's overdispersion, {value}, and counts it in k"
+    return [*notes, Note(fact)]
 
 
 def overdispersion(standings: Standings, name: str) -> list[Note]:
     """It makes a model's standard errors too small, and its criteria favour too many terms."""
+    if standings.contest.is_quasi:
+        return general_notes(standings)[-1:]
     problems = standings.whole.evidence(standings.names.index(name)).problems
     return [replace(one, concerns=[name]) for one in problems if one.topic == "overdispersion"]
 
@@ -71,13 +78,13 @@ def _why_unscored(standings: Standings, number: int, metric: Metric) -> str:
 
 def _why_unranked(standings: Standings, number: int) -> Note:
     by, metric = standings.contest.by, standings.contest.metric
-    if by == "aicc" and np.isfinite(standings.loglik[number]):
-        needed = standings.k[number] + 1
-        return Note(f"unranked: AICc needs more than {needed:g} rows, and there are {standings.sample.n}")
+    if by.endswith("aicc") and np.isfinite(standings.loglik[number]):
+        needed = standings.k[number] + 1 + standings.contest.is_quasi
+        return Note(f"unranked: {IN_SAMPLE[by]} needs more than {needed:g} rows, and there are {standings.sample.n}")
     if by in IN_SAMPLE:
         return Note(f"unranked: it has no {IN_SAMPLE[by]}")
     if metric.pairs:
-        needs = "both classes" if standings.contest.target.kind.has_classes else "different responses"
+        needs = "both classes" if standings.contest.target.kind.is_binary else "different responses"
         return Note(f"unranked: {metric.title} needs {needs} within a fold")
     if metric.needs_distribution or metric.undefined:
         return Note(f"unranked: it {_why_unscored(standings, number, metric)}", "try by='rmse'")

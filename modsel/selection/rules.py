@@ -91,7 +91,7 @@ RULES = {
         "heaviest in an average by Akaike weights",
         "Predictions average the candidates by their {criterion} weights.",
         mixture="average by Akaike weights",
-        columns=("delta_aicc", "weight"),
+        columns=("delta_{criterion}", "weight"),
         needs_likelihoods=True,
     ),
     "stack": Rule(

@@ -10,13 +10,13 @@ from modsel.algebra.membership import chunks
 from modsel.folds.base import Folds
 from modsel.folds.given import Validation
 from modsel.models.base import Candidate
+from modsel.models.criteria import criteria_for
 from modsel.models.crossfit import CrossFit, cross_fitted
-from modsel.models.design_effect import criteria_for
 from modsel.models.findings import Detail, Evidence
 from modsel.models.whole import WholeFits
 from modsel.models.work import Work
 from modsel.sample.rows import Sample
-from modsel.scoring.criteria import CRITERIA, Criteria, lowest
+from modsel.scoring.criteria import CRITERIA, PLAIN, Criteria, lowest
 from modsel.scoring.scores import Scores, Spread, check_se
 from modsel.scoring.tiles import OutOfFold, Tile
 from modsel.selection.akaike import AkaikeWeights, Searches
@@ -83,7 +83,7 @@ class Standings:
 
     @cached_property
     def criteria(self) -> Criteria:
-        return criteria_for(self.contest.candidates.values(), self.sample)
+        return criteria_for(self.contest.candidates.values(), self.sample, self.contest.is_quasi)
 
     @cached_property
     def evidence(self) -> list[Evidence]:
@@ -104,7 +104,14 @@ class Standings:
         loglik = np.array([evidence.loglik for evidence in self.evidence])
         return loglik if self.contest.has_one_basis else np.full_like(loglik, np.nan)
 
+    @property
+    def criterion_names(self) -> list[str]:
+        """Those that the table has columns for."""
+        return list(CRITERIA if self.contest.is_quasi else PLAIN)
+
     def in_sample(self, name: str) -> np.ndarray:
+        if name in PLAIN and any(family.is_quasi for family in self.contest.target.families):
+            return np.full(len(self.names), np.nan)
         if name in CRITERIA:
             return self.criteria(name, self.loglik, self.k)
         if name == "loo_mse":
@@ -125,7 +132,7 @@ class Standings:
 
         def scores_of(which: np.ndarray) -> Iterator[list[np.ndarray]]:
             forecast = self.whole.in_sample(which, self.failures)
-            for some in chunks(len(which), len(truth.y)):
+            for some in chunks(len(which), len(truth.y) * truth.width):
                 tile = Tile(truth, forecast.part(some), truth.one_fold, target.threshold)
                 yield [metric.scores(tile)[:, 0] for metric in target.metrics.values()]
 
@@ -159,14 +166,11 @@ class Standings:
     def spread(self, best: int) -> Spread:
         return self.scores.spread(self.contest.metric, best, self.contest.se)
 
-    @property
-    def weighing(self) -> str:
-        """The criterion behind the Akaike weights."""
-        return self.contest.by if self.contest.by in CRITERIA else "aicc"
-
     @cached_property
     def akaike(self) -> AkaikeWeights:
-        return AkaikeWeights(self.weighing, self.criteria, self._unless_failed(self.loglik), self.k, self.searches)
+        return AkaikeWeights(
+            self.contest.weighing, self.criteria, self._unless_failed(self.loglik), self.k, self.searches
+        )
 
 
 def _with_shortlists(contest: Contest, sample: Sample) -> tuple[dict[str, Candidate], Searches]:
@@ -174,7 +178,7 @@ def _with_shortlists(contest: Contest, sample: Sample) -> tuple[dict[str, Candid
     if not any(candidate.is_search for candidate in contest.candidates.values()):
         return dict(contest.candidates), ()
     named: dict[str, Candidate] = {}
-    searches, criteria = [], criteria_for(contest.candidates.values(), sample)
+    searches, criteria = [], criteria_for(contest.candidates.values(), sample, contest.is_quasi)
     for name, candidate in contest.candidates.items():
         if not candidate.is_search:
             named[name] = candidate

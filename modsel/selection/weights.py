@@ -32,7 +32,7 @@ def type_of_weights(
         return "precision"
     if not are_whole(weights):
         return "sampling"
-    what, behind = ("classes", "trials") if any(kind.has_classes for kind in kinds) else ("counts", "exposure")
+    what, behind = ("classes", "trials") if not any(kind.has_counts for kind in kinds) else ("counts", "exposure")
     raise ModselError(
         f"The weights {name!r} are whole numbers on {what}, which can mean two things. Pass weights_type='frequency' "
         "if each is a number of observations that are alike, or weights_type='sampling' if a row is one observation "

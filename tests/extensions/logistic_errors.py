@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit, log_expit
 
 from modsel.distributions.base import Distribution
-from modsel.models.families.base import Family
+from modsel.models.families.single import SingleFamily
 from modsel.scoring.truth import CONTINUOUS
 
 
@@ -22,7 +22,7 @@ class Logistic(Distribution):
         return expit((y - self.mean) / self.scale)
 
 
-class LogisticErrors(Family):
+class LogisticErrors(SingleFamily):
     name, kind = "logistic", CONTINUOUS
     links = concave = ("identity",)
     extra_names = ("scale",)  # fitted as its logarithm

@@ -104,7 +104,7 @@ def test_each_goes_through_every_plot(make):
     from matplotlib import pyplot
 
     study = nested({"both": make("y ~ x + z"), "one": make("y ~ x")}, DATA, outer=2, cv=2, n_jobs=2)
-    for kind in set(KINDS) - {"reliability", "roc"}:
+    for kind in set(KINDS) - {"reliability", "roc", "confusion"}:
         assert study.plot(kind).has_data()
     pyplot.close("all")
 

@@ -101,7 +101,7 @@ def test_cbind_models_the_share_of_trials_and_drops_rows_without_any(data):
         ("y > median(y) ~ x", {}, "learned"),
         ("log(z) ~ x", {}, r"log\(z\).*\d+ rows"),
         ("y * 0 ~ x", {}, "constant"),
-        ("g ~ x", {}, "3 classes"),
+        ("g ~ x", {"family": "binomial"}, "3 classes"),
         ("h ~ x", {"event": "V"}, "Did you mean 'v'"),
         ("y ~ x", {"event": 1}, "two classes"),
         ("cbind(i, w) ~ x", {}, "fractional"),

@@ -32,7 +32,8 @@ def draw(kind, names, ax=None):
         "repeats": (frame[["low", "high"]].T, BROKEN, "path"),
         "criteria": (frame, BROKEN),
         "complexity": (frame, BROKEN, (0, 0.1)),
-        "reliability": (steps > 0.5, {BROKEN: steps}, None),
+        "reliability": ({BROKEN: (steps > 0.5, steps)}, None),
+        "confusion": (np.eye(len(names)), names, BROKEN),
         "roc": (dict.fromkeys(names, (steps, steps**0.5)),),
         "residuals": (steps, values, BROKEN),
         "folds": (np.array([[0, 2, 1, 3], [0, 0, 2, 1]]), BROKEN),
@@ -42,6 +43,7 @@ def draw(kind, names, ax=None):
 
 
 KINDS = ["differences", "repeats", "criteria", "complexity", "reliability", "roc", "residuals", "folds", "choices"]
+KINDS += ["confusion"]
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -79,7 +81,7 @@ def test_a_wild_candidate_is_written_at_the_edge():
 
 
 def test_reliability_weighs_rows_and_keeps_ties_together():
-    ax = plots.reliability([0, 1, 0, 1, 1], {"raw": [0.2, 0.2, 0.8, 0.8, 0.5]}, np.array([3, 1, 1, 4, 0]))
+    ax = plots.reliability({"raw": ([0, 1, 0, 1, 1], [0.2, 0.2, 0.8, 0.8, 0.5])}, np.array([3, 1, 1, 4, 0]))
     np.testing.assert_allclose(ax.lines[-1].get_xydata(), [[0.2, 0.25], [0.8, 0.8]])
 
 

@@ -84,7 +84,7 @@ def test_the_final_test_of_a_search_names_the_subset():
         (lambda: example("plain").evaluate(NEW.drop(columns="y")), "'y'"),
         (lambda: example("plain").evaluate(NEW[:0]), "no rows"),
         (lambda: example("plain").predict(NEW.drop(columns="x")), "'x'"),
-        (lambda: example("plain").classify(NEW), "binary"),
+        (lambda: example("plain").classify(NEW), "no classes"),
         (lambda: example("decided").evaluate(NEW.assign(b=2)), r"\b2\b"),
         (lambda: example("evaluated").model(), "average"),
         (lambda: example("grid").coefficients, r"model\(\)"),

@@ -69,7 +69,7 @@ def test_the_gini_of_numbers_is_the_lorenz_curves(shift):
         ("y ~ x", {"metrics": ["poisson_deviance"]}, "zero or more"),
         ("y ~ x", {"by": "coverage"}, "cannot rank"),
         ("y ~ x", {"metrics": ["pr_auc"]}, "binary"),
-        (["count ~ x", glm("count ~ x", "poisson")], {"by": "log_loss"}, "mix densities with probabilities"),
+        (["count ~ x", glm("count ~ x", "poisson")], {"by": "log_loss"}, "densities and others probabilities"),
     ],
 )
 def test_a_metric_that_has_no_meaning_is_refused(candidates, options, words):

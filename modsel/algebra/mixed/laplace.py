@@ -27,24 +27,32 @@ from modsel.algebra.mixed.layout import Layout
 from modsel.algebra.mixed.objective import Deviance, Modes
 from modsel.algebra.mixed.roots import Roots
 
+Others = list[np.ndarray]
+
 _TOLERANCE = 1e-7  # of a step in the linear predictor, in its unit
 _MOST_STEPS = 80
 _NUDGE = 1e-4
 
 
 class RowLikelihood(Protocol):
-    """Of one copy of each row. `others` is shaped (fits, other parameters)."""
+    """Of one copy of each row. Its `others` are the values that it takes beside eta, and broadcast against that."""
 
     unit: float
     is_concave: bool
 
-    def misfit(self, eta: np.ndarray, others: np.ndarray) -> np.ndarray:
+    def others(self, parameters: np.ndarray) -> Others:
+        """From the other parameters, shaped (fits, parameters), in which they are linear."""
+
+    def gathered(self, slopes: Others) -> list[np.ndarray]:
+        """From each row's derivatives in the `others`, their sums in the parameters."""
+
+    def misfit(self, eta: np.ndarray, others: Others) -> np.ndarray:
         """Minus twice the log density, give or take a constant."""
 
-    def derivatives(self, eta: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def derivatives(self, eta: np.ndarray, others: Others) -> tuple[np.ndarray, np.ndarray]:
         """The score and the observed curvature, as new arrays."""
 
-    def bend(self, eta: np.ndarray, others: np.ndarray) -> np.ndarray:
+    def bend(self, eta: np.ndarray, others: Others) -> np.ndarray:
         """The derivative of the curvature."""
 
     def safe_shares(self, eta: np.ndarray, step: np.ndarray, size: float) -> np.ndarray:
@@ -108,7 +116,8 @@ class Laplace(Deviance):
 
     def _modes_from(self, effects: np.ndarray, points: np.ndarray, slots: np.ndarray) -> LaplaceModes:
         layout, likelihood, copies, unit = self.layout, self.likelihood, self._copies(slots), self.likelihood.unit
-        coordinates, of_roots, others = self.split(points)
+        coordinates, of_roots, parameters = self.split(points)
+        others = likelihood.others(parameters)
         roots, fixed = self.roots.matrices(unit * of_roots), (self.x @ (unit * coordinates.T)).T
         if self.offset is not None:
             fixed += self.offset
@@ -145,7 +154,7 @@ class Laplace(Deviance):
 
     def _evaluate(self, points: np.ndarray, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         layout, likelihood, copies, modes = self.layout, self.likelihood, self._copies(slots), self.modes(points, slots)
-        elimination, others = modes.elimination, self.split(points)[2]
+        elimination, others = modes.elimination, likelihood.others(self.split(points)[2])
         variances = elimination.variances()
         rises = likelihood.bend(modes.eta, others) * copies * variances  # t
         echoes = layout.spread(elimination.solve(layout.gathered(rises)[:, None])[:, 0])  # e
@@ -160,13 +169,13 @@ class Laplace(Deviance):
             likelihood.unit * self.roots.gradients(elimination.roots, slopes),
         ]
 
-        def nudged(values: np.ndarray) -> np.ndarray:
+        def nudged(number: int, nudge: float) -> np.ndarray:
+            values = [*others[:number], others[number] + nudge, *others[number + 1 :]]
             scores, curvatures = likelihood.derivatives(modes.eta, values)
-            return _totals(likelihood.misfit(modes.eta, values) + variances * curvatures + echoes * scores, copies)
+            return likelihood.misfit(modes.eta, values) + variances * curvatures + echoes * scores
 
-        for nudge in _NUDGE * np.eye(others.shape[1]):
-            gradients.append((nudged(others + nudge) - nudged(others - nudge))[:, None] / (2 * _NUDGE))
-        return modes.deviance, np.hstack(gradients)
+        by_row = [copies * (nudged(one, _NUDGE) - nudged(one, -_NUDGE)) / (2 * _NUDGE) for one in range(len(others))]
+        return modes.deviance, np.hstack([*gradients, *likelihood.gathered(by_row)])
 
 
 def _totals(values: np.ndarray, copies: np.ndarray) -> np.ndarray:

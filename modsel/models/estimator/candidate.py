@@ -15,6 +15,7 @@ from modsel.formula.design import Design
 from modsel.models.base import Candidate, Fitted, Setting
 from modsel.models.estimator.guard import guarded
 from modsel.models.estimator.tuning import inherit_folds
+from modsel.models.families.classes import absent_classes
 from modsel.models.families.weights import precisions_of
 from modsel.models.findings import Detail
 from modsel.notes import Note
@@ -22,7 +23,7 @@ from modsel.portable import Portable
 from modsel.sample.rows import Sample
 
 _NO_PROBABILITIES = (
-    "The response is binary, but the estimator has no predict_proba. Use a classifier that gives probabilities, or "
+    "The response has classes, but the estimator has no predict_proba. Use a classifier that gives probabilities, or "
     "pass family='gaussian' to score it as a regression."
 )
 
@@ -73,8 +74,8 @@ class Estimator(Portable, Candidate):
         return self.complexity
 
     @property
-    def _has_classes(self) -> bool:
-        return self.setting.family.kind.has_classes
+    def _classifies(self) -> bool:
+        return self.setting.family.kind.is_binary or self.setting.family.kind.has_classes
 
     def check(self, sample: Sample) -> None:
         from sklearn.base import BaseEstimator, clone, is_classifier
@@ -86,9 +87,9 @@ class Estimator(Portable, Candidate):
         if not hasattr(last, "fit") or not may_predict(last):
             raise ModselError(f"Its last step, {last!r:.60}, does not predict. End the pipeline with a model.")
         is_wrapper = hasattr(last, "estimator") or hasattr(last, "estimators")
-        if self._has_classes and not (_may_have if is_wrapper else hasattr)(last, "predict_proba"):
+        if self._classifies and not (_may_have if is_wrapper else hasattr)(last, "predict_proba"):
             raise ModselError(_NO_PROBABILITIES)
-        if not self._has_classes and isinstance(self.model, BaseEstimator) and is_classifier(self.model):
+        if not self._classifies and isinstance(self.model, BaseEstimator) and is_classifier(self.model):
             kind = self.setting.family.kind
             raise ModselError(f"The estimator is a classifier, but the response is {kind}. Use a regressor.")
         if self._weights(_observations(sample)) is not None or self._has_shares(self.setting.response.y(sample)):
@@ -99,7 +100,7 @@ class Estimator(Portable, Candidate):
         return None if weights is None or (sample.counts is not None and (weights == 1).all()) else weights
 
     def _has_shares(self, y: np.ndarray) -> bool:
-        return self._has_classes and not np.isin(y, (0, 1)).all()
+        return self.setting.family.kind.is_binary and not np.isin(y, (0, 1)).all()
 
     def fit(self, sample: Sample, detail: Detail) -> "FittedEstimator":
         from sklearn.base import clone
@@ -115,13 +116,15 @@ class Estimator(Portable, Candidate):
             rows = np.flatnonzero(weights)
             origins = rows % len(y)
             x, y, weights = x[origins], rows < len(y), weights[rows]
-        y = y.astype(int if self._has_classes else np.float64)
+        y = y.astype(int if self._classifies else np.float64)
         model, problems = clone(self.model, safe=False), list[Note]()
         with guarded(problems):
             problems += inherit_folds(model, setting.structure, sample, origins, y, setting.seed)
             model.fit(x, y, **({} if weights is None else {prepare_for_weights(model): weights.copy()}))
-        if self._has_classes and not hasattr(model, "predict_proba"):
+        if self._classifies and not hasattr(model, "predict_proba"):
             raise FitError(_NO_PROBABILITIES)
+        if setting.family.kind.has_classes:
+            problems += absent_classes(setting.response.classes or (), np.unique(y).tolist())
         fit = FittedEstimator(setting, design, model, problems)
         if setting.response.transform is None:
             return fit
@@ -152,14 +155,16 @@ class FittedEstimator(Portable, Fitted):
     def own_scale(self, sample: Sample) -> np.ndarray:
         """What the estimator predicts, before any transform of the response is undone."""
         x = self.design.matrix(sample).stacked(len(sample))
+        kind, shape = self.setting.family.kind, self.setting.response.shape
         with guarded(self.problems):
-            if not self.setting.family.kind.has_classes:
+            if not (kind.is_binary or kind.has_classes):
                 return np.asarray(self.model.predict(x), np.float64).reshape(len(x))
-            classes = np.asarray(getattr(self.model, "classes_", (0, 1)))  # a fold with one class gives one column
-            event = np.asarray(self.model.predict_proba(x), np.float64) @ classes
-        if outside := np.count_nonzero(np.abs(event - 0.5) > 0.5 + 1e-6):
+            every = np.eye(shape[0] if shape else 2)
+            # A class that the training rows lacked has no column.
+            chances = np.asarray(self.model.predict_proba(x), np.float64) @ every[getattr(self.model, "classes_", ...)]
+        if outside := np.count_nonzero((np.abs(chances - 0.5) > 0.5 + 1e-6).any(axis=1)):
             raise FitError(f"its probabilities are outside 0 to 1 in {counted(outside, 'row')}")
-        return event.clip(0, 1)
+        return (chances if shape else chances[:, 1]).clip(0, 1)
 
     def means(self, sample: Sample) -> np.ndarray:
         return restored(Point(self.own_scale(sample)), self.setting.response.transform, self.moments).mean

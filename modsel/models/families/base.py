@@ -1,16 +1,14 @@
-"""The contract of a Family: how a response is distributed about its mean, for the solver, the criteria and predictions.
+"""The contract of a Family: how a response is distributed, given a linear predictor eta and some extras.
 
-The mean is mu = h(eta), for the linear predictor eta. Beside it, a family may have
+The link gives mu = h(eta), which is the mean unless the family says otherwise. A family is one of two sorts:
 
-- a dispersion, which scales the variance and moves no coefficient. It is the deviance over the observations;
-- extras, such as a shape, which are fitted by turns with the coefficients (`algebra/turns.py`). Standard errors take
-  them as known, so they should be orthogonal to the mean.
+- a SingleFamily (`single.py`) has only that linear predictor, and its extras are numbers;
+- a JointFamily (`joint.py`) has several, all fitted together, and its extras are the others.
 
-A subclass names itself, its kind and its links, and gives `distribution`, `score` and `information`. Everything else
-has a default that follows from those.
+This class holds what they share, which is all that predictions and the layers above `models/` need.
 
-Shapes: `y` is (rows,). `eta` and means are (rows,), or (folds, rows) for many fits at once. `extras` holds one entry
-for each name in `extra_names`, and each entry broadcasts against `eta`. No method may alter its arguments.
+Shapes: `y` is (rows,). `eta` is (rows,), or (fits, rows) for many fits at once. A precision, and each entry of
+`extras`, broadcasts against `eta`. No method may alter its arguments.
 """
 
 from abc import ABC, abstractmethod
@@ -19,13 +17,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from modsel.algebra.newton import Extras, Problem
-from modsel.algebra.turns import extras_by_differences
+from modsel.algebra.newton import Extras
 from modsel.distributions.base import Basis, Distribution, Point
 from modsel.errors import ModselError, counted, listing
-from modsel.models.families.links import LINKS
-from modsel.models.families.weights import Weights
-from modsel.notes import Note
+from modsel.models.families.advice import suited_to
+from modsel.models.families.links import LINKS, Link
 from modsel.sample.rows import Sample
 from modsel.scoring.truth import Kind
 
@@ -37,33 +33,44 @@ class Family(ABC):
     name: ClassVar[str]
     kind: ClassVar[Kind]
     links: ClassVar[tuple[str, ...]]  # R's default first
-    concave: ClassVar[tuple[str, ...]] = ()  # links under which the coefficients have just one maximum
-    extra_names: ClassVar[tuple[str, ...]] = ()
-    has_dispersion: ClassVar[bool] = False
+    concave: ClassVar[tuple[str, ...]] = ()  # links under which the log density is concave in eta
+    has_dispersion: ClassVar[bool] = False  # one that scales the variance, and moves no coefficient
+    has_fixed_variance: ClassVar[bool] = False  # given the mean, so that QAIC applies
+    is_quasi: ClassVar[bool] = False  # whether it has a mean and a variance, but no distribution
     is_positive: ClassVar[bool] = False  # whether means must be
-    takes_precisions: ClassVar[bool] = False  # whether a weight can divide a row's variance; it then needs a `deviance`
+    takes_precisions: ClassVar[bool] = False  # whether a weight can divide a row's variance
+    takes_random_terms: ClassVar[bool] = True
 
     def __str__(self) -> str:
         return self.name if self.link == self.links[0] else f"{self.name} ({self.link})"
 
     @abstractmethod
-    def distribution(self, mean: np.ndarray, precision: Any, extras: Extras) -> Distribution:
+    def at(self, eta: np.ndarray, precision: Any, extras: Extras) -> Distribution:
         """`precision` is each row's own, over any dispersion."""
 
     @abstractmethod
-    def score(self, y: np.ndarray, eta: np.ndarray, extras: Extras) -> np.ndarray:
-        """The derivative of each row's log density in eta, at a precision of 1, as a new array."""
+    def pull(self, y: np.ndarray, eta: np.ndarray, precision: Any, extras: Extras) -> tuple[np.ndarray, np.ndarray]:
+        """The derivative of each row's log density in eta, and a curvature that is not negative."""
 
-    @abstractmethod
-    def information(self, eta: np.ndarray, extras: Extras) -> np.ndarray:
-        """The variance of the score."""
+    def expected(self, eta: np.ndarray, extras: Extras) -> np.ndarray:
+        """The response's mean."""
+        return self.mean(eta)
+
+    def from_mean(self, mean: np.ndarray, precision: Any) -> Distribution:
+        """What a model predicts that has only a mean."""
+        return Point(mean)
 
     # What the family is.
 
     @property
-    def k(self) -> int:
-        """Its parameters, beside the coefficients."""
-        return len(self.extra_names) + int(self.has_dispersion)
+    def in_full(self) -> str:
+        """Enough to tell it from any other."""
+        return str(self)
+
+    @property
+    def formulas(self) -> dict[str, str]:
+        """Those beside the main one, by their argument of `glm`."""
+        return {}
 
     @property
     def basis(self) -> Basis:
@@ -74,14 +81,14 @@ class Family(ABC):
         return False
 
     @property
+    def scales_errors(self) -> bool:
+        """Whether standard errors take Pearson's dispersion, and so Student's t."""
+        return self.has_dispersion or self.is_quasi
+
+    @property
     def learned(self) -> list[str]:
         """For the methods paragraph."""
-        return [f"the {self.name} family's {name}" for name in self.extra_names]
-
-    def parameters(self, dispersion: float, extras: Extras) -> dict[str, float]:
-        """As users know them."""
-        named = dict(zip(self.extra_names, extras, strict=True))
-        return {"dispersion": dispersion, **named} if self.has_dispersion else named
+        return []
 
     def outside(self, y: np.ndarray, exposure: np.ndarray | None = None) -> tuple[np.ndarray, str]:
         """The responses that the family cannot give, and what it needs."""
@@ -92,120 +99,56 @@ class Family(ABC):
         if bad.any():
             raise ModselError(
                 f"The {self.name} family needs {needed}, but the response {label} is {listing(np.unique(y[bad]), 3)} "
-                f"in {counted(int(bad.sum()), 'row')}. Mend or drop those rows, or choose another family."
+                f"in {counted(int(bad.sum()), 'row')}. Mend or drop those rows, or use {suited_to(y)}."
             )
         if self.takes_precisions or sample.weights is None or sample.copies is not None:
             return
         if self.kind.is_continuous or sample.exposure is not None:
             raise ModselError(
-                f"The {self.name} family cannot take weights as precisions or an exposure. Pass weights_type="
+                f"The {self} family cannot take weights as precisions or an exposure. Pass weights_type="
                 "'frequency' or 'sampling' if they are those, or model a count with offset(log(exposure))."
             )
 
-    def from_mean(self, mean: np.ndarray, precision: Any) -> Distribution:
-        """What a model predicts that has only a mean."""
-        return Point(mean)
+    def check_to_fit(self, y: np.ndarray, precisions: Any, label: str) -> None:
+        """Refuse responses that are each in range, but together cannot tell its parameters."""
+        return None
 
-    def in_statsmodels(self, extras: Extras) -> tuple[str, dict[str, float]]:
-        """The name of its class there, and that class's options."""
-        raise ModselError(f"statsmodels has no {self.name} family. Use .chosen, or result[name], for the fit.")
+    # Its link.
 
-    # What the solver needs.
+    @property
+    def function(self) -> Link:
+        return LINKS[self.link]
 
     @property
     def has_units(self) -> bool:
-        return LINKS[self.link].has_units
+        return self.function.has_units
 
     @property
-    def can_separate(self) -> bool:
-        return not self.kind.is_continuous and not self.has_units
-
-    @property
-    def has_edge(self) -> bool:
-        return self.kind.has_counts and self.has_units
+    def side(self) -> int:
+        """The sign that eta must have for the mean to be in range, or 0."""
+        return 1 if self.is_positive and self.has_units else 0
 
     @property
     def must_keep_sign(self) -> bool:
         """Whether the mean leaves its range, or jumps, where eta passes zero."""
-        return (self.is_positive and self.has_units) or not LINKS[self.link].rises
+        return bool(self.side) or not self.function.rises
+
+    @property
+    def is_proportional(self) -> bool:
+        """Whether the response's mean is in proportion to exp(eta)."""
+        return self.link == "log" and not self.side
 
     @property
     def is_concave(self) -> bool:
         return self.link in self.concave
 
     def mean(self, eta: np.ndarray) -> np.ndarray:
-        return LINKS[self.link].inverse(eta)
+        return self.function.inverse(eta)
 
     def linked(self, mean: np.ndarray) -> np.ndarray:
-        return LINKS[self.link].forward(mean)
+        return self.function.forward(mean)
 
     def valid_mean(self, eta: np.ndarray) -> np.ndarray:
         """NaN outside the family's range."""
         mu = self.mean(eta)
-        return np.where(eta > 0, mu, np.nan) if self.is_positive and self.has_units else mu
-
-    def curvature(self, y: np.ndarray, eta: np.ndarray, extras: Extras) -> np.ndarray:
-        """Minus the derivative of the score. A finite difference is good to ten digits."""
-        step = 1e-6 * (np.abs(eta) if self.has_units else 1)
-        return (self.score(y, eta - step, extras) - self.score(y, eta + step, extras)) / (2 * step)
-
-    def derivatives(self, y: np.ndarray, eta: np.ndarray, extras: Extras) -> tuple[np.ndarray, np.ndarray]:
-        """The score and the curvature, as new arrays."""
-        return self.score(y, eta, extras), self.curvature(y, eta, extras)
-
-    def bend(self, y: np.ndarray, eta: np.ndarray, extras: Extras) -> np.ndarray:
-        """The derivative of the curvature."""
-        step = 3e-4 * (np.abs(eta) if self.has_units else 1)
-        around = self.score(y, eta - step, extras) + self.score(y, eta + step, extras)
-        return (2 * self.score(y, eta, extras) - around) / step**2
-
-    def deviance(self, y: np.ndarray, eta: np.ndarray, extras: Extras) -> np.ndarray:
-        """Minus twice each row's log density. Under a dispersion, it must be measured from a perfect fit."""
-        return -2 * self.distribution(self.valid_mean(eta), 1.0, extras).log_density(y)
-
-    def starts(self, y: np.ndarray, level: float) -> list[np.ndarray]:
-        """Means near the data, and inside the link's range: several sets, unless the likelihood is concave."""
-        if level <= 0:
-            return [np.full_like(y, level)]
-        halfway = np.maximum((y + level) / 2, level / 10)
-        return [halfway] if self.is_concave else [halfway, np.where(y > 0, y, level / 10), np.full_like(y, level)]
-
-    @property
-    def extra_starts(self) -> list[np.ndarray]:
-        """The extras that each climb starts from."""
-        return [np.zeros(len(self.extra_names))]
-
-    def best_extras(
-        self, problem: Problem, coefficients: np.ndarray, weights: np.ndarray, start: np.ndarray, tolerance: float
-    ) -> np.ndarray:
-        return extras_by_differences(problem, coefficients, weights, start, tolerance)
-
-    def extras_from(self, free: np.ndarray) -> np.ndarray:
-        """From values that may be anything, for a solver that respects no bounds."""
-        return free
-
-    def free_start(self, extras: np.ndarray) -> np.ndarray:
-        """Such values to start from, given the extras of a fit without random effects."""
-        return extras
-
-    def extras_unit(self, extras: np.ndarray, size: float) -> np.ndarray:
-        return np.ones_like(extras)
-
-    # What a fit says.
-
-    def loglik(self, y: np.ndarray, mean: np.ndarray, weights: Weights, deviance: float, extras: Extras) -> float:
-        """NaN where the responses and weights have no distribution."""
-        precision = weights.precisions / self.dispersion(deviance, weights.n, weights.each.sum())
-        return float(weights.copies @ self.distribution(mean, precision, extras).log_density(y))
-
-    def dispersion(self, deviance: Any, n: Any, weight: Any) -> Any:
-        """From the deviance, observations and weight of one fit or of several. An exact fit leaves only rounding."""
-        return np.maximum(deviance, 1e-28 * weight) / n if self.has_dispersion else 1.0
-
-    def pearson(self, y: np.ndarray, eta: np.ndarray, extras: Extras) -> np.ndarray:
-        """Each row's squared score over its variance."""
-        return self.score(y, eta, extras) ** 2 / self.information(eta, extras)
-
-    def problems(self, y: np.ndarray, eta: np.ndarray, weights: Weights, extras: Extras, rank: int) -> list[Note]:
-        """What a reader should know of a fit that converged."""
-        return []
+        return np.where(self.side * eta > 0, mu, np.nan) if self.side else mu

@@ -10,13 +10,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from modsel.algebra.newton import Extras
-from modsel.models.families.base import Family
-from modsel.models.families.links import LINKS
+from modsel.models.families.single import SingleFamily
 from modsel.models.families.weights import Weights
 from modsel.notes import Note
 
 
-class ExponentialFamily(Family):
+class ExponentialFamily(SingleFamily):
     canonical: ClassVar[str] = ""
     takes_precisions = True
 
@@ -27,11 +26,11 @@ class ExponentialFamily(Family):
         mean = self.valid_mean(eta)
         if self.link == self.canonical:
             return np.subtract(y, mean, out=None if mean is eta else mean)
-        return (y - mean) * (LINKS[self.link].slope(eta, mean) / self.variance(mean, extras))
+        return (y - mean) * (self.function.slope(eta, mean) / self.variance(mean, extras))
 
     def information(self, eta: np.ndarray, extras: Extras) -> np.ndarray:
         mean = self.valid_mean(eta)
-        slope = LINKS[self.link].slope(eta, mean)
+        slope = self.function.slope(eta, mean)
         return slope if self.link == self.canonical else slope * (slope / self.variance(mean, extras))
 
     def curvature(self, y: np.ndarray, eta: np.ndarray, extras: Extras) -> np.ndarray:
@@ -41,7 +40,7 @@ class ExponentialFamily(Family):
         if self.link != self.canonical:
             return super().derivatives(y, eta, extras)
         mean = self.valid_mean(eta)
-        return y - mean, LINKS[self.link].slope(eta, mean)
+        return y - mean, self.function.slope(eta, mean)
 
     def pearson(self, y: np.ndarray, eta: np.ndarray, extras: Extras) -> np.ndarray:
         mean = self.mean(eta)
@@ -51,6 +50,7 @@ class ExponentialFamily(Family):
 class FixedVariance(ExponentialFamily):
     """One whose mean fixes its variance, so that data can be overdispersed."""
 
+    has_fixed_variance = True
     title: ClassVar[str]
     if_overdispersed: ClassVar[str]  # what to do then
 
@@ -61,7 +61,7 @@ class FixedVariance(ExponentialFamily):
     def problems(self, y: np.ndarray, eta: np.ndarray, weights: Weights, extras: Extras, rank: int) -> list[Note]:
         """Overdispersion is noted only where it is both large and clear."""
         freedom = weights.n - rank
-        if freedom <= 0 or not (ratio := weights.each @ self.pearson(y, eta, extras) / freedom) > 1.2:
+        if self.is_quasi or freedom <= 0 or not (ratio := weights.each @ self.pearson(y, eta, extras) / freedom) > 1.2:
             return []
         scores, variances = self.excess_variance(y, self.mean(eta), weights.precisions)
         squares = weights.copies**2 if weights.are_sampled else weights.copies

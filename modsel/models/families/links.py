@@ -41,9 +41,15 @@ LINKS = {
     "log": Link(np.log, np.exp, lambda eta, mu: mu),
     "logit": Link(logit, _logistic, lambda eta, mu: mu * (1 - mu)),
     "probit": Link(ndtri, ndtr, lambda eta, mu: np.exp(-(eta**2) / 2) / np.sqrt(2 * np.pi)),
+    "cauchit": Link(
+        lambda mu: np.tan(np.pi * (mu - 0.5)),
+        lambda eta: np.arctan2(1, -eta) / np.pi,
+        lambda eta, mu: 1 / (np.pi * (1 + eta**2)),
+    ),
     "cloglog": Link(
         lambda mu: np.log(-np.log1p(-mu)),
         lambda eta: -np.expm1(-np.exp(eta)),
         lambda eta, mu: np.exp(eta - np.exp(eta)),
     ),
 }
+LOG_RISK = Link(np.log, lambda eta: np.exp(np.minimum(eta, 0)), lambda eta, mu: mu)  # no probability passes 1

@@ -3,12 +3,14 @@
 from typing import Any
 
 import numpy as np
+from scipy.special import gammaln, xlogy
 
 from modsel.algebra.newton import Extras
-from modsel.distributions.base import Distribution
+from modsel.distributions.base import Distribution, Point
 from modsel.distributions.deviances import count_deviance
 from modsel.distributions.discrete import ROUNDED, Counts, MeanCount
 from modsel.models.families.exponential import ExponentialFamily, FixedVariance
+from modsel.models.families.weights import Weights
 from modsel.scoring.truth import COUNT
 
 
@@ -28,7 +30,7 @@ class CountFamily(ExponentialFamily):
 
 
 class Poisson(CountFamily, FixedVariance):
-    name, title, if_overdispersed = "poisson", "Poisson", "try negbin"
+    name, title, if_overdispersed = "poisson", "Poisson", "try negbin or quasipoisson"
     concave, canonical = CountFamily.links, "log"
 
     def distribution(self, mean: np.ndarray, precision: Any, extras: Extras) -> Distribution:
@@ -49,3 +51,21 @@ class Poisson(CountFamily, FixedVariance):
 
     def in_statsmodels(self, extras: Extras) -> tuple[str, dict[str, float]]:
         return "Poisson", {}
+
+
+class QuasiPoisson(Poisson):
+    name, is_quasi = "quasipoisson", True
+
+    def distribution(self, mean: np.ndarray, precision: Any, extras: Extras) -> Distribution:
+        return Point(mean)
+
+    def from_mean(self, mean: np.ndarray, precision: Any) -> Distribution:
+        return Point(mean)
+
+    def outside(self, y: np.ndarray, exposure: np.ndarray | None = None) -> tuple[np.ndarray, str]:
+        return y < 0, "values of zero or more"
+
+    def loglik(self, y: np.ndarray, mean: np.ndarray, weights: Weights, deviance: float, extras: Extras) -> float:
+        """The Poisson's, which need not be of whole counts."""
+        counts = y * weights.precisions
+        return float(weights.copies @ (xlogy(counts, counts) - counts - gammaln(counts + 1)) - deviance / 2)

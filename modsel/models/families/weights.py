@@ -7,8 +7,11 @@ from typing import Any
 import numpy as np
 
 from modsel.formula.response import Response
+from modsel.notes import Note
 from modsel.sample.rows import Sample, WeightsType
 from modsel.scoring.truth import Kind
+
+FRACTIONAL = Note("fractional weights or counts, so no criteria")
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,8 +29,8 @@ class Weights:
             given = ones if sample.weights is None else sample.weights
             if response.has_trials:
                 return response.trials(sample), given
-            # As in R, precisions on plain counts are copies.
-            if sample.copies is not None or (kind.has_counts and sample.exposure is None):
+            # As in R, precisions on plain counts or classes are copies.
+            if sample.copies is not None or kind.has_classes or (kind.has_counts and sample.exposure is None):
                 return ones, given
             return given, ones
 
@@ -43,6 +46,10 @@ class Weights:
     def n(self) -> float:
         return float(self.copies.sum())
 
+    def give_a_distribution(self, kind: Kind, sample: Sample) -> bool:
+        """Precisions that stand for no trials or exposure give a discrete response none."""
+        return kind.is_continuous or sample.copies is not None or are_whole(self.copies)
+
     @cached_property
     def log_precision(self) -> float:
         """Summed over all copies."""
@@ -51,7 +58,7 @@ class Weights:
 
 def have_precisions(response: Response, kind: Kind, weights_type: WeightsType) -> bool:
     """Whether weights of this type would say how widely a new row's response can vary."""
-    if kind.has_classes:
+    if kind.is_binary:
         return weights_type == "precision" and response.classes is None and not response.has_trials
     return weights_type == "exposure" or (weights_type == "precision" and kind.is_continuous)
 
@@ -61,7 +68,7 @@ def precisions_of(response: Response, kind: Kind, sample: Sample) -> Any:
     if response.has_trials:
         return response.trials(sample)
     given = sample.weights if have_precisions(response, kind, sample.weights_type) else None
-    if kind.has_classes and response.classes is None:
+    if kind.is_binary and response.classes is None:
         return given.round() if given is not None and are_whole(given) else np.nan
     return 1.0 if given is None else given
 

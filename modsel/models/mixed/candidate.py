@@ -1,30 +1,36 @@
 """A regression with random effects, by maximum likelihood: exactly if it is linear, and else by Laplace's method."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
+from modsel.algebra.mixed.roots import Roots
+from modsel.errors import ModselError
 from modsel.formula.design import Design
-from modsel.models.base import Candidate, Engines
+from modsel.formula.groupings import varying_in
+from modsel.models.base import Engines, Fitted
+from modsel.models.families.joint import JointFamily
 from modsel.models.findings import Detail
+from modsel.models.joint.solved import check_parts
+from modsel.models.likelihood import OfFamily
+from modsel.models.mixed import findings
 from modsel.models.mixed.checks import check_effects
 from modsel.models.mixed.engine import engines
-from modsel.models.mixed.fitted import FittedMixed
+from modsel.models.mixed.fitted_joint import fitted
 from modsel.models.mixed.generalised import GeneralisedProblem
+from modsel.models.mixed.joint import JointMixedProblem
 from modsel.models.mixed.linear import LinearProblem
 from modsel.models.mixed.problem import Problem
-from modsel.models.regression.candidate import check_transform
+from modsel.models.unanimous import Unanimous
 from modsel.sample.rows import Sample
 
 
 @dataclass(frozen=True, eq=False)
-class Mixed(Candidate):
+class Mixed(OfFamily):
     reml: bool = False
 
-    has_likelihood = takes_weights = takes_transforms = keeps_predictions = True
-
-    def __post_init__(self) -> None:
-        check_transform(self.setting)
+    keeps_predictions = True
 
     @property
     def engines(self) -> Engines:
@@ -33,24 +39,39 @@ class Mixed(Candidate):
     def check(self, sample: Sample) -> None:
         super().check(sample)
         check_effects(self.setting, sample)
+        if isinstance(self.setting.family, JointFamily):
+            check_parts(self.setting, sample)
 
     def problem(self, sample: Sample) -> Problem:
         if self.setting.family.is_least_squares:
             return LinearProblem(self.setting, sample, self.reml)
+        if isinstance(self.setting.family, JointFamily):
+            return JointMixedProblem(self.setting, sample)
         return GeneralisedProblem(self.setting, sample)
 
     @np.errstate(all="ignore")
-    def fit(self, sample: Sample, detail: Detail) -> FittedMixed:
-        return FittedMixed.of(self.problem(sample), detail)
+    def fit(self, sample: Sample, detail: Detail) -> Fitted:
+        return Unanimous.of(self.setting, sample) or fitted(self.problem(sample), detail)
 
-    def description(self, name: str) -> str:
-        kind = f"{self.setting.family}, by REML" if self.reml else self.setting.family
-        return f"{self.setting.formula} ({kind}{'' if '~' in name else f', named {name}'})"
+    @property
+    def manner(self) -> str:
+        return f"{super().manner}, by REML" if self.reml else super().manner
 
     def learned(self, sample: Sample) -> list[str]:
         slopes = [Design.of(term.columns, sample).learned for term in self.setting.formula.random]
         own = [*(factor.label for factors in slopes for factor in factors), "the variances of the random effects"]
-        return [*super().learned(sample), *own, *self.setting.family.learned]
+        return [*super().learned(sample), *own]
+
+    def most_parameters(self, sample: Sample) -> int:
+        formula = self.setting.formula
+        return Design.of(formula, sample).width + Roots([one.blocks for one in varying_in(formula, sample)]).size
+
+    def overdispersion(self, sample: Sample) -> tuple[float, float] | None:
+        with suppress(ModselError):
+            problem = GeneralisedProblem(self.setting, sample)
+            if np.isfinite(loglik := findings.evidence(problem).loglik):
+                return loglik, problem.pearson_ratio()
+        return None
 
     def method_of_fitting(self) -> list[str]:
         if not self.setting.family.is_least_squares:

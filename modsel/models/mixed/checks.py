@@ -24,6 +24,11 @@ MOST_VARYING = 12  # columns, by one grouping
 
 
 def check_effects(setting: Setting, sample: Sample) -> None:
+    if not setting.family.takes_random_terms:
+        raise ModselError(
+            f"The {setting.family.name} family takes no random effects. Use ordinal if the classes have an order, or "
+            "make the grouping a term, as C(g), or hold out whole groups with cv=KFold(groups=...)."
+        )
     if sample.weights_type == "sampling":
         raise ModselError(
             "Random effects cannot take a survey's weights, since each level of the design would need its own. Use "
@@ -103,10 +108,9 @@ def _check_identified(varying: Varying, products: np.ndarray, setting: Setting, 
         )
     counts = np.ones(len(z)) if sample.counts is None else sample.counts
     with_noise = np.einsum("aij,ij->a", _patterns(varying), (z.T * counts) @ z)
-    # Noise of its own, or two classes, leave nothing for an effect of each row to explain.
-    has_noise = setting.family.has_dispersion or (
-        setting.family.kind.has_classes and setting.response.classes is not None
-    )
+    # Noise of its own, or a single class, leaves nothing for an effect of each row to explain.
+    kind = setting.family.kind
+    has_noise = kind.is_continuous or (not kind.has_counts and setting.response.classes is not None)
     if has_noise and _is_singular(np.block([[products, with_noise[:, None]], [with_noise, counts.sum()]])):
         raise ModselError(
             f"{name} has {counted(varying.grouping.count, 'level')} in {counted(sample.n, 'row')}, which gives an "

@@ -6,6 +6,7 @@ fold has stayed close. Any other fold climbs from all the starts that its own fi
 """
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,9 +21,9 @@ from modsel.errors import ModselError
 from modsel.models.engine import Engine, FoldFits
 from modsel.models.findings import Detail, Evidence
 from modsel.models.mixed import findings
-from modsel.models.mixed.fitted import FittedMixed
+from modsel.models.mixed.fitted_joint import fitted
 from modsel.models.mixed.predicted import Unknowns, of_new_groups, predicted, residual_moments
-from modsel.models.mixed.problem import Estimates, Problem
+from modsel.models.mixed.problem import ONLY, Estimates, Problem
 from modsel.models.regression.folds import precisions_by_cell
 from modsel.models.regression.scatter import Scatter
 from modsel.sample.rows import Sample
@@ -48,18 +49,18 @@ class MixedEngine(Engine):
         self.numbers, self.problem, self.minimum = [number], problem, problem.whole[0]
 
     def k(self, member: int) -> float:
-        return findings.k_of(self.problem)
+        return self.problem.k
 
     def evidence(self, member: int) -> Evidence:
         return findings.evidence(self.problem)
 
     def in_sample(self, members: np.ndarray, detail: Detail) -> Iterator[Distribution]:
-        yield FittedMixed.of(self.problem, detail).predict(self.problem.sample)
+        yield fitted(self.problem, detail).predict(self.problem.sample)
 
     def cross(self, membership: Membership, detail: Detail) -> FoldFits | None:
         problem = self.problem
         is_fixed = problem.member.design.has_fixed_span and all(one.has_fixed_form for one in problem.varying)
-        if not is_fixed or not problem.fixed.is_regular:
+        if not is_fixed or not problem.is_regular:
             return None
         return MixedFolds(problem, membership, detail) if self.minimum.converged[0] else None
 
@@ -77,7 +78,7 @@ class MixedFolds(FoldFits):
         self.eta, self.of_new = np.zeros((2, cells))
         self.of_known, self.of_coefficients, self.freedom = np.ones((3, cells if self.has_errors else 0))
         self.dispersion = np.ones(count)
-        self.extras = np.ones((count, len(setting.family.extra_names)))
+        self.extras = [np.full(cells, own[0]) for own in problem.extras_of(problem.whole[2], ONLY, ONLY)]
         self.moments = np.ones((0 if self.transform is None else len(self.transform.moments(np.zeros(1))), count))
 
         by_rows = membership.kept is not None or self.transform is not None or not setting.family.is_least_squares
@@ -87,7 +88,7 @@ class MixedFolds(FoldFits):
 
     def _keep_every_direction(self, folds: slice) -> np.ndarray:
         """A fold that loses a column, as when a level is absent, has a design of its own."""
-        problem, weights = self.problem, self.problem.fixed.pool.weights
+        problem, weights = self.problem, self.problem.main.pool.weights
         blocks = [own[:, block] for one, own in zip(problem.varying, self.columns, strict=True) for block in one.blocks]
         for one, own in zip(problem.varying, self.columns, strict=True):
             terms = np.split(own, np.cumsum([len(design.parts) for design in one.designs])[:-1], axis=1)
@@ -109,7 +110,7 @@ class MixedFolds(FoldFits):
     def _minima(self, deviance: Deviance, live: np.ndarray, fewest_levels: np.ndarray) -> Minima:
         problem, (whole, is_alone, _) = self.problem, self.problem.whole
         minima = whole.take(np.zeros(len(live), int))
-        is_trusted = is_alone & (fewest_levels[live] >= _MANY_LEVELS)
+        is_trusted = (is_alone and problem.trusts_the_whole()) & (fewest_levels[live] >= _MANY_LEVELS)
         if len(near := np.flatnonzero(is_trusted)):
             minima.put(near, descend(deviance, live[near], minima.points[near], minima.inverses[near]))
             doubtful = near[problem.are_on_boundary(minima.points[near])]
@@ -131,7 +132,7 @@ class MixedFolds(FoldFits):
             return
         estimates, numbers = problem.estimates(deviance, problem.snapped(points), live), folds.start + live
         self.sound[0, numbers] = np.isfinite(estimates.modes.deviance)
-        self.dispersion[numbers], self.extras[numbers] = estimates.dispersion, estimates.extras
+        self.dispersion[numbers] = estimates.dispersion
         self._predict(numbers, estimates, [own[live] for own in known])
 
     def _predict(self, folds: np.ndarray, estimates: Estimates, known: list[np.ndarray]) -> None:
@@ -139,9 +140,11 @@ class MixedFolds(FoldFits):
         cells, fits = np.concatenate(by_fold), np.arange(len(folds)).repeat(self.membership.cells.sizes[folds])
         rows = self.membership.rows_of(cells)
         x, z = problem.x.take(rows, axis=0), problem.layout.rows.take(rows)
-        eta = np.einsum("rc,rc->r", x, estimates.coordinates.take(fits, axis=0)) + problem.fixed.level
+        eta = np.einsum("rc,rc->r", x, estimates.coordinates.take(fits, axis=0)) + problem.main.level
         eta += np.einsum("re,re->r", estimates.effects.take(z.places + problem.layout.size * fits[:, None]), z.values)
         self.eta[cells] = eta if problem.member.offset is None else eta + problem.member.offset[rows]
+        for own, values in zip(self.extras, problem.extras_of(estimates, fits, rows), strict=True):
+            own[cells] = values
 
         are_new = [~own[fits, codes[rows]] for own, codes in zip(known, problem.codes, strict=True)]
         if any(is_new.any() for is_new in are_new):
@@ -165,7 +168,7 @@ class MixedFolds(FoldFits):
     def _smear(self, folds: np.ndarray, estimates: Estimates) -> None:
         problem, weights = self.problem, self.problem.member.likelihood_weights
         assert self.transform is not None
-        fitted = estimates.coordinates @ problem.x.T + problem.layout.spread(estimates.effects) + problem.fixed.level
+        fitted = estimates.coordinates @ problem.x.T + problem.layout.spread(estimates.effects) + problem.main.level
         for fold, residuals in zip(folds, problem.member.target - fitted, strict=True):
             train = self.membership.train(fold)
             expected = self.dispersion[fold] * np.average(1 / weights.precisions[train], weights=weights.copies[train])
@@ -173,11 +176,9 @@ class MixedFolds(FoldFits):
 
     def held_out(self, members: np.ndarray, membership: Membership, repeats: slice) -> Iterator[Distribution]:
         cells = slice(repeats.start * membership.n, repeats.stop * membership.n)
-        scatter, precisions = Scatter(list(self.moments)), None
-        if self.detail > Detail.MEANS:
-            scatter = Scatter(list(self.moments), list(self.extras.T), self.dispersion)
-            precisions = precisions_by_cell(self.problem.member, membership)
+        is_whole = self.detail > Detail.MEANS
+        scatter = Scatter(list(self.moments), (), self.dispersion if is_whole else None).by_cell(membership.ids.ravel())
+        scatter = replace(scatter, extras=[own[cells] for own in self.extras])
+        precisions = precisions_by_cell(self.problem.member, membership) if is_whole else None
         unknowns = Unknowns(self.of_new[cells], self.of_known[cells], self.of_coefficients[cells], self.freedom[cells])
-        yield predicted(
-            self.problem.setting, self.eta[cells], scatter.by_cell(membership.ids.ravel()), unknowns, precisions
-        )
+        yield predicted(self.problem.setting, self.eta[cells], scatter, unknowns, precisions)

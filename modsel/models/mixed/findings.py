@@ -5,9 +5,9 @@ from itertools import combinations
 
 import numpy as np
 
-from modsel.algebra.newton import Status
 from modsel.formula.groupings import Varying
 from modsel.formula.identity import Identities
+from modsel.models.families.weights import FRACTIONAL
 from modsel.models.findings import Coefficients, Evidence
 from modsel.models.mixed.predicted import of_new_groups
 from modsel.models.mixed.problem import Errors, Problem
@@ -16,55 +16,34 @@ from modsel.models.regression.fitted import scale_of
 from modsel.models.regression.solved import on_table_scale
 from modsel.notes import Note
 
-_LATENT_VARIANCES = {"logit": np.pi**2 / 3, "probit": 1.0, "cloglog": np.pi**2 / 6}
-
-
-def k_of(problem: Problem) -> int:
-    return problem.fixed.k + problem.roots.size
-
 
 def problems(problem: Problem) -> list[Note]:
-    """Those of the coefficients are the same as without effects, but for whether that fit converged."""
-    own = [] if problem.fixed.status is Status.UNFINISHED else problem.fixed.problems()
-    return own if problem.whole[0].converged[0] else [*own, Note("did not converge")]
+    return problem.problems() if problem.whole[0].converged[0] else [*problem.problems(), Note("did not converge")]
 
 
 def evidence(problem: Problem) -> Evidence:
-    minimum, _, estimates = problem.whole
-    member, family = problem.member, problem.setting.family
+    (minimum, _, estimates), member = problem.whole, problem.member
     if not minimum.converged[0]:
-        return Evidence(k_of(problem), problems=problems(problem))
+        return Evidence(problem.k, problems=problems(problem))
     covariances = [covariance[0] for covariance in estimates.covariances]
     notes = [note for one, own in zip(problem.varying, covariances, strict=True) for note in _singularities(one, own)]
-    fixed = problem.x @ estimates.coordinates[0]
-    eta = fixed + problem.layout.spread(estimates.effects)[0] + problem.fixed.level
-    eta = eta if member.offset is None else eta + member.offset
-    notes += family.problems(member.y, eta, member.likelihood_weights, estimates.extras[0], problem.x.shape[1])
+    notes += problem.remarks()
     loglik = problem.loglik()
-    if np.isnan(loglik):
-        notes += problem.fixed.own_evidence().problems
-    found = Evidence(k_of(problem), loglik, problems=list(dict.fromkeys([*problems(problem), *notes])))
+    if np.isnan(loglik) and problem.is_regular:
+        notes.append(FRACTIONAL)
+    found = Evidence(problem.k, loglik, problems=list(dict.fromkeys([*problems(problem), *notes])))
     if member.response.transform is not None:
         return on_table_scale(found, member)
-    return replace(found, further=_explained(problem, fixed, eta, covariances))
+    return replace(found, further=_explained(problem, covariances))
 
 
-def _explained(problem: Problem, fixed: np.ndarray, eta: np.ndarray, covariances: list[np.ndarray]) -> dict[str, float]:
+def _explained(problem: Problem, covariances: list[np.ndarray]) -> dict[str, float]:
     """Nakagawa and Schielzeth's R², with Johnson's mean variance for slopes."""
-    family, estimates, weights = problem.setting.family, problem.whole[2], problem.member.likelihood_weights
+    fixed, copies = problem.x @ problem.whole[2].coordinates[0], problem.member.likelihood_weights.copies
     columns = [one.columns(problem.sample) for one in problem.varying]
-    random = np.average(of_new_groups(columns, covariances, [np.ones(len(eta))] * len(columns)), weights=weights.copies)
-    of_fixed = np.average((fixed - np.average(fixed, weights=weights.copies)) ** 2, weights=weights.copies)
-    dispersion = estimates.dispersion[0] * np.average(1 / weights.precisions, weights=weights.copies)
-    if family.kind.has_counts:  # a rate's weights are exposures, and must act as an offset would
-        dispersion = estimates.dispersion[0] / np.average(weights.precisions, weights=weights.copies)
-    if family.kind.has_classes:
-        noise = _LATENT_VARIANCES[family.link]
-    else:  # by the delta method, at the mean response
-        centre = family.linked(np.average(problem.member.y, weights=weights.each, keepdims=True))
-        noise = dispersion / family.information(centre, estimates.extras[0])[0]
-        noise = np.log1p(noise) if family.link == "log" else noise
-    total = of_fixed + random + noise
+    random = np.average(of_new_groups(columns, covariances, [np.ones(len(fixed))] * len(columns)), weights=copies)
+    of_fixed = np.average((fixed - np.average(fixed, weights=copies)) ** 2, weights=copies)
+    total = of_fixed + random + problem.noise()
     return {"r2_marginal": of_fixed / total, "r2_conditional": (of_fixed + random) / total}
 
 
@@ -97,7 +76,7 @@ def variance_parameters(varying: Varying, covariance: np.ndarray) -> dict[str, f
 
 
 def coefficients(problem: Problem, errors: Errors) -> Coefficients:
-    fixed, design, known = problem.fixed, problem.member.design, Identities.of(problem.sample)
+    fixed, design, known = problem.main, problem.member.design, Identities.of(problem.sample)
     mapping, kept = fixed.to_coefficients, fixed.span.kept
     values, variances, freedom = np.full((3, len(design.parts)), np.nan)
     values[kept] = mapping @ problem.whole[2].coordinates[0]

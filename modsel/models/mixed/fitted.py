@@ -1,7 +1,7 @@
 """A fitted mixed model: what is left of its Problem once the rows are gone."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -14,12 +14,12 @@ from modsel.distributions.transformed import restored
 from modsel.formula.design import Design
 from modsel.formula.groupings import Varying
 from modsel.models.base import Fitted, Procedure, Setting
-from modsel.models.families.links import LINKS
 from modsel.models.families.weights import precisions_of
 from modsel.models.findings import Coefficients, Confidence, Detail, Evidence
 from modsel.models.mixed import findings
 from modsel.models.mixed.predicted import Unknowns, means, of_new_groups, predicted, residual_moments
-from modsel.models.mixed.problem import Errors, Freedom, Problem
+from modsel.models.mixed.problem import Errors, Freedom
+from modsel.models.mixed.single import SingleProblem
 from modsel.models.regression import confidence
 from modsel.models.regression.line import Aliases, LinearPredictor, require_determined
 from modsel.models.regression.scatter import Scatter
@@ -41,11 +41,12 @@ class FittedMixed(Fitted):
     problems: Sequence[Note] = ()
     known_coefficients: Coefficients | None = None
     aliases: Aliases | None = None
+    own_parameters: dict[str, float] = field(default_factory=dict)  # the family's
     evidence: Evidence = Evidence()
     chosen: tuple[str, Procedure] | None = None
 
     @classmethod
-    def of(cls, problem: Problem, detail: Detail) -> "FittedMixed":
+    def of(cls, problem: SingleProblem, detail: Detail) -> "FittedMixed":
         setting, fixed, estimates = problem.setting, problem.fixed, problem.whole[2]
         transform, is_linear = setting.response.transform, setting.family.is_least_squares
         slopes = fixed.to_slopes @ estimates.coordinates[0]
@@ -57,9 +58,9 @@ class FittedMixed(Fitted):
             weights = problem.member.likelihood_weights
             expected = estimates.dispersion[0] * np.average(1 / weights.precisions, weights=weights.copies)
             moments = residual_moments(transform, residuals, weights.copies, expected)
-        scatter = Scatter(moments)
-        if detail > Detail.MEANS:
-            scatter = Scatter(moments, list(estimates.extras[0]), estimates.dispersion[0])
+        scatter = Scatter(
+            moments, list(estimates.extras[0]), estimates.dispersion[0] if detail > Detail.MEANS else None
+        )
         covariances = [covariance[0] for covariance in estimates.covariances]
         fit = cls(
             setting,
@@ -77,7 +78,11 @@ class FittedMixed(Fitted):
             return fit
         coefficients = findings.coefficients(problem, errors)
         return replace(
-            fit, known_coefficients=coefficients, aliases=Aliases.of(fixed), evidence=findings.evidence(problem)
+            fit,
+            known_coefficients=coefficients,
+            aliases=Aliases.of(fixed),
+            own_parameters=problem.family.parameters(problem.dispersion(), estimates.extras[0]),
+            evidence=findings.evidence(problem),
         )
 
     @property
@@ -88,8 +93,11 @@ class FittedMixed(Fitted):
     def is_positive(self) -> bool:
         return self.setting.family.is_positive
 
-    def _located(self, sample: Sample, with_errors: bool) -> tuple[np.ndarray, Unknowns]:
-        """Each row's linear predictor, and what is unknown about it."""
+    def scatter_of(self, sample: Sample) -> Scatter:
+        return self.scatter
+
+    def placed(self, sample: Sample) -> tuple[np.ndarray, Rows, list[np.ndarray], np.ndarray]:
+        """Each row's linear predictor; its effects; by grouping, whether it is new; and the variance from those."""
         codes, columns = (
             [one.grouping.codes(sample) for one in self.varying],
             [one.columns(sample) for one in self.varying],
@@ -97,7 +105,11 @@ class FittedMixed(Fitted):
         rows = rows_of(codes, columns, [one.grouping.count for one in self.varying])
         eta = self.line.eta(sample) + np.einsum("re,re->r", self.effects[rows.places], rows.values)
         are_new = [own < 0 for own in codes]
-        of_new = of_new_groups(columns, self.covariances, are_new)
+        return eta, rows, are_new, of_new_groups(columns, self.covariances, are_new)
+
+    def _located(self, sample: Sample, with_errors: bool) -> tuple[np.ndarray, Unknowns]:
+        """Each row's linear predictor, and what is unknown about it."""
+        eta, rows, are_new, of_new = self.placed(sample)
         if not with_errors and self.setting.response.transform is None:
             return eta, Unknowns(of_new)
         assert self.errors is not None and self.freedom is not None
@@ -115,12 +127,14 @@ class FittedMixed(Fitted):
 
     def means(self, sample: Sample) -> np.ndarray:
         eta, unknowns = self._located(sample, with_errors=False)
-        return means(self.setting, eta, self.scatter, unknowns)
+        return means(self.setting, eta, self.scatter_of(sample), unknowns)
 
     def predict(self, sample: Sample) -> Distribution:
         is_whole = self.scatter.dispersion is not None
         eta, unknowns = self._located(sample, with_errors=is_whole and self.setting.family.is_least_squares)
-        return predicted(self.setting, eta, self.scatter, unknowns, self._precisions(sample) if is_whole else None)
+        return predicted(
+            self.setting, eta, self.scatter_of(sample), unknowns, self._precisions(sample) if is_whole else None
+        )
 
     def of_own_rows(self, sample: Sample) -> Distribution:
         """A linear model predicts each observation as if it were left out, at the same variances."""
@@ -137,7 +151,7 @@ class FittedMixed(Fitted):
         found: dict[str, float] = {}
         for varying, covariance in zip(self.varying, self.covariances, strict=True):
             found |= findings.variance_parameters(varying, covariance)
-        return found | self.setting.family.parameters(self.scatter.dispersion, self.scatter.extras)
+        return found | self.own_parameters
 
     def random_effects(self) -> dict[str, pd.DataFrame]:
         frames, parts = {}, np.split(self.effects, np.cumsum([one.size for one in self.varying])[:-1])
@@ -169,5 +183,5 @@ class FittedMixed(Fitted):
             return confidence.on_log_scale(mean, se, transform.least, freedom)
         centre = setting.family.linked(mean) if unknowns.of_new.any() else eta
         return confidence.through_link(
-            setting.family, centre, (se / LINKS[setting.family.link].slope(centre, mean)) ** 2, freedom
+            setting.family, centre, (se / setting.family.function.slope(centre, mean)) ** 2, freedom
         )

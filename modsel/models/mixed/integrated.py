@@ -8,7 +8,7 @@ Effects that would take the mean out of its range are left out, and the rest are
 inverse link, so are those that take the linear predictor below a tenth of its value, or the mean would be infinite.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +16,6 @@ import numpy as np
 
 from modsel.distributions.base import Distribution
 from modsel.models.families.base import Family
-from modsel.models.families.links import LINKS
 
 _NODES = np.linspace(-1, 1, 57)
 _REACH = 6.5  # standard deviations
@@ -31,7 +30,7 @@ def _nodes(
         z = centre + width * np.sinh(span * node)
         moved, weight = eta + sd * z, np.log(np.cosh(span * node)) - z**2 / 2
         if family.must_keep_sign:
-            is_inside = moved / eta > (0 if LINKS[family.link].rises else 0.1)
+            is_inside = moved / eta > (0 if family.function.rises else 0.1)
             moved, weight = np.where(is_inside, moved, eta), np.where(is_inside, weight, -np.inf)
         yield moved, weight
 
@@ -39,20 +38,21 @@ def _nodes(
 def _averaged(nodes: Iterator[tuple[np.ndarray, ...]], value_at: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
     total = mass = np.zeros(())
     for moved, log_weight in nodes:
-        weight = np.exp(log_weight)
-        total, mass = total + np.where(weight > 0, weight * value_at(moved), 0), mass + weight
+        values = value_at(moved)
+        weight = np.exp(log_weight).reshape(-1, *[1] * (values.ndim - 1))
+        total, mass = total + np.where(weight > 0, weight * values, 0), mass + weight
     return np.divide(total, mass)
 
 
-def integrated_mean(family: Family, eta: np.ndarray, variance: np.ndarray) -> np.ndarray:
-    if family.link == "log":
-        return np.exp(eta + variance / 2)
-    mean, new = np.array(family.mean(eta)), np.flatnonzero(variance > 0)
+def integrated_mean(family: Family, eta: np.ndarray, variance: np.ndarray, extras: Sequence[Any]) -> np.ndarray:
+    if family.is_proportional:
+        return family.expected(eta + variance / 2, extras)
+    mean, new = np.array(family.expected(eta, extras)), np.flatnonzero(variance > 0)
     if len(new) and (family.must_keep_sign or family.link != "identity"):
-        eta, sd = eta[new], np.sqrt(variance[new])
+        eta, sd, extras = eta[new], np.sqrt(variance[new]), [own[new] if np.ndim(own) else own for own in extras]
         # Between 0 and 1, a mean is steepest where its linear predictor is near zero.
         centre, width = (0.0, 1.0) if family.has_units else (np.clip(-eta / sd, -3, 3), np.minimum(1 / sd, 1))
-        mean[new] = _averaged(_nodes(family, eta, sd, centre, width), family.mean)
+        mean[new] = _averaged(_nodes(family, eta, sd, centre, width), lambda moved: family.expected(moved, extras))
     return mean
 
 
@@ -65,7 +65,7 @@ class Integrated(Distribution):
     extras: tuple[Any, ...]
 
     def _given(self, eta: np.ndarray) -> Distribution:
-        return self.family.distribution(self.family.mean(eta), self.precision, self.extras)
+        return self.family.at(eta, self.precision, self.extras)
 
     @property
     def step(self) -> Any:
@@ -77,13 +77,13 @@ class Integrated(Distribution):
 
     def _nodes(self, y: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
         family, centre = self.family, np.zeros(len(y))
-        y = y.clip(0, 1) if family.kind.has_classes else np.maximum(y, 0) if family.is_positive else y
+        y = y.clip(0, 1) if family.kind.is_binary else np.maximum(y, 0) if family.is_positive else y
         for _ in range(60):
             eta = self.eta + self.sd * centre
-            scores, curvatures = family.derivatives(y, eta, self.extras)
-            sharpness = 1 + self.sd**2 * self.precision * np.fmax(curvatures, family.information(eta, self.extras))
+            scores, curvatures = family.pull(y, eta, self.precision, self.extras)
+            sharpness = 1 + self.sd**2 * curvatures
             longest = np.abs(eta) / 2 if family.must_keep_sign else np.inf if family.has_units else 1.5
-            step = np.nan_to_num((self.sd * self.precision * scores - centre) / sharpness)
+            step = np.nan_to_num((self.sd * scores - centre) / sharpness)
             centre += np.clip(step, -longest / self.sd, longest / self.sd)
             if not (step**2 * sharpness > 0.01).any():
                 break
@@ -111,3 +111,6 @@ class Integrated(Distribution):
 
     def cdf(self, y: np.ndarray) -> np.ndarray:
         return self._by_rows(y, lambda given: given.cdf(y), Integrated._cdf)
+
+    def below(self, y: np.ndarray) -> np.ndarray:
+        return super().below(y) * (y > 0) if self.family.basis != "density" else super().below(y)

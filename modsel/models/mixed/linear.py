@@ -18,11 +18,12 @@ from modsel.algebra.mixed.profiled import Profiled, ProfiledModes, Sums
 from modsel.algebra.quasi_newton import hessians, positive_inverses
 from modsel.models.base import Setting
 from modsel.models.families.continuous import gaussian_loglik
-from modsel.models.mixed.problem import ONLY, Errors, Estimates, Problem
+from modsel.models.mixed.problem import ONLY, Errors, Estimates
+from modsel.models.mixed.single import SingleProblem
 from modsel.sample.rows import Sample
 
 
-class LinearProblem(Problem):
+class LinearProblem(SingleProblem):
     def __init__(self, setting: Setting, sample: Sample, is_restricted: bool) -> None:
         super().__init__(setting, sample)
         self.is_restricted, self.unit = is_restricted, np.sqrt(self.fixed.deviance) or 1.0

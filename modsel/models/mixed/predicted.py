@@ -58,7 +58,7 @@ class _WithWiderIntervals(Normal):
 
 def means(setting: Setting, eta: np.ndarray, scatter: Scatter, unknowns: Unknowns) -> np.ndarray:
     if (transform := setting.response.transform) is None:
-        return integrated_mean(setting.family, eta, unknowns.of_new)
+        return integrated_mean(setting.family, eta, unknowns.of_new, scatter.extras)
     return transform.smeared(eta, transform.widened(scatter.moments, unknowns.of_new + unknowns.of_known))
 
 
@@ -69,7 +69,9 @@ def predicted(setting: Setting, eta: np.ndarray, scatter: Scatter, unknowns: Unk
     if not family.is_least_squares:
         precision, extras = precisions / scatter.dispersion, tuple(scatter.extras)
         if not unknowns.of_new.any():
-            return family.distribution(family.mean(eta), precision, extras)
+            return family.at(eta, precision, extras)
+        if family.kind.has_classes or family.is_quasi:  # the mean says all that there is
+            return family.from_mean(means(setting, eta, scatter, unknowns), precision)
         return Integrated(
             means(setting, eta, scatter, unknowns), family, eta, np.sqrt(unknowns.of_new), precision, extras
         )

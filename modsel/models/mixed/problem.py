@@ -16,12 +16,12 @@ from modsel.algebra.mixed.roots import Roots
 from modsel.algebra.quasi_newton import Minima, lowest
 from modsel.errors import FitError
 from modsel.formula.groupings import varying_in
-from modsel.models.base import Setting
-from modsel.models.regression.member import Member, pool_of_one
-from modsel.models.regression.solved import solve
-from modsel.sample.rows import Sample
+from modsel.models.regression.spanned import Spanned
+from modsel.notes import Note
 
 ONLY = np.array([0])  # the slot of the one problem on all rows
+
+_LATENT_VARIANCES = {"logit": np.pi**2 / 3, "probit": 1.0, "cloglog": np.pi**2 / 6}
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,11 +68,10 @@ class Freedom:
 
 
 class Problem(ABC):
-    def __init__(self, setting: Setting, sample: Sample) -> None:
-        self.setting, self.sample = setting, sample
-        self.member = member = Member(setting, sample)
-        self.fixed = solve(member, *pool_of_one(member, with_rows=True))  # the fit without effects
-        self.x = self.fixed.pool.rows @ self.fixed.span.basis
+    def __init__(self, main: Spanned) -> None:
+        """`main` holds the columns of the linear predictor that the effects are added to."""
+        self.main, self.member, self.x = main, main.member, main.x
+        self.setting, self.sample = setting, sample = main.member.setting, main.member.sample
         self.varying = varying_in(setting.formula, sample)
         self.codes = [one.grouping.codes(sample) for one in self.varying]
         self.levels = [one.grouping.count for one in self.varying]
@@ -107,9 +106,41 @@ class Problem(ABC):
     def loglik(self) -> float:
         """The maximum on all rows, on the scale of its own response."""
 
+    @property
+    @abstractmethod
+    def k(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def is_regular(self) -> bool:
+        """Whether its coefficients are finite, and so can start those of the folds."""
+
+    @abstractmethod
+    def problems(self) -> list[Note]:
+        """Of the fit to all rows, as any fold would word them, but for whether it converged."""
+
+    def remarks(self) -> list[Note]:
+        """What else a reader should know of that fit."""
+        return []
+
+    def noise(self) -> float:
+        """The variance that a row adds, on the scale of the linear predictor. NaN where that has no agreed meaning."""
+        family = self.setting.family
+        return (
+            _LATENT_VARIANCES.get(family.link, np.nan) if family.kind.is_binary or family.kind.has_classes else np.nan
+        )
+
+    @abstractmethod
+    def extras_of(self, estimates: Estimates, fits: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
+        """For some rows, each under its own fit."""
+
     def keep_their_maximum(self, membership: Membership, folds: slice) -> np.ndarray:
         """Whether each fold's coefficients stay finite. Those of any other fold have something to report."""
         return np.ones(folds.stop - folds.start, bool)
+
+    def trusts_the_whole(self) -> bool:
+        """Whether a fold could descend from the fit to all rows to a minimum of its own."""
+        return True
 
     def _minimum(self, deviance: Deviance) -> tuple[Minima, bool]:
         minimum, is_alone = lowest(deviance, ONLY, 1, self.starts())
@@ -124,10 +155,16 @@ class Problem(ABC):
         minimum, is_alone = self._minimum(deviance)
         return minimum, is_alone, self.estimates(deviance, self.snapped(minimum.points), ONLY)
 
+    def eta(self) -> np.ndarray:
+        """Of the fit to all rows, at its effects' modes."""
+        estimates = self.whole[2]
+        eta = self.x @ estimates.coordinates[0] + self.layout.spread(estimates.effects)[0] + self.main.level
+        return eta if self.member.offset is None else eta + self.member.offset
+
     @cached_property
     def between(self) -> list[np.ndarray]:
         """By grouping: the directions among the coordinates that only differences between its levels can inform."""
-        weights, found = self.fixed.pool.weights, []
+        weights, found = self.main.pool.weights, []
         for part, (q, levels) in zip(self.layout.parts, self.layout.shapes, strict=True):
             own = self._own_products(part, q, levels)
             right = self.layout.gathered(self.x.T * weights)[:, part].reshape(-1, q, levels).transpose(2, 1, 0)
@@ -140,7 +177,7 @@ class Problem(ABC):
         """Each level's Z'WZ, shaped (levels, q, q)."""
         first = int(np.argmax(self.layout.rows.places[0] >= part.start))
         values, codes = self.layout.rows.values[:, first : first + q], self.layout.rows.places[:, first] - part.start
-        weighted = values * self.fixed.pool.weights[:, None]
+        weighted = values * self.main.pool.weights[:, None]
         sums = [[np.bincount(codes, left * right, levels) for left in weighted.T] for right in values.T]
         return np.array(sums).transpose(2, 0, 1)
 
@@ -154,7 +191,7 @@ class Problem(ABC):
 
     def freedom_of_coefficients(self, mapping: np.ndarray) -> np.ndarray:
         """One that rests on differences between some grouping's levels has only as many as those allow."""
-        if not self.setting.family.has_dispersion:
+        if not self.setting.family.scales_errors:
             return np.full(len(mapping), np.inf)
         sizes = np.linalg.norm(mapping, axis=1)
         leans = [np.linalg.norm(mapping @ directions, axis=1) > 1e-6 * sizes for directions in self.between]

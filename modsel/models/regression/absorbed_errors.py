@@ -106,7 +106,7 @@ def covariance(solved: Absorbed, units: np.ndarray | None) -> AbsorbedCovariance
     whitened, cells, leanings = _whitened(solved, expected(solved) if units is None else observed(solved))
     if is_model:
         dispersion = solved.pearson_dispersion()
-        freedom = solved.freedom if solved.member.family.has_dispersion else np.inf
+        freedom = solved.freedom if solved.family.scales_errors else np.inf
         of_coordinates = Covariance(whitened.model_root * np.sqrt(dispersion), None, freedom)
         return AbsorbedCovariance(of_coordinates, solved.to_slopes, leanings, dispersion * cells.inverses[:-1])
 
@@ -163,7 +163,7 @@ def _jackknife(whitened: Whitened, cells: Partition, units: np.ndarray, count: i
 
 def design_effect(solved: Absorbed) -> float:
     whitened, cells, _ = _whitened(solved, expected(solved))
-    dispersion = solved.deviance * solved.weights.mean() if solved.member.family.has_dispersion else 1.0
+    dispersion = solved.deviance * solved.weights.mean() if solved.family.has_dispersion else 1.0
     is_informed = (cells.totals >= LOST * solved.weights.sum() * solved.member.cells.totals) & cells.is_present
     sizes = (whitened.x**2).sum(axis=1) + (cells.inverses * is_informed)[cells.codes]
     return float(whitened.scores**2 @ sizes / (whitened.x.shape[1] + is_informed.sum()) / dispersion)

@@ -9,36 +9,27 @@ import pandas as pd
 
 from modsel.errors import ModselError
 from modsel.formula.design import Design
-from modsel.models.base import Candidate, Engines, Fitted, Setting
+from modsel.models.base import Engines, Fitted
 from modsel.models.families.catalogue import family_named
+from modsel.models.families.single import single
 from modsel.models.findings import Detail
+from modsel.models.likelihood import OfFamily
 from modsel.models.regression import absorbed_errors
 from modsel.models.regression.absorbed import Absorbed, member_of, solve_any
 from modsel.models.regression.batch import batches
 from modsel.models.regression.covariance import design_effect
 from modsel.models.regression.fitted import FittedRegression, units_of
 from modsel.models.regression.member import Member, pool_of_one
-from modsel.models.regression.solved import Solved
+from modsel.models.regression.solved import Generalised, Solved
 from modsel.notes import Note
 from modsel.sample.rows import Sample
 
 
-def check_transform(setting: Setting) -> None:
-    if setting.response.transform is not None and not setting.family.is_least_squares:
-        raise ModselError(
-            f"A {setting.family} model of {setting.response.factor.label} cannot be brought to the column's own scale. "
-            "Model the column itself with a link, or use least squares."
-        )
-
-
 @dataclass(frozen=True, eq=False)
-class Regression(Candidate):
+class Regression(OfFamily):
     is_dense: bool = False  # whether every column is formed, however many
 
-    has_likelihood = takes_weights = takes_transforms = can_absorb = True
-
-    def __post_init__(self) -> None:
-        check_transform(self.setting)
+    can_absorb = True
 
     @property
     def engines(self) -> Engines:
@@ -60,14 +51,8 @@ class Regression(Candidate):
             return []
         return [Note("Counts with a log offset are fitted as gaussian here", "try family='poisson' or 'negbin'")]
 
-    def description(self, name: str) -> str:
-        return f"{self.setting.formula} ({self.setting.family}{'' if '~' in name else f', named {name}'})"
-
-    def learned(self, sample: Sample) -> list[str]:
-        return [*super().learned(sample), *self.setting.family.learned]
-
     def most_parameters(self, sample: Sample) -> int:
-        return Design.of(self.setting.formula, sample).width + self.setting.family.k
+        return Design.of(self.setting.formula, sample).width + single(self.setting.family).k
 
     def design_effect(self, sample: Sample) -> tuple[float, float] | None:
         try:
@@ -79,6 +64,15 @@ class Regression(Candidate):
         if not np.isfinite(loglik) or not 0 < solved.rank <= len(sample) / 2:
             return None
         return loglik, absorbed_errors.design_effect(solved) if isinstance(solved, Absorbed) else design_effect(solved)
+
+    def overdispersion(self, sample: Sample) -> tuple[float, float] | None:
+        try:
+            solved = self._solved(sample, with_rows=True)
+        except ModselError:
+            return None
+        assert isinstance(solved, Generalised)
+        found = solved.evidence().loglik, solved.pearson_ratio()
+        return found if np.isfinite(found).all() else None
 
     @np.errstate(all="ignore")
     def library_model(self, fitted: Callable[[], Fitted], sample: Sample, index: pd.Index) -> Any:

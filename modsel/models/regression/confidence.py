@@ -22,7 +22,7 @@ from modsel.distributions.continuous import Student
 from modsel.distributions.transformed import Logarithm, Transform, Transformed
 from modsel.errors import ModselError, counted
 from modsel.models.families.base import Family
-from modsel.models.families.links import LINKS
+from modsel.models.families.links import Link
 from modsel.models.findings import Confidence
 from modsel.sample.rows import Sample
 
@@ -30,34 +30,34 @@ from modsel.sample.rows import Sample
 @dataclass(frozen=True, eq=False)
 class _ThroughLink(Distribution):
     eta: Distribution
-    link: str
+    link: Link
     side: Any  # the sign that eta must keep, where the mean leaves its range or jumps at zero; or else 0
 
     def log_density(self, y: np.ndarray) -> np.ndarray:
         return np.full(len(y), np.nan)  # limits need none
 
     def cdf(self, y: np.ndarray) -> np.ndarray:
-        link = LINKS[self.link]
+        link = self.link
         eta = link.forward(y)
         chance = self.eta.cdf(eta) if link.rises else 1 - self.eta.cdf(eta)
         is_outside = np.isnan(eta) | (eta * self.side < 0) | (y * self.side < 0)
         return np.where(is_outside, y > self.mean, chance)
 
     def quantile(self, level: float) -> np.ndarray:
-        link = LINKS[self.link]
+        link = self.link
         eta = self.eta.quantile(level if link.rises else 1 - level)
         return link.inverse(np.where(eta * self.side < 0, 0.0 * self.side, eta))
 
 
 def through_link(family: Family, eta: np.ndarray, variances: np.ndarray, freedom: float) -> Confidence:
-    link, mean, errors = LINKS[family.link], family.mean(eta), np.sqrt(variances)
+    link, mean, errors = family.function, family.mean(eta), np.sqrt(variances)
     if family.is_positive and (count := np.count_nonzero(mean < 0)):
         raise ModselError(
             f"The {family} model gives an impossible, negative mean in {counted(count, 'row')}. Leave those rows "
             "out, or use the log link."
         )
     side = 1.0 if family.is_positive and link.has_units else 0.0 if link.rises else np.sign(eta)
-    distribution = _ThroughLink(mean, Student(eta, errors, freedom), family.link, side)
+    distribution = _ThroughLink(mean, Student(eta, errors, freedom), link, side)
     return Confidence(distribution, np.abs(link.slope(eta, mean)) * errors)
 
 

@@ -66,9 +66,7 @@ def covariance(solved: Solved, units: np.ndarray | None) -> Covariance:
     """Of the coordinates. `units` numbers each row's independent unit from 0, if rows are not independent."""
     if not solved.span.rank or not is_robust(solved.member.sample.weights_type, units):
         middle = solved.unscaled_covariance() * solved.pearson_dispersion()
-        return Covariance(
-            np.eye(len(middle)), middle, solved.freedom if solved.member.family.has_dispersion else np.inf
-        )
+        return Covariance(np.eye(len(middle)), middle, solved.freedom if solved.family.scales_errors else np.inf)
     if units is None:
         whitened, n = Whitened(solved, expected(solved)), len(solved.weights)
         middle = gram(whitened.x, whitened.scores**2) * n / max(n - 1, 1)
@@ -82,12 +80,12 @@ def covariance(solved: Solved, units: np.ndarray | None) -> Covariance:
 
 
 def expected(solved: Solved) -> np.ndarray:
-    return solved.member.family.information(solved.eta(), solved.extras)
+    return solved.family.information(solved.eta(), solved.extras)
 
 
 def observed(solved: Solved) -> np.ndarray:
     """Or the expected curvature, if some row's is truly negative."""
-    curvature = solved.member.family.curvature(solved.member.y, solved.eta(), solved.extras)
+    curvature = solved.family.curvature(solved.member.y, solved.eta(), solved.extras)
     return curvature.clip(0) if curvature.min() >= -1e-6 * curvature.mean() else expected(solved)
 
 
@@ -109,7 +107,7 @@ def _jackknife_by_refits(solved: Generalised, units: np.ndarray, count: int) -> 
 def design_effect(solved: Solved) -> float:
     """For sampling weights whose mean is 1."""
     whitened = Whitened(solved, expected(solved))
-    dispersion = solved.deviance * solved.weights.mean() if solved.member.family.has_dispersion else 1.0
+    dispersion = solved.deviance * solved.weights.mean() if solved.family.has_dispersion else 1.0
     return float((whitened.scores**2 @ (whitened.x**2).sum(axis=1)) / whitened.x.shape[1] / dispersion)
 
 
@@ -118,7 +116,7 @@ class Whitened:
 
     def __init__(self, solved: Solved, curvature: np.ndarray, x: np.ndarray | None = None) -> None:
         """`x` is in the fit's coordinates, and by default is its columns."""
-        family, y, eta = solved.member.family, solved.member.y, solved.eta()
+        family, y, eta = solved.family, solved.member.y, solved.eta()
         self.curvature, self.scores = solved.weights * curvature, solved.weights * family.score(y, eta, solved.extras)
         x = solved.pool.rows @ solved.span.basis if x is None else x
         sizes, directions = np.linalg.eigh(gram(x, self.curvature))

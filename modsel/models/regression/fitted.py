@@ -1,7 +1,7 @@
 """A fitted regression: what is left of a solution once its rows are gone."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,7 @@ class Inference:
     of_slopes: Any  # what the linear predictor takes for its variances
     of_moments: np.ndarray | None = None  # for a transformed response
     aliases: Any = None
+    parameters: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +92,8 @@ class FittedRegression(Fitted):
         return predicted(self.setting, y - residuals, scatter, precisions, of_mean / kept)
 
     def parameters(self) -> dict[str, float]:
-        return self.setting.family.parameters(self.scatter.dispersion, self.scatter.extras)
+        assert self.inference is not None
+        return self.inference.parameters
 
     def coefficients(self) -> Coefficients:
         assert self.inference is not None
@@ -163,4 +165,5 @@ def _inference(solved: Solved, line: LinearPredictor) -> Inference:
         of_moments = confidence.covariance_of_moments(
             transform, _residuals(solved, line), sample, units, errors.freedom
         )
-    return Inference(coefficients, errors, of_moments, aliases)
+    dispersion = solved.pearson_dispersion() if solved.family.is_quasi else solved.dispersion()
+    return Inference(coefficients, errors, of_moments, aliases, solved.family.parameters(dispersion, solved.extras))

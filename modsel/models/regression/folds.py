@@ -127,7 +127,7 @@ class ByNewton(_ByCoefficients):
     def _solve_one(self, member: int) -> Scatter:
         solved, membership, sound = self.solved[member], self.membership, self.sound[member]
         assert isinstance(solved, Generalised)
-        family, problem = solved.member.family, solved.problem()
+        family, problem = solved.family, solved.problem()
         if solved.is_completely_separated or not can_start_folds(problem, family, solved.maximum):
             return Scatter()
         extras = np.zeros((membership.count, len(family.extra_names)))

@@ -11,7 +11,7 @@ from modsel.errors import ModselError, counted
 from modsel.formula.design import Design
 from modsel.formula.indicators import Indicators
 from modsel.models.regression.covariance import Covariance
-from modsel.models.regression.solved import Solved
+from modsel.models.regression.spanned import Spanned
 from modsel.sample.rows import Sample
 
 
@@ -56,7 +56,7 @@ class Aliases:
     noise: np.ndarray  # in each combination
 
     @classmethod
-    def of(cls, solved: Solved) -> "Aliases | None":
+    def of(cls, solved: Spanned) -> "Aliases | None":
         if solved.span.rank == len(columns := solved.place.columns):
             return None
         every = LinearPredictor(solved.member.design, np.arange(len(columns)), solved.all_shifts, np.empty(0), 0.0)

@@ -7,6 +7,8 @@ has stayed close.
 
 A second maximum needs rows whose log-likelihood curves upwards. "Nearly concave" means that in no direction do those
 rows take away more than 5% of the expected information. In simulations, second maxima first appeared at 12%.
+Under the cauchit link every misclassified row curves upwards, but none pulls hard, so there it is enough that the linear
+predictor is well determined.
 """
 
 from dataclasses import dataclass
@@ -17,11 +19,11 @@ from modsel.algebra import newton, turns
 from modsel.algebra.membership import Membership, chunks, gram
 from modsel.algebra.newton import Problem, Solution, Status
 from modsel.errors import FitError
-from modsel.models.families.base import Family
-from modsel.models.families.links import LINKS
+from modsel.models.families.single import SingleFamily
 
 _FAR = 0.25  # a fold that changes some row's mean by about this share has not stayed close
 _MOST_UPWARD = 0.05
+_MOST_ERROR = 0.5  # of the linear predictor, as the root mean square over rows
 _SAME = 1e-4  # two maxima are one if their linear predictors are this close, in its own units
 
 
@@ -32,7 +34,7 @@ class Maximum:
     ends: list[Solution]  # in a family with extras, the fits that its climbs started from
 
 
-def highest(problem: Problem, family: Family) -> Maximum:
+def highest(problem: Problem, family: SingleFamily) -> Maximum:
     starts = _starts(problem, family)
     if not family.extra_names:
         found = [newton.maximise(problem, start, np.empty(0)) for start in starts]
@@ -45,10 +47,10 @@ def highest(problem: Problem, family: Family) -> Maximum:
     return _best(problem, family, found, losses, ends[: len(family.extra_starts)])
 
 
-def _starts(problem: Problem, family: Family) -> list[np.ndarray]:
-    link, level = LINKS[family.link].forward, problem.weights @ problem.y
+def _starts(problem: Problem, family: SingleFamily) -> list[np.ndarray]:
+    link, level = family.linked, problem.weights @ problem.y
     near_data, extras = family.starts(problem.y, level), family.extra_starts[0]
-    guesses = (newton.first_guess(problem, link(means), link(level), extras) for means in near_data)
+    guesses = (newton.first_guess(problem, link(means), float(link(level)), extras) for means in near_data)
     starts = [guess for guess in guesses if guess is not None]
     if not starts:
         raise FitError(f"no coefficients keep its means in range under the {family.link} link; try another link")
@@ -56,7 +58,7 @@ def _starts(problem: Problem, family: Family) -> list[np.ndarray]:
 
 
 def _best(
-    problem: Problem, family: Family, found: list[Solution], losses: list[float], ends: list[Solution]
+    problem: Problem, family: SingleFamily, found: list[Solution], losses: list[float], ends: list[Solution]
 ) -> Maximum:
     if len(found) == 1:
         return Maximum(found[0], True, ends)
@@ -73,7 +75,7 @@ def _best(
     return Maximum(best, all(agree), ends)
 
 
-def can_start_folds(problem: Problem, family: Family, maximum: Maximum) -> bool:
+def can_start_folds(problem: Problem, family: SingleFamily, maximum: Maximum) -> bool:
     solution = maximum.solution
     if solution.status is not Status.CONVERGED or not maximum.is_alone or not len(solution.coefficients):
         return False
@@ -81,12 +83,14 @@ def can_start_folds(problem: Problem, family: Family, maximum: Maximum) -> bool:
         return True
     x, eta = problem.x, problem.eta(solution.coefficients)
     expected = gram(x, problem.weights * family.information(eta, solution.extras))
+    if family.kind.is_binary and newton.is_positive(expected):
+        return bool(np.trace(np.linalg.inv(expected)) < _MOST_ERROR**2 * len(eta))
     upward = gram(x, problem.weights * np.maximum(-family.curvature(problem.y, eta, solution.extras), 0))
     return newton.is_positive(_MOST_UPWARD * expected - upward)
 
 
 def in_folds(
-    problem: Problem, family: Family, maximum: Maximum, membership: Membership, folds: slice
+    problem: Problem, family: SingleFamily, maximum: Maximum, membership: Membership, folds: slice
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each fold's coefficients and extras, and whether they are surely those of its own fit."""
     whole = maximum.solution
@@ -96,18 +100,18 @@ def in_folds(
         inverses, stable = newton.fold_inverses(problem, whole, membership, folds)
         start, extras = np.tile(whole.coefficients, (len(stable), 1)), np.empty((len(stable), 0))
         coefficients, sound = newton.refine(problem, start, extras, inverses, membership.training(folds), stable)
-    if not family.is_concave or (family.has_units and family.is_positive):
+    if family.side or not (family.is_concave or family.kind.is_binary):
         # A change of 1 takes a held-out mean out of its range, which the refit reports.
         sound &= _largest_change(problem, whole.coefficients, coefficients) < (1 if family.is_concave else _FAR)
     return coefficients, extras, sound
 
 
 def _largest_change(problem: Problem, start: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
-    """For each fold, in any row's linear predictor: as a share of it, where it has units."""
+    """For each fold, in any row's linear predictor: as a share of it, where it has units or an edge."""
     largest = np.zeros(len(coefficients))
     for rows in chunks(len(problem.y), len(coefficients), least=256):
         x = problem.x[rows]
-        if problem.likelihood.has_units:
+        if problem.likelihood.has_units or problem.likelihood.edge is not None:
             x = x / (x @ start + problem.offset[rows])[:, None]
         largest = np.maximum(largest, np.abs((coefficients - start) @ x.T).max(axis=1))
     return largest

@@ -37,7 +37,9 @@ class Scatter:
 
 def means(setting: Setting, eta: np.ndarray, scatter: Scatter) -> np.ndarray:
     transform = setting.response.transform
-    return setting.family.mean(eta) if transform is None else transform.smeared(eta, scatter.moments)
+    return (
+        setting.family.expected(eta, scatter.extras) if transform is None else transform.smeared(eta, scatter.moments)
+    )
 
 
 def predicted(setting: Setting, eta: np.ndarray, scatter: Scatter, precisions: Any, of_mean: Any) -> Distribution:
@@ -46,6 +48,6 @@ def predicted(setting: Setting, eta: np.ndarray, scatter: Scatter, precisions: A
     if scatter.dispersion is None:
         return Point(means(setting, eta, scatter))
     if not family.is_least_squares:
-        return family.distribution(family.mean(eta), precisions / scatter.dispersion, scatter.extras)
+        return family.at(eta, precisions / scatter.dispersion, scatter.extras)
     scale = np.sqrt(scatter.dispersion * (1 / precisions + of_mean))
     return restored(Student(eta, scale, scatter.freedom), setting.response.transform, scatter.moments)

@@ -15,24 +15,25 @@ from modsel.algebra.membership import gram
 from modsel.algebra.pool import Pool
 from modsel.formula.design import Design
 from modsel.models.families.continuous import gaussian_loglik
-from modsel.models.families.weights import are_whole
+from modsel.models.families.single import single
+from modsel.models.families.weights import FRACTIONAL
 from modsel.models.findings import Evidence
 from modsel.models.regression.maxima import highest
 from modsel.models.regression.member import Member, Place
+from modsel.models.regression.spanned import Spanned
 from modsel.notes import Note
 
 
-class Solved(ABC):
+class Solved(Spanned, ABC):
     coordinates: np.ndarray
     deviance: float  # for each unit of weight
-    level = 0.0
     extras = np.empty(0)
     iterations = 1
     status = newton.Status.CONVERGED
 
     def __init__(self, member: Member, pool: Pool, place: Place) -> None:
-        self.member, self.pool, self.place = member, pool, place
-        self.span = pool.span(place.columns, member.has_intercept)
+        super().__init__(member, pool, place)
+        self.family = single(member.family)
 
     @cached_property
     def direction(self) -> np.ndarray:
@@ -47,42 +48,10 @@ class Solved(ABC):
     def total_weight(self) -> float:
         return len(self.member.y) if self.member.weights is None else self.member.weights.sum()
 
-    @property
-    def shifts(self) -> np.ndarray:
-        """Those of the kept columns."""
-        return self.all_shifts[self.span.kept]
-
-    @property
-    def all_shifts(self) -> np.ndarray:
-        """What is taken from each column before it is multiplied. Only an intercept can make up for that."""
-        shifts = self.pool.shift[self.place.columns]
-        return shifts if self.member.has_intercept else np.zeros_like(shifts)
-
-    @property
-    def to_slopes(self) -> np.ndarray:
-        """From coordinates to the coefficients of the kept columns, less their `shifts`."""
-        return self.span.inverse / self.pool.scale[self.place.columns[self.span.kept], None]
-
-    @property
-    def to_coefficients(self) -> np.ndarray:
-        """From coordinates to the coefficients of the kept columns as they are."""
-        mapping = self.to_slopes
-        mapping[:1] -= self.shifts @ mapping
-        return mapping
-
     def coefficients(self) -> np.ndarray:
         coefficients = self.to_coefficients @ self.coordinates
         coefficients[:1] += self.level
         return coefficients
-
-    def aliases(self) -> np.ndarray:
-        """Shaped (aliased columns, all columns): combinations of the shifted columns that are zero in every row."""
-        columns, kept = self.place.columns, self.span.kept
-        aliased = np.delete(np.arange(len(columns)), kept)
-        vectors = self.pool.vectors(columns[aliased], self.member.has_intercept) * self.pool.scale[columns[aliased]]
-        combinations = np.eye(len(columns))[aliased]
-        combinations[:, kept] = -(self.to_slopes @ self.span.basis.T @ vectors).T
-        return combinations
 
     @property
     def rest(self) -> Any:
@@ -93,39 +62,18 @@ class Solved(ABC):
         """The pool must have its rows."""
         return self.pool.rows @ self.direction + self.rest
 
-    @property
-    def rank(self) -> int:
-        return self.span.rank
-
-    def dropped(self) -> np.ndarray:
-        """The aliased columns, among all the design's."""
-        return np.delete(np.arange(len(self.place.columns)), self.span.kept)
-
     def own_leverages(self, rows: slice) -> Any:
         """For each unit of the pool's weights, beyond those in the pool."""
         return 0.0
 
     @property
     def k(self) -> int:
-        return self.rank + self.member.family.k
+        return self.rank + self.family.k
 
     @property
     def freedom(self) -> float:
         """The residual degrees of freedom: NaN if there are none."""
         return self.member.sample.n - self.rank or np.nan
-
-    def design_to_predict(self) -> Design:
-        return self.member.design
-
-    def problems(self) -> list[Note]:
-        design, found = self.member.design, []
-        if self.rank < design.width:
-            dropped = self.dropped()
-            names = ", ".join(":".join(design.parts[column]) for column in dropped[:3])
-            more = f" and {len(dropped) - 3:,} more" if len(dropped) > 3 else ""
-            found.append(Note(f"aliased and dropped: {names}{more}", topic="aliasing"))
-        lone = [factor.label for factor in design.with_levels if design.variables[factor].count == 1]
-        return found + [Note(f"{label} has one level") for label in sorted(lone)]
 
     def evidence(self) -> Evidence:
         member, evidence = self.member, self.own_evidence()
@@ -219,7 +167,7 @@ class LeastSquares(Solved):
 class Generalised(Solved):
     def __init__(self, member: Member, pool: Pool, place: Place) -> None:
         super().__init__(member, pool, place)
-        self.maximum = highest(self.problem(), member.family)
+        self.maximum = highest(self.problem(), self.family)
         solution = self.maximum.solution
         self.coordinates, self.extras, self.deviance = (
             solution.coefficients[: self.span.rank],
@@ -234,20 +182,22 @@ class Generalised(Solved):
         member = self.member
         offset = np.broadcast_to(0.0, len(member.y)) if member.offset is None else member.offset
         x = (self.span.basis.T @ self.pool.rows.T).T  # by columns, in which a few of them multiply fastest
-        return newton.Problem(x, member.y, self.pool.weights, offset, member.family)
+        return newton.Problem(x, member.y, self.pool.weights, offset, self.family)
 
     def design_to_predict(self) -> Design:
         """A separated level's effect is infinite, and would make the average level's so."""
         member = self.member
         if self.status is not newton.Status.SEPARATED or self.is_completely_separated:
             return member.design
-        information = self.pool.weights * member.family.information(self.eta(), self.extras)
+        information = self.pool.weights * self.family.information(self.eta(), self.extras)
         return member.design.averaging_informed(np.nan_to_num(information), member.sample)
 
     def _separates_completely(self, status: newton.Status) -> bool:
         """Every row is strictly on its own side, so stretching the coefficients improves the fit without end."""
         y = self.member.y
-        if not self.member.family.kind.has_classes or (status is newton.Status.CONVERGED and self.deviance > 1e-6):
+        if not self.family.kind.is_binary or (status is newton.Status.CONVERGED and self.deviance > 1e-6):
+            return False
+        if self.family.side:  # an event cannot be made certain by stretching
             return False
         sides = self.problem().move(self.maximum.solution.coefficients)
         return bool(np.isin(y, (0, 1)).all() and ((2 * y - 1) * sides > 0).all())
@@ -257,7 +207,10 @@ class Generalised(Solved):
         if self.status is newton.Status.SEPARATED:
             found.append(Note("complete separation" if self.is_completely_separated else "quasi-separation"))
         if self.status is newton.Status.ON_EDGE:
-            found.append(Note("some fitted means are zero, on the edge of the link's range", "try the log link"))
+            value, link = ("one", "logit") if self.family.edge else ("zero", "log")
+            found.append(
+                Note(f"some fitted means are {value}, on the edge of the link's range", f"try the {link} link")
+            )
         if self.status is newton.Status.UNFINISHED:
             found.append(Note("did not converge"))
         return found
@@ -265,28 +218,28 @@ class Generalised(Solved):
     def own_evidence(self) -> Evidence:
         if self.status is newton.Status.UNFINISHED or self.is_completely_separated:
             return Evidence(self.k, problems=self.problems())
-        member, family, weights, eta = self.member, self.member.family, self.member.likelihood_weights, self.eta()
+        member, family, weights, eta = self.member, self.family, self.member.likelihood_weights, self.eta()
         loglik = np.nan
-        # Precisions that stand for no trials or exposure give a discrete response no distribution.
-        if family.kind.is_continuous or member.sample.copies is not None or are_whole(weights.copies):
+        if family.is_quasi or weights.give_a_distribution(family.kind, member.sample):
             loglik = family.loglik(member.y, family.mean(eta), weights, self.deviance * self.total_weight, self.extras)
         if np.isnan(loglik) and not family.kind.is_continuous:
-            own = [Note("fractional weights or counts, so no criteria")]
+            own = [FRACTIONAL]
         else:
             own = family.problems(member.y, eta, weights, self.extras, self.rank)
         return Evidence(self.k, loglik, problems=[*self.problems(), *own])
 
     def unscaled_covariance(self) -> np.ndarray:
-        information = gram(self.problem().x, self.weights * self.member.family.information(self.eta(), self.extras))
+        information = gram(self.problem().x, self.weights * self.family.information(self.eta(), self.extras))
         return np.linalg.pinv(information, 1e-300, hermitian=True)
 
     def pearson_dispersion(self) -> float:
-        if not self.member.family.has_dispersion:
-            return 1.0
-        return self.weights @ self.member.family.pearson(self.member.y, self.eta(), self.extras) / self.freedom
+        return self.pearson_ratio() if self.family.scales_errors else 1.0
+
+    def pearson_ratio(self) -> float:
+        return self.weights @ self.family.pearson(self.member.y, self.eta(), self.extras) / self.freedom
 
     def dispersion(self) -> float:
-        return self.member.family.dispersion(self.deviance * self.total_weight, self.member.sample.n, self.total_weight)
+        return self.family.dispersion(self.deviance * self.total_weight, self.member.sample.n, self.total_weight)
 
 
 def solve(member: Member, pool: Pool, place: Place) -> Solved:

@@ -19,7 +19,13 @@ from modsel.models.regression.covariance import Covariance, covariance
 from modsel.models.regression.solved import Solved
 from modsel.process import listening
 
-_LINKS = {"identity": "Identity", "inverse": "InversePower", "1/mu^2": "InverseSquared", "cloglog": "CLogLog"}
+_LINKS = {
+    "identity": "Identity",
+    "inverse": "InversePower",
+    "1/mu^2": "InverseSquared",
+    "cloglog": "CLogLog",
+    "cauchit": "Cauchy",
+}
 _DESCRIPTIONS = {
     "sandwich": "Standard errors are the sandwich, for sampling weights.",
     "jackknife": "Standard errors are the jackknife over independent units.",
@@ -67,7 +73,7 @@ def _linear(solved: Solved, y: pd.Series, x: pd.DataFrame) -> Any:
 
 
 def _generalised(solved: Solved, y: Any, x: pd.DataFrame) -> Any:
-    member, ours, weights = solved.member, solved.member.family, solved.member.likelihood_weights
+    member, ours, weights = solved.member, solved.family, solved.member.likelihood_weights
     name, settings = ours.in_statsmodels(solved.extras)
     family = getattr(families, name)(getattr(families.links, _LINKS.get(ours.link, ours.link.title()))(), **settings)
     options = {"offset": member.offset, "freq_weights": weights.copies, "var_weights": weights.precisions}
@@ -84,7 +90,7 @@ def _generalised(solved: Solved, y: Any, x: pd.DataFrame) -> Any:
     model.scaletype, model.scale, model.mu = None, solved.pearson_dispersion(), model.predict(solved.coefficients())
     model.weights = model.iweights * model.n_trials * family.weights(model.mu)
     results = own.GLMResults(model, solved.coefficients(), _unscaled_covariance(solved), model.scale)
-    results.use_t = ours.has_dispersion  # as in R, where the dispersion is estimated
+    results.use_t = ours.scales_errors  # as in R, where the dispersion is estimated
     results.method, results.fit_history = "Newton", {"iteration": solved.iterations}
     results.converged = solved.status is not Status.UNFINISHED
     return results

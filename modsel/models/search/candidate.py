@@ -9,14 +9,14 @@ import numpy as np
 from modsel.algebra.subsets import Lattice
 from modsel.errors import FitError, ModselError, counted
 from modsel.models.base import Candidate, Fitted, Shortlist
-from modsel.models.design_effect import criteria_for
+from modsel.models.criteria import criteria_for
 from modsel.models.findings import Detail
 from modsel.models.search.fitters import fitter_for
 from modsel.models.search.stepwise import Stepwise
 from modsel.models.search.triangle import subset_of
 from modsel.notes import Note
 from modsel.sample.rows import Sample
-from modsel.scoring.criteria import CRITERIA, IN_SAMPLE, Criteria
+from modsel.scoring.criteria import CRITERIA, IN_SAMPLE, QUASI, Criteria
 
 MOST_SHOWN = 2**14
 
@@ -75,12 +75,15 @@ class Search(Candidate):
         return Shortlist(shown, k, loglik, self.setting.formula.terms, subsets, partial(fitter.members, subsets), notes)
 
     def fit(self, sample: Sample, detail: Detail) -> Fitted:
-        shortlist = replace(self, top=1).shortlist(sample, self.criterion, criteria_for([self], sample))
+        shortlist = replace(self, top=1).shortlist(
+            sample, self.criterion, criteria_for([self], sample, self.criterion in QUASI)
+        )
         winner: Any = next(iter(shortlist.shown.values()))
         return replace(winner.fit(sample, detail), chosen=(str(winner.setting.formula), winner))
 
     def description(self, name: str) -> str:
-        return f"{self.method} search by {CRITERIA[self.criterion]} over {self.setting.formula}"
+        whole = self.whole.description(str(self.setting.formula))
+        return f"{self.method} search by {CRITERIA[self.criterion]} over {whole}"
 
     def learned(self, sample: Sample) -> list[str]:
         return [*self.whole.learned(sample), "the search"]
@@ -93,6 +96,9 @@ class Search(Candidate):
 
     def design_effect(self, sample: Sample) -> tuple[float, float] | None:
         return self.whole.design_effect(sample)
+
+    def overdispersion(self, sample: Sample) -> tuple[float, float] | None:
+        return self.whole.overdispersion(sample)
 
 
 def _loss(by: str, criteria: Criteria, loglik: np.ndarray, k: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from modsel.algebra.subsets import Lattice
 from modsel.errors import ModselError, one_of, suggestion, whole_number
 from modsel.formula.syntax import Formula, term_name
 from modsel.models.base import Candidate, Setting
+from modsel.models.criteria import criterion_for
 from modsel.models.formulas import FormulaSpec
 from modsel.models.search.candidate import Search
 from modsel.models.spec import Spec, scope_of
@@ -42,7 +43,14 @@ class SubsetsSpec(Spec):
 
     def _search(self, setting: Setting) -> Search:
         lattice = self._lattice(setting.formula)
-        return Search(setting, self.whole.candidate(setting), lattice, self.criterion, self.method, self.top)
+        return Search(
+            setting,
+            self.whole.candidate(setting),
+            lattice,
+            criterion_for([setting.family], self.criterion),
+            self.method,
+            self.top,
+        )
 
     def candidates(self, name: str, setting: Setting) -> dict[str, Candidate]:
         return {name: self._search(setting)}

@@ -116,7 +116,9 @@ def test_new_ids_that_have_lost_their_digits_are_refused():
 @np.errstate(all="ignore")
 def test_a_new_group_is_integrated_over(name, link, extras, precision, eta, y, sd):
     family, eta, y, z = family_named(name, link), np.array(eta, float), np.array(y, float), np.linspace(-12, 12, 40_001)
-    ours = Integrated(integrated_mean(family, eta, np.full(5, sd**2)), family, eta, np.full(5, sd), precision, extras)
+    ours = Integrated(
+        integrated_mean(family, eta, np.full(5, sd**2), extras), family, eta, np.full(5, sd), precision, extras
+    )
     for row in range(5):
         given, own = family.distribution(family.mean(eta[row] + sd * z), precision, extras), np.full(len(z), y[row])
         mean, density, cdf = (

@@ -1,0 +1,92 @@
+"""Settle whether a response has classes, what their order is, and which of two is the event."""
+
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from modsel.errors import ModselError, counted, listing, suggestion
+from modsel.formula.levels import Levels
+from modsel.formula.response import Response
+from modsel.formula.variable import learned_value
+from modsel.sample.columns import as_level
+from modsel.sample.rows import Sample
+
+MOST_CLASSES = 100
+
+
+def with_classes(
+    response: Response,
+    sample: Sample,
+    event: Any,
+    says_binary: bool = False,
+    says_classes: bool = False,
+    says_order: bool = False,
+) -> Response:
+    """The flags are what the families that the user named say of it."""
+    label, event = response.factor.label, as_level(event)
+    labels = _labels(response, sample, says_binary or event is not None, event is None, says_classes)
+    if len(labels) == 1:
+        raise ModselError(
+            f"The response {label} is constant: {labels[0]!r} in the {counted(len(sample), 'row')} used. A single "
+            "class or value leaves nothing to predict. Check the column, and any filter on the rows."
+        )
+    if len(labels) > 2 or (labels and says_classes):
+        return _with_many(response, sample, labels, event, says_order)
+    if event is not None and not labels:
+        raise ModselError(f"event={event!r} needs a response with two classes, which {label} is not. Leave it out.")
+    if event is not None and (np.ndim(event) or event not in labels):
+        raise ModselError(f"The response {label} has no level {event!r}. {suggestion(event, labels)}")
+    if not labels:
+        return response
+    return replace(response, classes=tuple(labels[::-1] if event is not None and event == labels[0] else labels))
+
+
+def _labels(response: Response, sample: Sample, any_two: bool, may_be_shares: bool, says_classes: bool) -> list[Any]:
+    """None for numbers, unless they stand for classes. Two numbers do so if they are 0 and 1, or under `any_two`."""
+    if response.has_trials:
+        return []
+    value = learned_value(response.factor, sample)[0]
+    if isinstance(value, Levels):
+        is_text = response.factor.is_column and response.factor.columns[0] not in sample.declared
+        # So that "no" comes before "Yes".
+        return sorted(value.labels, key=lambda level: str(level).casefold()) if is_text else list(value.labels)
+    y = value[0]
+    if says_classes:
+        if (is_fractional := y != np.round(y)).any():
+            raise ModselError(
+                f"Classes are labels or whole numbers, but the response {response.factor.label} is "
+                f"{listing(np.unique(y[is_fractional]), 3)} in {counted(int(is_fractional.sum()), 'row')}. Use the "
+                f"gaussian family, or write ordered({response.factor.label}) if each value is a class."
+            )
+        return Levels.of(y).labels
+    low, high = y.min(), y.max()
+    are_two = (any_two or (low, high) == (0, 1)) and ((y == low) | (y == high)).all()
+    are_shares = may_be_shares and low >= 0 and high <= 1 and (low, high) != (0, 1)
+    return Levels.of(np.array([low, high])).labels if low == high or (are_two and not are_shares) else []
+
+
+def _with_many(response: Response, sample: Sample, labels: list[Any], event: Any, says_order: bool) -> Response:
+    factor, label = response.factor, response.factor.label
+    if len(labels) > MOST_CLASSES or len(labels) > max(10, sample.n / 2):
+        raise ModselError(
+            f"The response {label} has {len(labels):,} classes in {counted(sample.n, 'row')}: {listing(labels)}. The "
+            f"limit is {MOST_CLASSES}, and past 10, half the rows. Merge rare classes, or model it as a number."
+        )
+    if event is not None:
+        raise ModselError(
+            f"event= is for a binary response, and {label} has the classes {listing(labels)}. Leave it out, or model "
+            f"one against the rest, as in I({label} == {labels[-1]!r})."
+        )
+    value = learned_value(factor, sample)[0]
+    is_ordered = isinstance(value, Levels) and value.is_ordered
+    is_ordered |= factor.is_column and bool(getattr(sample.columns[factor.columns[0]], "ordered", False))
+    if says_order and not is_ordered and not all(isinstance(one, Real) for one in labels):
+        raise ModselError(
+            f"The ordinal family needs the order of the classes of {label}, which are {listing(labels)}. Give it with "
+            f"pd.Categorical(..., categories=[...], ordered=True), or as ordered({label}, levels=[...])."
+        )
+    if says_order and not is_ordered:
+        labels = sorted(labels)
+    return replace(response, classes=tuple(labels), shape=(len(labels),), is_ordered=is_ordered or says_order)

@@ -1,0 +1,166 @@
+"""The contract of a family with several linear predictors, its parts, which are all fitted together.
+
+The first part is eta, and the others are its extras. Each follows the main formula, a formula of its own, or none, and
+may take any value. Second derivatives come from differences of the scores.
+
+A subclass lists its `own_parts`, and gives `own_terms`, `own_distribution` and `own_starts`. `zero=` and `hurdle=` then
+add one more part to those (`zeros.py`).
+
+`own_terms` is a generator, so that a caller who needs only the first score pays for no more. Its log density may leave
+out a function of y and the precision, provided that this is 0 where y is.
+"""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from modsel.algebra.newton import Extras
+from modsel.distributions.base import Basis, Distribution
+from modsel.errors import ModselError
+from modsel.models.families.base import Family
+from modsel.models.families.parts import MAIN, Part, Terms, Training
+from modsel.models.families.zeros import CountHurdle, Zeros
+from modsel.notes import Note
+from modsel.sample.rows import Sample
+
+MEAN = Part(formula=MAIN)
+
+_NUDGE = 1e-4
+
+
+@dataclass(frozen=True)
+class JointFamily(Family):
+    dispersion: str | None = None  # a one-sided formula
+    zeros: Zeros | None = None
+
+    takes_zeros: ClassVar[tuple[str, ...]] = ()  # which of "zero" and "hurdle"
+
+    @property
+    @abstractmethod
+    def own_parts(self) -> Sequence[Part]: ...
+
+    @abstractmethod
+    def own_terms(self, y: np.ndarray, eta: np.ndarray, precision: Any, extras: Extras) -> Terms: ...
+
+    @abstractmethod
+    def own_distribution(self, eta: np.ndarray, precision: Any, extras: Extras) -> Distribution: ...
+
+    @abstractmethod
+    def own_starts(self, rows: Training) -> list[list[Any]]:
+        """For each climb, what each part should start near. The likeliest to succeed comes first."""
+
+    # The same, with any part for zeros.
+
+    @property
+    def parts(self) -> list[Part]:
+        return [*self.own_parts, *([self.zeros.part] if self.zeros else [])]
+
+    def terms(self, y: np.ndarray, eta: np.ndarray, precision: Any, extras: Extras) -> Terms:
+        if self.zeros is None:
+            return self.own_terms(y, eta, precision, extras)
+        return self.zeros.terms(lambda y: self.own_terms(y, eta, precision, extras[:-1]), y, extras[-1])
+
+    def at(self, eta: np.ndarray, precision: Any, extras: Extras) -> Distribution:
+        if self.zeros is None:
+            return self.own_distribution(eta, precision, extras)
+        return self.zeros.around(self.own_distribution(eta, precision, extras[:-1]), extras[-1])
+
+    def starts(self, rows: Training) -> list[list[Any]]:
+        return self.own_starts(rows) if self.zeros is None else self.zeros.starts(self.own_starts, rows)
+
+    def informing(self, y: np.ndarray, part: Part) -> np.ndarray | None:
+        """The rows that say anything of a part, unless all do."""
+        return None if self.zeros is None or part == self.zeros.part else self.zeros.informing(y)
+
+    def expected(self, eta: np.ndarray, extras: Extras) -> np.ndarray:
+        return self.at(eta, 1.0, extras).mean
+
+    # Derivatives in eta, by differences.
+
+    def nudge(self, eta: np.ndarray, unit: float = 1.0) -> Any:
+        """A small change that rounding leaves exact. `unit` is the size of the noise, if eta has units."""
+        if not self.has_units:
+            return _NUDGE
+        return (eta + _NUDGE * (np.abs(eta) if self.must_keep_sign else unit + 1e-8 * np.abs(eta))) - eta
+
+    def derivatives(self, y: np.ndarray, eta: np.ndarray, precision: Any, extras: Extras) -> tuple[np.ndarray, ...]:
+        """The score, the curvature, and the derivative of that."""
+        nudge = self.nudge(eta, (np.abs(y).max() or 1.0) if self.has_units else 1.0)
+        below, score, above = (next(self.terms(y, own, precision, extras)) for own in (eta - nudge, eta, eta + nudge))
+        return score, (below - above) / (2 * nudge), (2 * score - below - above) / nudge**2
+
+    def pull(self, y: np.ndarray, eta: np.ndarray, precision: Any, extras: Extras) -> tuple[np.ndarray, np.ndarray]:
+        score, curvature, _ = self.derivatives(y, eta, precision, extras)
+        return score, np.fmax(curvature, 0)
+
+    def first_eta(self, rows: Training) -> np.ndarray:
+        """From means that are near the data, and inside the link's range."""
+        level = rows.mean(rows.y)
+        if self.must_keep_sign:
+            return rows.nearest(self.linked(level))
+        return rows.nearest(self.linked(rows.y if self.has_units else np.maximum((rows.y + level) / 2, level / 10)))
+
+    # What the family is.
+
+    def __str__(self) -> str:
+        name = f"{self.zeros.title} {super().__str__()}" if self.zeros else super().__str__()
+        return f"{name} with varying dispersion" if self.dispersion else name
+
+    @property
+    def in_full(self) -> str:
+        return ", ".join([super().__str__(), *(f"{name} {text}" for name, text in self.formulas.items())])
+
+    @property
+    def formulas(self) -> dict[str, str]:
+        given = {self.zeros.argument: self.zeros.formula} if self.zeros else {}
+        return given | ({"dispersion": self.dispersion} if self.dispersion else {})
+
+    @property
+    def basis(self) -> Basis:
+        return "density with a mass at zero" if self.zeros and self.kind.is_continuous else super().basis
+
+    @property
+    def is_proportional(self) -> bool:
+        return super().is_proportional and not isinstance(self.zeros, CountHurdle)
+
+    @property
+    def is_concave(self) -> bool:
+        return self.zeros is None and super().is_concave
+
+    @property
+    def learned(self) -> list[str]:
+        constants = (part for part in self.parts if part.parameter and part.formula not in self.formulas)
+        return [f"the {self.name} family's {part.parameter}" for part in constants]
+
+    @property
+    def given(self) -> dict[str, float]:
+        """Parameters that the user fixed."""
+        return {}
+
+    def check(self, y: np.ndarray, label: str, sample: Sample) -> None:
+        super().check(y[y != 0] if self.zeros else y, label, sample)
+
+    def check_to_fit(self, y: np.ndarray, precisions: Any, label: str) -> None:
+        if self.zeros and y.all():
+            raise ModselError(f"The response {label} holds no zeros. Leave {self.zeros.argument}= out.")
+
+    # What depends on the training rows.
+
+    @property
+    def cuts(self) -> list[str]:
+        """Names for the intercept and the constant parts, where together they cut the scale of eta into classes."""
+        return []
+
+    def trained_on(self, y: np.ndarray, classes: Sequence[Any] | None) -> "JointFamily":
+        """The family that these training responses allow."""
+        return self
+
+    def strata(self, y: np.ndarray) -> list[np.ndarray]:
+        """Sets of rows, each of which a fold must train on if it is to have these very parts."""
+        return [y == 0, y > 0] if self.zeros else []
+
+    def problems(self) -> list[Note]:
+        return []

@@ -1,0 +1,54 @@
+"""The linear predictors of a joint family, and the rows from which it guesses where they should start."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from modsel.algebra.joint import nearest
+
+MAIN = "main"
+
+# For some rows: the score in the first linear predictor; the log density; and the score in each other one, in turn.
+Terms = Iterator[np.ndarray]
+
+
+@dataclass(frozen=True)
+class Part:
+    """One linear predictor. Without a formula it is a constant, which users see as one of the fit's parameters."""
+
+    prefix: str = ""  # of its coefficients' names
+    formula: str | None = None  # MAIN, or the argument of `glm` that can give it one
+    parameter: str = ""
+    value: Callable[[Any], Any] = np.exp  # of that parameter, from the linear predictor
+    low: str = ""  # what a reader is told where it falls without end
+    high: str = ""  # and where it rises
+
+    @classmethod
+    def spread(cls, name: str, low: str = "", high: str = "") -> "Part":
+        return cls(f"log {name}", "dispersion", name, np.exp, low or f"{name} is zero", high or f"{name} is infinite")
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """The rows of several fits."""
+
+    y: np.ndarray
+    precision: Any
+    weights: np.ndarray  # (fits, rows): zero where a fit leaves the row out
+    x: np.ndarray  # of the first linear predictor
+    offset: np.ndarray | None
+
+    def mean(self, values: Any) -> np.ndarray:
+        """Shaped (fits, 1)."""
+        totals = np.where(self.weights > 0, self.weights * values, 0).sum(axis=1, keepdims=True)
+        return totals / self.weights.sum(axis=1, keepdims=True)
+
+    def nearest(self, target: Any) -> np.ndarray:
+        """The first linear predictor, as near to a target as it can come."""
+        offset = 0 if self.offset is None else self.offset
+        return nearest(self.x, self.weights, target - offset) @ self.x.T + offset
+
+    def only(self, rows: np.ndarray) -> "Training":
+        return replace(self, weights=self.weights * rows)

@@ -1,0 +1,1 @@
+"""Regressions in a family with several linear predictors."""

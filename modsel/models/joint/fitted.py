@@ -1,0 +1,94 @@
+"""A fitted joint regression: what is left of a solution once its rows are gone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from modsel.distributions.base import Distribution
+from modsel.formula.design import Design
+from modsel.formula.response import Response
+from modsel.models.base import Fitted, Procedure
+from modsel.models.families.joint import JointFamily
+from modsel.models.families.weights import precisions_of
+from modsel.models.findings import Coefficients, Confidence, Detail, Evidence
+from modsel.models.joint import errors, lines
+from modsel.models.joint.solved import Joint
+from modsel.models.regression.covariance import Covariance
+from modsel.models.regression.fitted import units_of
+from modsel.models.regression.line import Aliases, require_determined
+from modsel.notes import Note
+from modsel.sample.rows import Sample
+
+
+@dataclass(frozen=True, eq=False)
+class Inference:
+    coefficients: Coefficients
+    parameters: dict[str, float]
+    covariance: Covariance  # of the point
+    aliases: Sequence[Aliases | None]
+
+    @classmethod
+    def of(cls, joint: Joint, point: np.ndarray, limits: lines.Limits, covariance: Covariance) -> "Inference":
+        found = lines.coefficients(joint, point, covariance), lines.parameters(joint, point, limits)
+        return cls(*found, covariance, lines.aliases_of(joint))
+
+    def require_determined(self, sample: Sample) -> None:
+        for aliases in self.aliases:
+            require_determined(aliases, sample)
+
+
+@dataclass(frozen=True, eq=False)
+class FittedJoint(Fitted):
+    response: Response
+    family: JointFamily
+    lines: lines.Lines
+    problems: Sequence[Note] = ()
+    inference: Inference | None = None
+    evidence: Evidence = Evidence()
+    chosen: tuple[str, Procedure] | None = None
+
+    @classmethod
+    def of(cls, joint: Joint, detail: Detail) -> "FittedJoint":
+        own = lines.Lines.of(joint, joint.point, joint.limits)
+        fit = cls(joint.setting.response, joint.family, own, joint.problems())
+        if detail < Detail.INFERENCE:
+            return fit
+        covariance = errors.covariance(joint, units_of(joint.setting, joint.sample))
+        return replace(
+            fit, inference=Inference.of(joint, joint.point, joint.limits, covariance), evidence=joint.evidence()
+        )
+
+    @property
+    def designs(self) -> list[Design]:
+        return self.lines.designs
+
+    @property
+    def is_positive(self) -> bool:
+        return self.family.is_positive
+
+    def _mean_at(self, etas: list[np.ndarray]) -> np.ndarray:
+        return self.family.expected(etas[0], etas[1:])
+
+    def means(self, sample: Sample) -> np.ndarray:
+        return self._mean_at(self.lines.etas(sample))
+
+    def predict(self, sample: Sample) -> Distribution:
+        eta, *extras = self.lines.etas(sample)
+        return self.family.at(eta, precisions_of(self.response, self.family.kind, sample), extras)
+
+    def parameters(self) -> dict[str, float]:
+        assert self.inference is not None
+        return self.inference.parameters
+
+    def coefficients(self) -> Coefficients:
+        assert self.inference is not None
+        return self.inference.coefficients
+
+    def confidence(self, sample: Sample) -> Confidence:
+        assert self.inference is not None
+        self.inference.require_determined(sample)
+        etas, xs, covariance = self.lines.etas(sample), self.lines.xs(sample), self.inference.covariance
+        by_entry = errors.slopes_of_mean(self.family, self._mean_at, etas).transpose(2, 0, 1)
+        variances = np.column_stack([covariance.variances(errors.gradients_of_mean(xs, own)) for own in by_entry])
+        return errors.confidence(self.family, self._mean_at(etas), variances, covariance.freedom)

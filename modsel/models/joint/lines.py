@@ -1,0 +1,106 @@
+"""A joint fit's linear predictors for any rows, and its coefficients and parameters as users know them."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from modsel.formula.design import Design
+from modsel.formula.identity import Identities
+from modsel.models.findings import Coefficients
+from modsel.models.joint.solved import Joint, Limits
+from modsel.models.regression.covariance import Covariance
+from modsel.models.regression.fitted import scale_of
+from modsel.models.regression.line import Aliases, LinearPredictor
+from modsel.models.regression.spanned import Spanned
+from modsel.sample.rows import Sample
+
+
+@dataclass(frozen=True, eq=False)
+class Lines:
+    """By part."""
+
+    lines: Sequence[LinearPredictor | float]  # a number for a constant
+    to_slopes: Sequence[np.ndarray]  # from the part's coordinates
+
+    @classmethod
+    def of(cls, joint: Joint, point: np.ndarray, limits: Limits) -> "Lines":
+        lines: list[LinearPredictor | float] = []
+        to_slopes = []
+        for span, place, unit, sides in zip(
+            joint.spans, joint.problem.places, joint.problem.units, limits.sides, strict=True
+        ):
+            to_slopes.append(np.ones((1, 1)) if span is None else unit * span.to_slopes)
+            slopes = to_slopes[-1] @ point[place]
+            lines.append(
+                slopes[0]
+                if span is None
+                else LinearPredictor(_design(span, sides), span.span.kept, span.shifts, slopes, 0.0)
+            )
+        return cls(lines, to_slopes)
+
+    @property
+    def designs(self) -> list[Design]:
+        return [line.design for line in self.lines if isinstance(line, LinearPredictor)]
+
+    def etas(self, sample: Sample) -> list[Any]:
+        return [line.eta(sample) if isinstance(line, LinearPredictor) else line for line in self.lines]
+
+    def xs(self, sample: Sample) -> list[np.ndarray]:
+        """The derivatives of each part's eta in its coordinates."""
+        xs = []
+        for line, mapping in zip(self.lines, self.to_slopes, strict=True):
+            xs.append(np.ones((len(sample), mapping.shape[1])))
+            for rows, chunk in line.chunks(sample) if isinstance(line, LinearPredictor) else ():
+                xs[-1][rows] = chunk.T @ mapping
+        return xs
+
+
+def _design(span: Spanned, sides: np.ndarray) -> Design:
+    """The effect of a level that is at a limit is infinite, and would make the average level's so."""
+    if sides.all() or not sides.any():
+        return span.member.design
+    return span.member.design.averaging_informed(1.0 * (sides == 0), span.member.sample)
+
+
+def aliases_of(joint: Joint) -> list[Aliases | None]:
+    return [Aliases.of(span) for span in dict.fromkeys(joint.spans) if span is not None]
+
+
+def parameters(joint: Joint, point: np.ndarray, limits: Limits) -> dict[str, float]:
+    found = {}
+    for part, span, place, sides in zip(joint.parts, joint.spans, joint.problem.places, limits.sides, strict=True):
+        if span is None and part.parameter:
+            found[part.parameter] = float(part.value(sides[0] * np.inf if sides[0] else point[place][0]))
+    return found | joint.family.given
+
+
+def coefficients(joint: Joint, point: np.ndarray, covariance: Covariance) -> Coefficients:
+    known, names, slopes, groups = Identities.of(joint.sample), [], [], []
+    identities: list[Hashable] = []
+    codings: dict[Hashable, Any] = {}
+    for number, (part, span) in enumerate(zip(joint.parts, joint.spans, strict=True)):
+        if span is None:
+            continue
+        design, prefix = span.member.design, f"{part.prefix}: " if part.prefix else ""
+        names += [(prefix + first, *rest) for first, *rest in known.parts(design)]
+        identities += [(part.prefix, key) for key in known.of_columns(design)]
+        codings |= {(part.prefix, term): coding for term, coding in known.codings(design).items()}
+        groups += [number] * design.width
+        slopes.append(np.full((design.width, len(point)), np.nan))
+        slopes[-1][span.span.kept] = 0
+        slopes[-1][span.span.kept, joint.problem.places[number]] = joint.problem.units[number] * span.to_coefficients
+    mapping = np.vstack(slopes)  # each coefficient's derivatives in the point
+    values = mapping @ point
+    if cuts := joint.family.cuts:  # which take the place of the intercept, after the slopes
+        gaps = np.exp(point[joint.problem.places[0].stop :])
+        below = np.tri(len(cuts), len(gaps), -1) * gaps
+        of_cuts = np.hstack([np.zeros((len(cuts), len(point) - len(gaps))), below]) - mapping[0]
+        values, mapping = np.append(values[1:], below.sum(axis=1) - values[0]), np.vstack([mapping[1:], of_cuts])
+        names, identities = [*names[1:], *((cut,) for cut in cuts)], [*identities[1:], *cuts]
+        groups = [*groups[1:], *[1] * len(cuts)]
+    variances = np.where(np.isnan(values), np.nan, covariance.variances(np.nan_to_num(mapping)))
+    others = "".join(f", with {name}=" for name in joint.family.formulas)
+    scale = f"{scale_of(joint.setting)}{others}" + (f" ({joint.family.name})" if joint.family.kind.has_classes else "")
+    return Coefficients(names, values, variances, covariance.freedom, scale, identities, codings, groups)

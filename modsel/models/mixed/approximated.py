@@ -1,0 +1,74 @@
+"""What the Problems share that take Laplace's approximation."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from modsel.algebra.membership import Membership
+from modsel.algebra.mixed.laplace import Laplace, RowLikelihood
+from modsel.algebra.mixed.objective import Deviance
+from modsel.algebra.quasi_newton import hessians, positive_inverses
+from modsel.models.families.base import Family
+from modsel.models.mixed.problem import ONLY, Estimates, Problem
+
+_LONGEST_STEP = 1.5  # beyond which Newton's method can swing about a logistic curve for ever
+
+
+class FamilyRows(RowLikelihood, ABC):
+    def __init__(self, family: Family, eta: np.ndarray, curvatures: np.ndarray) -> None:
+        """Those are of the fit without effects."""
+        self.is_concave, self._family = family.is_concave, family
+        noise = np.mean(curvatures) ** -0.5
+        self.unit = float(np.fmin(noise, np.abs(eta).mean() / 10) if family.has_units else np.fmin(noise, 1))
+
+    @abstractmethod
+    def unpacked(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The extras and the dispersions, as Estimates hold them."""
+
+    def safe_shares(self, eta: np.ndarray, step: np.ndarray, size: float) -> np.ndarray:
+        if self._family.must_keep_sign:
+            return 0.5 / np.maximum((-step / eta).max(axis=1), 0.5)
+        if self._family.has_units or size <= _LONGEST_STEP:
+            return np.ones(len(step))
+        return np.minimum(_LONGEST_STEP / np.abs(step).max(axis=1), 1)
+
+
+class Approximated(Problem, ABC):
+    rows: FamilyRows
+
+    @property
+    def of_roots(self) -> slice:
+        """Their place in a point."""
+        return slice(self.x.shape[1], self.x.shape[1] + self.roots.size)
+
+    def deviance(self, membership: Membership | None = None, folds: slice = slice(0, 1)) -> Laplace:
+        copies, effects = np.array(self.member.likelihood_weights.copies[:, None]), np.zeros(self.layout.size)
+        if membership is not None:
+            copies = np.ascontiguousarray(membership.training(folds).T) * copies
+            if not self.setting.family.must_keep_sign:  # there, they may not suit a start's coefficients
+                effects = self.whole[2].effects[0]
+        return Laplace(self.layout, self.roots, self.x, self.member.offset, self.rows, copies, effects)
+
+    def starts_from(self, coordinates: np.ndarray, parameters: np.ndarray) -> np.ndarray:
+        """With each start of the roots."""
+        roots = self.roots.starts(min(self.levels))
+        fixed, others = (np.tile(own, (len(roots), 1)) for own in (coordinates / self.rows.unit, parameters))
+        return np.hstack([fixed, roots, others])
+
+    def are_on_boundary(self, points: np.ndarray) -> np.ndarray:
+        return self.roots.are_singular(points[:, self.of_roots], 0.01)
+
+    def snapped(self, points: np.ndarray) -> np.ndarray:
+        points = points.copy()
+        points[:, self.of_roots] = self.roots.snapped(points[:, self.of_roots])
+        return points
+
+    def estimates(self, deviance: Deviance, points: np.ndarray, slots: np.ndarray) -> Estimates:
+        modes = deviance.modes(points, slots)
+        extras, dispersion = self.rows.unpacked(points[:, self.of_roots.stop :])
+        covariances = [root @ root for root in modes.elimination.roots]
+        return Estimates(modes.coordinates, modes.effects, covariances, dispersion, extras, modes)
+
+    def covariance(self) -> np.ndarray:
+        """Of the point of the fit to all rows, from the Hessian in all parameters, as in lme4 and glmmTMB."""
+        return 2 * positive_inverses(hessians(self.deviance(), ONLY, self.whole[0].points, is_central=True), 1e-12)[0]
