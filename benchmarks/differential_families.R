@@ -4,7 +4,8 @@ suppressMessages(suppressWarnings({library(glmmTMB); library(pscl); library(ordi
 paths <- commandArgs(TRUE)
 tried <- function(code) tryCatch(suppressMessages(suppressWarnings(code)), error = function(e) NULL)
 or_else <- function(x, other) if (is.null(x)) other else x
-answer <- function(loglik, means) list(loglik = as.numeric(loglik), means = I(as.numeric(tried(means))))
+answer <- function(loglik, means, zeros = 0)
+  list(loglik = as.numeric(loglik), means = I(as.numeric(tried(means))), is_step = sum(abs(zeros) > 10) > 1)
 
 by_tmb <- function(spec, rows, held) {
   cut <- !is.null(spec$hurdle)
@@ -12,15 +13,16 @@ by_tmb <- function(spec, rows, held) {
     negbin = if (cut) truncated_nbinom2() else nbinom2(), gamma = ziGamma("log"), beta = beta_family(), get(spec$family)())
   fit <- glmmTMB(as.formula(spec$formula), rows, family, as.formula(or_else(spec$zero, or_else(spec$hurdle, "~ 0"))),
     as.formula(or_else(spec$dispersion, "~ 1")), se = FALSE)
+  if (grepl("|", spec$formula, fixed = TRUE) && fit$fit$convergence) return(NULL)  # as where Laplace is singular
   # Its densities lose their digits as theta or phi grows, which can overstate the likelihood.
   if (spec$family != "gaussian" && max(predict(fit, type = "disp"), 0, na.rm = TRUE) > 1e8) return(NULL)
-  answer(-fit$fit$objective, if (!grepl("|", spec$formula, fixed = TRUE)) predict(fit, held, type = "response"))
+  answer(-fit$fit$objective, if (!grepl("|", spec$formula, fixed = TRUE)) predict(fit, held, type = "response"), fixef(fit)$zi)
 }
 
 by_pscl <- function(spec, rows, held) {
   formula <- as.formula(paste(spec$formula, sub("~", "|", or_else(spec$zero, spec$hurdle))))
   fit <- (if (is.null(spec$zero)) hurdle else zeroinfl)(formula, rows, dist = spec$family)
-  answer(logLik(fit), predict(fit, held))
+  answer(logLik(fit), predict(fit, held), coef(fit, "zero"))
 }
 
 of_classes <- function(spec, rows, held) {
@@ -29,7 +31,8 @@ of_classes <- function(spec, rows, held) {
     fit <- multinom(formula, rows, trace = FALSE, maxit = 5000, reltol = 1e-14)
     return(answer(logLik(fit), t(predict(fit, held, type = "probs"))))
   }
-  if (grepl("|", spec$formula, fixed = TRUE)) return(answer(logLik(clmm(formula, data = rows, link = spec$link)), NULL))
+  if (grepl("|", spec$formula, fixed = TRUE))  # under the cloglog link, clmm is several units from the true integral
+    return(if (spec$link != "cloglog") answer(logLik(clmm(formula, data = rows, link = spec$link)), NULL))
   fit <- clm(formula, data = rows, link = spec$link)
   answer(logLik(fit), t(predict(fit, held, type = "prob")$fit))
 }

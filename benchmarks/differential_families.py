@@ -82,15 +82,18 @@ def verdicts(case, answers):
         try:
             own = modsel.compare(candidate, frame[~held], cv=None, by="aic")
         except modsel.ModselError as error:
-            yield "FAILED: did not converge" if "converge" in str(error) else "refused on a fold's rows", str(error)
+            is_failure = "converge" in str(error) and answer["loglik"] is not None
+            yield "FAILED: did not converge" if is_failure else "no fit on a fold's rows alone", str(error)
             continue
         means = own.predict(frame[held], unseen="average").to_numpy() if held.any() else np.empty(0)
-        if held.any() and means.size == together[held].size:
-            if not np.allclose(means.ravel(), together[held].to_numpy().ravel(), 1e-3, 1e-3):
-                yield "FAILED: the fold differs from its refit", ""
+        is_alike = held.any() and means.size == together[held].size  # unless the fold lacks a class
+        if is_alike and not np.allclose(means.ravel(), together[held].to_numpy().ravel(), 1e-3, 1e-3):
+            yield "FAILED: the fold differs from its refit", ""
         gain = np.nan if answer["loglik"] is None else own.table["loglik"].iloc[0] - answer["loglik"]
         if np.isnan(gain):
             yield "R has no fit", ""
+        elif gain < -1e-3 and answer["is_step"]:  # there is such a limit for each run of zeros at an edge of the data
+            yield "R's zero part ran off to a higher step", ""
         elif abs(gain) > 1e-3:
             yield (
                 "modsel's likelihood is higher" if gain > 0 else "FAILED: R's likelihood is higher",
@@ -103,10 +106,10 @@ def verdicts(case, answers):
             yield "agree", ""
 
 
-def main(count=400, first=0, answers=None):
+def main(count=400, first=0):
     seeds, tally = range(first, first + count), Counter()
     cases = [drawn(seed) for seed in seeds]
-    for seed, case, own in zip(seeds, cases, answers or by_r(cases), strict=True):
+    for seed, case, own in zip(seeds, cases, by_r(cases), strict=True):
         try:
             found = list(verdicts(case, own))
         except modsel.ModselError as error:

@@ -25,7 +25,7 @@ from modsel.algebra.quasi_newton import Minima, descend
 
 _NUDGE = 1e-4
 _FLATTEST = 1e-12  # curvature
-_LONGEST = 2.0  # step along any one direction
+_LONGEST = 2.0  # step along any one direction, from near zero
 _LEAP = 3.0
 
 
@@ -181,7 +181,8 @@ class JointDeviance:
         """Inverse Hessians, made to give steps that are downhill and safe."""
         sizes, directions = np.linalg.eigh(np.nan_to_num(self.hessians(points, slots), posinf=0, neginf=0))
         along = np.einsum("fc,fcd->fd", gradients, directions)
-        sizes = np.maximum(np.abs(sizes), np.maximum(np.abs(along) / _LONGEST, _FLATTEST))
+        longest = _LONGEST + np.abs(np.einsum("fc,fcd->fd", points, directions)) / 2
+        sizes = np.maximum(np.abs(sizes), np.maximum(np.abs(along) / longest, _FLATTEST))
         # On the way to a limit, each of Newton's steps gains only 1 / e of the last, so several are taken as one.
         sizes[(sizes < 0.05) & (np.abs(along) > 0.02 * sizes)] /= _LEAP
         steps = np.einsum("fd,fcd->fc", along / sizes, directions)

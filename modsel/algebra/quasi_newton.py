@@ -20,6 +20,7 @@ Steer = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 _SLOW = 0.02  # a gain this large, against the one before, calls for those
 _LEAST_GAIN = 1e-9
+_LEAST_SLOW_GAIN = 1e-7  # on the way to a limit, where gains shrink only by a constant factor
 _FLAT = 1e-5  # a gain this small is enough where rounding hides any further fall
 _MOST_ROUNDS = 300
 
@@ -51,15 +52,16 @@ def descend(
     values, gradients = objective(points, slots)
     first, lengths, converged = values.copy(), np.ones(len(points)), np.zeros(len(points), bool)
     active = np.flatnonzero(np.isfinite(values + gradients.sum(axis=1)))
-    for _ in range(_MOST_ROUNDS):
+    for number in range(_MOST_ROUNDS):
         steps, gains = _steps(inverses[active], gradients[active])
-        if steer is not None and len(slow := active[_are_slow(gains, last_gains[active])]):
+        is_slow = _are_slow(gains, last_gains[active]) & (steer is not None)
+        if steer is not None and len(slow := active[is_slow]):
             inverses[slow] = steer(points[slow], slots[slow], gradients[slow])
             steps, gains = _steps(inverses[active], gradients[active])
         last_gains[active] = gains
-        is_done, is_stuck = np.abs(gains) < _LEAST_GAIN, lengths[active] < 1e-6
+        is_done, is_stuck = np.abs(gains) < np.where(is_slow, _LEAST_SLOW_GAIN, _LEAST_GAIN), lengths[active] < 1e-6
         points[active[is_done]] += steps[is_done]
-        converged[active] = is_done | (is_stuck & (gains < _FLAT))
+        converged[active] = is_done | ((is_stuck | (number == _MOST_ROUNDS - 1)) & (gains < _FLAT))
         is_open = ~(is_done | is_stuck) & (gains > 0)
         active, steps = active[is_open], steps[is_open]
         if not len(active):
@@ -132,6 +134,7 @@ def verified(objective: Objective, slots: np.ndarray, minima: Minima) -> Minima:
         start = minima.points[doubtful] + np.where(is_saddle[:, None], 0.03 * directions[:, :, 0], 0)
         again = descend(objective, slots[doubtful], start, positive_inverses(found))
         fall = minima.values[doubtful] - again.values
+        minima.values[doubtful[np.isinf(again.values) & ~minima.converged[doubtful]]] = np.inf  # it was given up
         is_kept = fall > -1e-6
         again.falls[:] = minima.falls[doubtful] + fall
         minima.put(doubtful[is_kept], again.take(is_kept))

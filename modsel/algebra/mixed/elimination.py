@@ -35,18 +35,18 @@ def _sandwich(outer: np.ndarray, inner: np.ndarray) -> np.ndarray:
     return _times(outer, _times(outer, inner).swapaxes(1, 2))
 
 
-def _invert(matrices: np.ndarray) -> np.ndarray:
-    """In place, by Gauss and Jordan. Gives each fit's summed log determinants: NaN unless all are positive definite."""
-    total = np.zeros(len(matrices))
+def _invert(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """In place, by Gauss and Jordan. Gives each fit's summed log determinants, or NaN, and its least pivot."""
+    total, least = np.zeros(len(matrices)), np.ones(len(matrices))
     for j in range(matrices.shape[1]):
         pivots, column = matrices[:, j, j].copy(), matrices[:, :, j].copy()
-        total += np.log(pivots).sum(axis=-1)
+        total, least = total + np.log(pivots).sum(axis=-1), np.minimum(least, pivots.min(axis=-1))
         matrices[:, :, j], column[:, j] = 0, 0
         matrices[:, j, j] = 1
         matrices[:, j] /= pivots[:, None]
         if matrices.shape[1] > 1:
             matrices -= column[:, :, None] * matrices[:, None, j]
-    return total
+    return total, least
 
 
 def _flat(vectors: np.ndarray) -> np.ndarray:
@@ -65,7 +65,7 @@ class Elimination:
         (q, levels), fits, root = layout.shapes[0], len(entries), roots[0][..., None]
         self.own = entries[:, : q * layout.first].reshape(fits, q, q, levels)  # A
         inner = _sandwich(root, self.own) + np.eye(q)[..., None]
-        self.logdet = _invert(inner)
+        self.logdet, self.least_pivot = _invert(inner)  # that is under 1 only where rows curve upwards
         self.given = _sandwich(root, inner)  # K
 
         self.links = [entries[:, one.entries].reshape(fits, one.width, q, -1) for one in layout.panels]  # C

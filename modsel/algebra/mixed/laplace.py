@@ -12,13 +12,17 @@ in the scores moves those by Z V Z' ds. So with e = Z V Z't, the derivatives are
     in Psi:                     that of the log determinant, plus the sum over levels of c (Z'(t - h e) - c)',
     in any other parameter:     the sum over rows of d(-2 log density) + z'Vz dh + e ds, by finite differences.
 
+Where rows curve upwards, as inflated zeros can, the last term may fall without end as a mode flattens out. The
+approximation then has no maximum, and a descent that is drawn there is given up. Its `floored` form takes only the
+positive part of h in that term, and so in z'Vz.
+
 A point holds the coefficients, the covariances' roots, and then those other parameters. The first two are in a `unit`
 that suits the linear predictor. Arrays over rows are shaped (fits, rows), with the fits together in memory.
 """
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -32,6 +36,9 @@ Others = list[np.ndarray]
 _TOLERANCE = 1e-7  # of a step in the linear predictor, in its unit
 _MOST_STEPS = 80
 _NUDGE = 1e-4
+_NEAR = 0.2  # a step after which the curvature is trusted even where it is negative
+_FLATTENED = 0.15  # the curvature at a mode, against that of the effects' own distribution
+_ROUNDED = 0.01  # of the corner in the curvature's positive part
 
 
 class RowLikelihood(Protocol):
@@ -82,12 +89,15 @@ class Laplace(Deviance):
         likelihood: RowLikelihood,
         copies: np.ndarray,
         effects: np.ndarray,
+        is_floored: bool = False,
     ) -> None:
         """`copies` is shaped (rows, problems). Every slot's search for its modes starts from these `effects`."""
         super().__init__(layout, roots, copies.shape[1], max(layout.entries, 3 * len(x)))
         self.x, self.offset, self.likelihood, self.copies = x, offset, likelihood, copies
+        self.is_floored = is_floored
         self._first = _Start(np.inf, effects)
         self._last: dict[int, _Start] = {}  # by slot
+        self._lowest: dict[int, float] = {}  # by slot, or NaN once it is given up
 
     def split(self, points: np.ndarray) -> list[np.ndarray]:
         """The coordinates, the roots' parameters and the others."""
@@ -108,6 +118,17 @@ class Laplace(Deviance):
         self._last.update((slot, _Start(value, own)) for slot, value, own in found if not math.isnan(value))
         return modes
 
+    def __call__(self, points: np.ndarray, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        is_open = np.array([not math.isnan(self._lowest.get(slot, 0)) for slot in slots.tolist()], bool)
+        values, gradients = np.full(len(points), np.nan), np.zeros(points.shape)
+        values[is_open], gradients[is_open] = super().__call__(points[is_open], slots[is_open])
+        return values, gradients
+
+    def _watch(self, modes: LaplaceModes, slots: np.ndarray) -> None:
+        for slot, value, pivot in zip(slots.tolist(), modes.deviance, modes.elimination.least_pivot, strict=True):
+            if value < self._lowest.get(slot, np.inf):
+                self._lowest[slot] = value if pivot > _FLATTENED else np.nan
+
     def _other_start(self, slot: int) -> _Start:
         """The best of the same problem's other slots."""
         others = range(slot % self.count, max(self._last, default=0) + 1, self.count)
@@ -121,20 +142,21 @@ class Laplace(Deviance):
         roots, fixed = self.roots.matrices(unit * of_roots), (self.x @ (unit * coordinates.T)).T
         if self.offset is not None:
             fixed += self.offset
-        random = layout.spread(effects)
+        random, is_near = layout.spread(effects), np.full((len(effects), 1), likelihood.is_concave)
         for _ in range(_MOST_STEPS):
             eta = fixed + random
             scores, curvatures = likelihood.derivatives(eta, others)
             scores *= copies
             curvatures *= copies
-            steering = curvatures if likelihood.is_concave else np.maximum(curvatures, 0)
-            elimination = Elimination(layout, layout.weighted(steering), roots)
+            steering, elimination = self._steering(curvatures, roots, is_near)
             right = layout.gathered(steering * random + scores)[:, None]
             solved = elimination.solve(right)
             step = layout.spread(solved[:, 0] - effects)
             size = np.fmax(np.fmax.reduce(step, axis=None), -np.fmin.reduce(step, axis=None))  # ignoring NaN
             if not size > _TOLERANCE * unit:
                 break
+            if not likelihood.is_concave:
+                is_near = np.abs(step).max(axis=1, keepdims=True) < _NEAR * unit
             shares = likelihood.safe_shares(eta, step, size)[:, None]
             if (shares < 1).any():
                 step *= shares
@@ -144,7 +166,10 @@ class Laplace(Deviance):
         effects, remainders = solved[:, 0], elimination.remainder(right, solved)[:, 0]
         eta += step
         scores -= steering * step
-        if not likelihood.is_concave:
+        if self.is_floored:
+            floored = copies * self._floored(likelihood.derivatives(eta, others)[1])
+            elimination = Elimination(layout, layout.weighted(floored), roots)
+        elif steering is not curvatures:
             elimination = Elimination(layout, layout.weighted(curvatures), roots)
         deviance = _totals(likelihood.misfit(eta, others), copies) + (effects * remainders).sum(axis=1)
         deviance += elimination.logdet
@@ -152,12 +177,32 @@ class Laplace(Deviance):
             deviance[np.abs(step).max(axis=1) > _TOLERANCE * unit] = np.nan
         return LaplaceModes(deviance, unit * coordinates, effects, elimination, eta, scores, curvatures, remainders)
 
+    def _steering(self, curvatures: np.ndarray, roots: Any, is_near: np.ndarray) -> tuple[np.ndarray, Elimination]:
+        """Newton's own curvature wherever that is safe, and else its positive part."""
+        steering = curvatures if is_near.all() else np.where(is_near, curvatures, np.maximum(curvatures, 0))
+        elimination = Elimination(self.layout, self.layout.weighted(steering), roots)
+        if self.likelihood.is_concave or not (is_unsafe := is_near & np.isnan(elimination.logdet)[:, None]).any():
+            return steering, elimination
+        return self._steering(curvatures, roots, is_near & ~is_unsafe)
+
+    def _floored(self, curvatures: np.ndarray) -> np.ndarray:
+        if not self.is_floored:
+            return curvatures
+        return (curvatures + np.hypot(curvatures, _ROUNDED / self.likelihood.unit**2)) / 2
+
     def _evaluate(self, points: np.ndarray, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         layout, likelihood, copies, modes = self.layout, self.likelihood, self._copies(slots), self.modes(points, slots)
         elimination, others = modes.elimination, likelihood.others(self.split(points)[2])
+        if not likelihood.is_concave:
+            self._watch(modes, slots)
         variances = elimination.variances()
         rises = likelihood.bend(modes.eta, others) * copies * variances  # t
-        echoes = layout.spread(elimination.solve(layout.gathered(rises)[:, None])[:, 0])  # e
+        of_modes = elimination
+        if self.is_floored:
+            own = likelihood.derivatives(modes.eta, others)[1]
+            rises *= self._floored(own) / (2 * self._floored(own) - own)  # the slope of that function
+            of_modes = Elimination(layout, layout.weighted(modes.curvatures), elimination.roots)
+        echoes = layout.spread(of_modes.solve(layout.gathered(rises)[:, None])[:, 0])  # e
         rises -= modes.curvatures * echoes
 
         remainders = modes.remainders[:, None]
@@ -172,7 +217,7 @@ class Laplace(Deviance):
         def nudged(number: int, nudge: float) -> np.ndarray:
             values = [*others[:number], others[number] + nudge, *others[number + 1 :]]
             scores, curvatures = likelihood.derivatives(modes.eta, values)
-            return likelihood.misfit(modes.eta, values) + variances * curvatures + echoes * scores
+            return likelihood.misfit(modes.eta, values) + variances * self._floored(curvatures) + echoes * scores
 
         by_row = [copies * (nudged(one, _NUDGE) - nudged(one, -_NUDGE)) / (2 * _NUDGE) for one in range(len(others))]
         return modes.deviance, np.hstack([*gradients, *likelihood.gathered(by_row)])

@@ -15,7 +15,7 @@ from modsel.distributions.gammas import rising_slope
 from modsel.errors import ModselError
 from modsel.models.families.binomial import Binomial
 from modsel.models.families.joint import MEAN, JointFamily
-from modsel.models.families.parts import Part, Terms, Training
+from modsel.models.families.parts import Part, Terms, Training, bounded_exp
 from modsel.models.families.weights import are_whole
 from modsel.scoring.truth import BINARY, CONTINUOUS
 
@@ -57,7 +57,7 @@ class BetaBinomial(JointFamily):
     own_parts = MEAN, Part.spread("phi", high="reduces to binomial (phi is infinite)")
 
     def own_terms(self, y: np.ndarray, eta: np.ndarray, precision: Any, extras: Extras) -> Terms:
-        mean, phi, events = self.mean(eta).clip(1e-300, 1 - 1e-16), np.exp(extras[0]), (y * precision).round()
+        mean, phi, events = self.mean(eta).clip(1e-300, 1 - 1e-16), bounded_exp(extras[0]), (y * precision).round()
         others = precision - events
         in_a, in_b = rising_slope(mean * phi, events), rising_slope((1 - mean) * phi, others)
         yield self.function.slope(eta, mean) * ((in_a + events) / mean - (in_b + others) / (1 - mean))
@@ -65,7 +65,7 @@ class BetaBinomial(JointFamily):
         yield in_a + in_b - rising_slope(phi, precision)
 
     def own_distribution(self, eta: np.ndarray, precision: Any, extras: Extras) -> Distribution:
-        return discrete.BetaBinomial(self.mean(eta), precision, np.exp(extras[0]))
+        return discrete.BetaBinomial(self.mean(eta), precision, bounded_exp(extras[0]))
 
     def from_mean(self, mean: np.ndarray, precision: Any) -> Distribution:
         return discrete.Binomial(mean, precision)

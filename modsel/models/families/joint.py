@@ -19,7 +19,6 @@ import numpy as np
 
 from modsel.algebra.newton import Extras
 from modsel.distributions.base import Basis, Distribution
-from modsel.errors import ModselError
 from modsel.models.families.base import Family
 from modsel.models.families.parts import MAIN, Part, Terms, Training
 from modsel.models.families.zeros import CountHurdle, Zeros
@@ -142,10 +141,6 @@ class JointFamily(Family):
 
     def check(self, y: np.ndarray, label: str, sample: Sample) -> None:
         super().check(y[y != 0] if self.zeros else y, label, sample)
-
-    def check_to_fit(self, y: np.ndarray, precisions: Any, label: str) -> None:
-        if self.zeros and y.all():
-            raise ModselError(f"The response {label} holds no zeros. Leave {self.zeros.argument}= out.")
 
     # What depends on the training rows.
 

@@ -13,7 +13,7 @@ from modsel.models.families.continuous import Gamma, Gaussian, InverseGaussian
 from modsel.models.families.exponential import ExponentialFamily
 from modsel.models.families.joint import MEAN, JointFamily
 from modsel.models.families.negbin import NegativeBinomial
-from modsel.models.families.parts import Part, Terms, Training
+from modsel.models.families.parts import Part, Terms, Training, bounded_exp
 from modsel.models.families.poisson import Poisson
 
 
@@ -59,7 +59,7 @@ class JointNegativeBinomial(JointPoisson):
     own_parts = MEAN, Part.spread("theta", high="reduces to Poisson (theta is infinite)")  # type: ignore[assignment]
 
     def own_terms(self, y: np.ndarray, eta: np.ndarray, precision: Any, extras: Extras) -> Terms:
-        mean, theta = self.valid_mean(eta), np.exp(extras[0])
+        mean, theta = self.valid_mean(eta), bounded_exp(extras[0])
         ratio = mean / theta
         score = (y - mean) / (1 + ratio)
         yield self.in_eta(score, eta, mean)
@@ -68,7 +68,7 @@ class JointNegativeBinomial(JointPoisson):
         yield _by_count(rising_slope, theta, y) + y - score - theta * widening
 
     def own_distribution(self, eta: np.ndarray, precision: Any, extras: Extras) -> Distribution:
-        return Counts(self.mean(eta), np.exp(-extras[0]))
+        return Counts(self.mean(eta), bounded_exp(-extras[0]))
 
     def own_starts(self, rows: Training) -> list[list[Any]]:
         """As without other parts, there can be a maximum near the Poisson beside one far from it."""

@@ -14,6 +14,11 @@ MAIN = "main"
 Terms = Iterator[np.ndarray]
 
 
+def bounded_exp(eta: Any) -> Any:
+    """For a theta or a phi, which is at its limit long before it overflows."""
+    return np.exp(np.clip(eta, -36, 36))
+
+
 @dataclass(frozen=True)
 class Part:
     """One linear predictor. Without a formula it is a constant, which users see as one of the fit's parameters."""

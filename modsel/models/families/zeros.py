@@ -19,9 +19,12 @@ import numpy as np
 from scipy.special import logit
 
 from modsel.distributions.base import Distribution
+from modsel.distributions.deviances import EPSILON
 from modsel.distributions.zeros import WithZeros
 from modsel.models.families.links import LINKS
 from modsel.models.families.parts import Part, Terms, Training
+
+_SURE = -np.log(EPSILON)  # a predicted probability is clipped as a binary one is
 
 OwnTerms = Callable[[np.ndarray], Terms]  # from the responses
 OwnStarts = Callable[[Training], list[list[Any]]]
@@ -73,6 +76,7 @@ class Inflation(Zeros):
         yield LINKS["logit"].inverse(-odds) - LINKS["logit"].inverse(logits)
 
     def around(self, own: Distribution, logits: np.ndarray) -> Distribution:
+        logits = np.minimum(logits, _SURE)
         log_kept, own_zero = _log_chance(-logits), own.log_density(np.zeros(len(own.mean)))
         return WithZeros.of(own, np.logaddexp(_log_chance(logits), log_kept + own_zero), log_kept)
 
@@ -106,6 +110,7 @@ class Hurdle(Zeros):
         yield is_zero - LINKS["logit"].inverse(logits)
 
     def around(self, own: Distribution, logits: np.ndarray) -> Distribution:
+        logits = np.clip(logits, -_SURE, _SURE)
         return WithZeros.of(own, _log_chance(logits), _log_chance(-logits) - self._log_above_zero(own))
 
     def starts(self, own: OwnStarts, rows: Training) -> list[list[Any]]:

@@ -5,7 +5,7 @@ the start, so it is trusted only where it cannot have chosen the fold's maximum:
 is at a limit or poorly known, and the fold has stayed close. Any other fold climbs from the starts of its own fit.
 
 A limit is approached but never reached, so where it is stopped is arbitrary. A fold is declined if that could move the
-score of a held-out row.
+score of a held-out row, or if a part has become a step, since there are then many maxima.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -122,7 +122,11 @@ class JointFolds(FoldFits):
             sides = [own[deviance.training[slot]] for own in problem.limits(point, root)]
             if (limits := self.joint.limits_of(sides, value)).exist:
                 errors = np.linalg.norm(problem.scores(point, self.membership.test(fold)) @ root, axis=1)
-                self.sound[0, fold] = errors.max() < 10
+                is_step = (
+                    not self.joint.family.is_concave
+                    and max(np.abs(own).max() for own in problem.etas(point[None])[1:]) > 100
+                )
+                self.sound[0, fold] = errors.max() < 10 and not is_step
                 self.limits[fold], self.are_separated[fold] = limits.notes(), limits.separate
 
     def problems(self, member: int) -> Iterator[Sequence[Note]]:

@@ -1,15 +1,19 @@
 """What the Problems share that take Laplace's approximation."""
 
 from abc import ABC, abstractmethod
+from contextlib import suppress
+from functools import cached_property
 
 import numpy as np
 
 from modsel.algebra.membership import Membership
 from modsel.algebra.mixed.laplace import Laplace, RowLikelihood
 from modsel.algebra.mixed.objective import Deviance
-from modsel.algebra.quasi_newton import hessians, positive_inverses
+from modsel.algebra.quasi_newton import Minima, hessians, positive_inverses
+from modsel.errors import FitError
 from modsel.models.families.base import Family
 from modsel.models.mixed.problem import ONLY, Estimates, Problem
+from modsel.notes import Note
 
 _LONGEST_STEP = 1.5  # beyond which Newton's method can swing about a logistic curve for ever
 
@@ -35,6 +39,7 @@ class FamilyRows(RowLikelihood, ABC):
 
 class Approximated(Problem, ABC):
     rows: FamilyRows
+    is_floored = False  # whether the plain approximation proved to have no maximum
 
     @property
     def of_roots(self) -> slice:
@@ -47,7 +52,24 @@ class Approximated(Problem, ABC):
             copies = np.ascontiguousarray(membership.training(folds).T) * copies
             if not self.setting.family.must_keep_sign:  # there, they may not suit a start's coefficients
                 effects = self.whole[2].effects[0]
-        return Laplace(self.layout, self.roots, self.x, self.member.offset, self.rows, copies, effects)
+        return Laplace(self.layout, self.roots, self.x, self.member.offset, self.rows, copies, effects, self.is_floored)
+
+    @cached_property
+    def whole(self) -> tuple[Minima, bool, Estimates]:
+        if not self.rows.is_concave:
+            with suppress(FitError):
+                if (found := self._fit())[0].converged[0]:
+                    return found
+            self.is_floored = True
+        return self._fit()
+
+    @property
+    def can_serve_folds(self) -> bool:
+        return super().can_serve_folds and not self.is_floored  # a fold's own approximation may not need it
+
+    def remarks(self) -> list[Note]:
+        floored = Note("Laplace's approximation was singular, so it leaves out the rows' upward curvature")
+        return [*super().remarks(), *([floored] if self.is_floored else [])]
 
     def starts_from(self, coordinates: np.ndarray, parameters: np.ndarray) -> np.ndarray:
         """With each start of the roots."""

@@ -46,7 +46,8 @@ class MixedEngine(Engine):
     """It has one member."""
 
     def __init__(self, number: int, problem: Problem) -> None:
-        self.numbers, self.problem, self.minimum = [number], problem, problem.whole[0]
+        self.numbers, self.problem = [number], problem
+        _ = problem.whole  # so that a failure is known at once
 
     def k(self, member: int) -> float:
         return self.problem.k
@@ -60,9 +61,7 @@ class MixedEngine(Engine):
     def cross(self, membership: Membership, detail: Detail) -> FoldFits | None:
         problem = self.problem
         is_fixed = problem.member.design.has_fixed_span and all(one.has_fixed_form for one in problem.varying)
-        if not is_fixed or not problem.is_regular:
-            return None
-        return MixedFolds(problem, membership, detail) if self.minimum.converged[0] else None
+        return MixedFolds(problem, membership, detail) if is_fixed and problem.can_serve_folds else None
 
 
 class MixedFolds(FoldFits):

@@ -113,7 +113,7 @@ class JointMixedProblem(Approximated):
         return [*self.fixed.problems_of_design(), *separation]
 
     def remarks(self) -> list[Note]:
-        return self.limits.notes()
+        return [*super().remarks(), *self.limits.notes()]
 
     def noise(self) -> float:
         return super().noise() if self.fixed.family.cuts else np.nan

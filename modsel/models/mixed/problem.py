@@ -138,6 +138,10 @@ class Problem(ABC):
         """Whether each fold's coefficients stay finite. Those of any other fold have something to report."""
         return np.ones(folds.stop - folds.start, bool)
 
+    @property
+    def can_serve_folds(self) -> bool:
+        return self.is_regular and bool(self.whole[0].converged[0])
+
     def trusts_the_whole(self) -> bool:
         """Whether a fold could descend from the fit to all rows to a minimum of its own."""
         return True
@@ -151,6 +155,9 @@ class Problem(ABC):
     @cached_property
     def whole(self) -> tuple[Minima, bool, Estimates]:
         """The fit to all rows: its minimum, whether every start led there, and its estimates."""
+        return self._fit()
+
+    def _fit(self) -> tuple[Minima, bool, Estimates]:
         deviance = self.deviance()
         minimum, is_alone = self._minimum(deviance)
         return minimum, is_alone, self.estimates(deviance, self.snapped(minimum.points), ONLY)

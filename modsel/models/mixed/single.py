@@ -33,7 +33,7 @@ class SingleProblem(Problem, ABC):
 
     def remarks(self) -> list[Note]:
         weights, extras = self.member.likelihood_weights, self.whole[2].extras[0]
-        return self.family.problems(self.member.y, self.eta(), weights, extras, self.x.shape[1])
+        return [*super().remarks(), *self.family.problems(self.member.y, self.eta(), weights, extras, self.x.shape[1])]
 
     def pearson_ratio(self) -> float:
         """At the effects' modes."""

@@ -7,8 +7,8 @@ has stayed close.
 
 A second maximum needs rows whose log-likelihood curves upwards. "Nearly concave" means that in no direction do those
 rows take away more than 5% of the expected information. In simulations, second maxima first appeared at 12%.
-Under the cauchit link every misclassified row curves upwards, but none pulls hard, so there it is enough that the linear
-predictor is well determined.
+Under the cauchit link every misclassified row curves upwards, but none pulls hard, so there it is enough that the
+linear predictor is well determined.
 """
 
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ from modsel.models.families.single import SingleFamily
 
 _FAR = 0.25  # a fold that changes some row's mean by about this share has not stayed close
 _MOST_UPWARD = 0.05
-_MOST_ERROR = 0.5  # of the linear predictor, as the root mean square over rows
+_MOST_VARIANCE = 0.5  # of the linear predictor, in the mean over rows by their information
 _SAME = 1e-4  # two maxima are one if their linear predictors are this close, in its own units
 
 
@@ -82,9 +82,10 @@ def can_start_folds(problem: Problem, family: SingleFamily, maximum: Maximum) ->
     if family.is_concave:
         return True
     x, eta = problem.x, problem.eta(solution.coefficients)
-    expected = gram(x, problem.weights * family.information(eta, solution.extras))
-    if family.kind.is_binary and newton.is_positive(expected):
-        return bool(np.trace(np.linalg.inv(expected)) < _MOST_ERROR**2 * len(eta))
+    information = problem.weights * family.information(eta, solution.extras)
+    if family.kind.is_binary:
+        return bool(x.shape[1] < _MOST_VARIANCE * information.sum() * len(eta))
+    expected = gram(x, information)
     upward = gram(x, problem.weights * np.maximum(-family.curvature(problem.y, eta, solution.extras), 0))
     return newton.is_positive(_MOST_UPWARD * expected - upward)
 
@@ -100,18 +101,18 @@ def in_folds(
         inverses, stable = newton.fold_inverses(problem, whole, membership, folds)
         start, extras = np.tile(whole.coefficients, (len(stable), 1)), np.empty((len(stable), 0))
         coefficients, sound = newton.refine(problem, start, extras, inverses, membership.training(folds), stable)
-    if family.side or not (family.is_concave or family.kind.is_binary):
+    if family.side or not family.is_concave:
         # A change of 1 takes a held-out mean out of its range, which the refit reports.
-        sound &= _largest_change(problem, whole.coefficients, coefficients) < (1 if family.is_concave else _FAR)
+        sound &= _largest_change(problem, family, whole.coefficients, coefficients) < (1 if family.is_concave else _FAR)
     return coefficients, extras, sound
 
 
-def _largest_change(problem: Problem, start: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
-    """For each fold, in any row's linear predictor: as a share of it, where it has units or an edge."""
+def _largest_change(problem: Problem, family: SingleFamily, start: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+    """For each fold, in any row's linear predictor: as a share of it, unless the link is like a logarithm."""
     largest = np.zeros(len(coefficients))
     for rows in chunks(len(problem.y), len(coefficients), least=256):
         x = problem.x[rows]
-        if problem.likelihood.has_units or problem.likelihood.edge is not None:
-            x = x / (x @ start + problem.offset[rows])[:, None]
+        eta = (x @ start + problem.offset[rows])[:, None]
+        x = x / (eta if family.has_units or family.side else np.hypot(2, eta) if family.kind.is_binary else 1)
         largest = np.maximum(largest, np.abs((coefficients - start) @ x.T).max(axis=1))
     return largest
