@@ -1,6 +1,6 @@
 # Times an R peer on the first two folds: Rscript families.R data.csv peer formula...
 # Prints the seconds for each fit and its predictions, and then each formula's sum of squared predictions.
-suppressMessages(suppressWarnings({library(glmmTMB); library(pscl); library(ordinal); library(nnet); library(betareg); library(mgcv)}))
+suppressMessages(suppressWarnings({library(glmmTMB); library(pscl); library(ordinal); library(betareg); library(mgcv)}))
 arguments <- commandArgs(TRUE)
 d <- transform(read.csv(arguments[1]), choice = factor(choice), rank = factor(rank), rank_g = factor(rank_g), g = factor(g))
 peer <- strsplit(arguments[2], " ")[[1]]
@@ -9,7 +9,7 @@ by_tmb <- function(f, rows) switch(peer[2],
   gaussian = glmmTMB(f, rows, dispformula = ~x1), beta = glmmTMB(f, rows, beta_family), glmmTMB(f, rows, get(peer[2])))
 with_zeros <- function(text) as.formula(paste(text, "| x1"))
 held_out <- function(text, rows, held, f = as.formula(text)) switch(peer[1],
-  multinom = predict(multinom(f, rows, trace = FALSE), held, type = "probs"),
+  multinom = predict(nnet::multinom(f, rows, trace = FALSE), held, type = "probs"),
   clm = predict(clm(f, data = rows), held[names(held) != "rank"], type = "prob")$fit,
   clmm = {clmm(f, data = rows); NULL},  # which cannot predict
   zeroinfl = predict(zeroinfl(with_zeros(text), rows, dist = peer[2]), held),
