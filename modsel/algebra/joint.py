@@ -71,7 +71,10 @@ class JointProblem:
     def _are_constant(self) -> list[bool]:
         """The families take such a part as one number for each fit, which is far less work."""
         pairs = zip(self.xs[1:], self.offsets[1:], strict=True)
-        return [False, *(x.shape[1] == 1 and not np.ptp(x) and offset is None for x, offset in pairs)]
+        return [
+            False,
+            *(x is not self.xs[0] and x.shape[1] == 1 and not np.ptp(x) and offset is None for x, offset in pairs),
+        ]
 
     def moves(self, steps: np.ndarray, rows: Any = slice(None)) -> list[np.ndarray]:
         """Of each part's eta, shaped (fits, rows) or, for a constant, (fits, 1)."""
@@ -144,9 +147,10 @@ class JointDeviance:
     def __init__(self, problem: JointProblem, training: np.ndarray | None = None) -> None:
         self.problem = problem
         self.training = np.ones((1, len(problem.y)), bool) if training is None else training
+        self._weights = self.training * problem.copies
 
     def weights(self, slots: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
-        return self.training[slots % len(self.training), rows] * self.problem.copies[rows]
+        return self._weights[slots % len(self._weights), rows]
 
     def _chunks(self, count: int, width: int = 1) -> Iterator[tuple[slice, slice]]:
         """Some fits and some rows."""
@@ -155,14 +159,15 @@ class JointDeviance:
 
     def __call__(self, points: np.ndarray, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         problem, values, gradients = self.problem, np.zeros(len(points)), np.zeros(points.shape)
+        ones = np.ones((len(problem.y), 1))
         is_shared, known = len(points) > 1 and bool((points == points[0]).all()), None  # as where folds start
         for fits, rows in self._chunks(len(points)):
             if not (is_shared and known and fits.start):
                 known = problem.terms(problem.etas(points[:1] if is_shared else points[fits], rows), rows)
             (log_density, scores), weights = known, self.weights(slots[fits], rows)
-            values[fits] += _weighted(log_density, weights).sum(axis=1)
+            values[fits] += _summed(log_density, weights, ones[rows])[:, 0]
             for x, place, score in zip(problem.xs, problem.places, scores, strict=True):
-                gradients[fits, place] += _weighted(score, weights) @ x[rows]
+                gradients[fits, place] += _summed(score, weights, x[rows])
         return -2 * values, -2 * gradients
 
     def hessians(self, points: np.ndarray, slots: np.ndarray, is_exact: bool = False) -> np.ndarray:
@@ -209,6 +214,12 @@ class JointDeviance:
         ranks = values + 1e-3 * ~found.converged.reshape(values.shape) + 1e-6 * np.arange(len(starts))[:, None]
         is_alone = (values < values.min(axis=0) + 1e-4).all(axis=0)
         return found.take(ranks.argmin(axis=0) * len(problems) + np.arange(len(problems))), is_alone
+
+
+def _summed(values: np.ndarray, weights: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """X'W values, for each fit. The values may be one set for all."""
+    sums = weights @ (values.T * x) if len(values) < len(weights) else (values * weights) @ x
+    return _weighted(values, weights) @ x if np.isnan(sums).any() else sums
 
 
 def _weighted(values: np.ndarray, weights: np.ndarray) -> np.ndarray:

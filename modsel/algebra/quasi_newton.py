@@ -44,7 +44,12 @@ class Minima:
 
 
 def descend(
-    objective: Objective, slots: np.ndarray, start: np.ndarray, inverses: np.ndarray | None, steer: Steer | None = None
+    objective: Objective,
+    slots: np.ndarray,
+    start: np.ndarray,
+    inverses: np.ndarray | None,
+    steer: Steer | None = None,
+    least_gain: float = _LEAST_GAIN,
 ) -> Minima:
     """Without `inverses`, the first come from `steer`."""
     points, last_gains = start.copy(), np.full(len(start), -np.inf if inverses is None else np.inf)
@@ -59,7 +64,7 @@ def descend(
             inverses[slow] = steer(points[slow], slots[slow], gradients[slow])
             steps, gains = _steps(inverses[active], gradients[active])
         last_gains[active] = gains
-        is_done, is_stuck = np.abs(gains) < np.where(is_slow, _LEAST_SLOW_GAIN, _LEAST_GAIN), lengths[active] < 1e-6
+        is_done, is_stuck = np.abs(gains) < np.where(is_slow, _LEAST_SLOW_GAIN, least_gain), lengths[active] < 1e-6
         points[active[is_done]] += steps[is_done]
         converged[active] = is_done | ((is_stuck | (number == _MOST_ROUNDS - 1)) & (gains < _FLAT))
         is_open = ~(is_done | is_stuck) & (gains > 0)

@@ -88,6 +88,7 @@ METRICS = (
     BuiltIn("specificity", losses.unflagged, among=0, **_DECIDED),
 )
 NAMES = [*dict.fromkeys(metric.name for metric in METRICS), "cost"]
+MADE_BY_CALLS = ("tweedie_deviance", "quantile_loss")
 _DECISIONS = ("accuracy", "sensitivity", "specificity")
 
 
@@ -110,7 +111,7 @@ def metrics_for(
 
 
 def _named(name: Any, kind: Kind, costs: Mapping[str, float] | None) -> Metric:
-    if isinstance(name, str) and name in ("tweedie_deviance", "quantile_loss"):
+    if isinstance(name, str) and name in MADE_BY_CALLS:
         raise ModselError(f"The metric {name!r} takes an argument. Pass it as modsel.{name}(...).")
     one_of("metric", name, NAMES)
     if name == "cost":

@@ -23,7 +23,7 @@ from modsel.models.families.weights import precisions_of
 from modsel.models.formulas import FormulaSpec
 from modsel.models.spec import Spec
 from modsel.sample.rows import Sample
-from modsel.scoring.catalogue import NAMES, metrics_for
+from modsel.scoring.catalogue import MADE_BY_CALLS, NAMES, metrics_for
 from modsel.scoring.criteria import IN_SAMPLE
 from modsel.scoring.truth import BINARY, CLASSES, CONTINUOUS, ORDERED, Kind
 from modsel.selection.compatibility import check_decisions, check_metrics, check_ranking
@@ -135,7 +135,7 @@ def assemble(
                 candidate.check(sample)
         _add(candidates, made)
 
-    if isinstance(options.by, str):
+    if isinstance(options.by, str) and options.by not in MADE_BY_CALLS:
         one_of("by", options.by, [*NAMES, *IN_SAMPLE])
     if options.costs is not None or options.calibrate is not None:
         check_decisions(kind, schemes.inner)

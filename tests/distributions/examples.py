@@ -3,12 +3,13 @@
 import numpy as np
 from scipy import integrate, stats
 
-from modsel.distributions.continuous import Gamma, InverseGaussian, Normal, Student
+from modsel.distributions.continuous import Beta, Gamma, InverseGaussian, Normal, Student
 from modsel.distributions.discrete import Binomial, Counts
 
 INTEGRATED = 2e-5  # the accuracy of a CRPS without a formula
 MEANS = np.array([0.02, 0.7, 3.0, 41.0, 2500.0])
 CHANCES = np.array([1e-4, 0.03, 0.5, 0.8, 0.999])
+SHARES = np.array([0.1, 0.3, 0.5, 0.8, 0.9])
 
 
 def negbin(alpha):
@@ -21,6 +22,7 @@ CASES = {
     "gamma": (Gamma(MEANS, 0.2), stats.gamma(5, scale=MEANS / 5)),
     "skewed gamma": (Gamma(MEANS, 2.0), stats.gamma(0.5, scale=MEANS * 2)),
     "inverse gaussian": (InverseGaussian(MEANS, 0.3 / MEANS), stats.invgauss(0.3, scale=MEANS / 0.3)),
+    "beta": (Beta(SHARES, 40.0), stats.beta(40 * SHARES, 40 * (1 - SHARES))),
     "poisson": (Counts(MEANS), stats.poisson(MEANS)),
     "negbin": negbin(0.4),
     "wide negbin": negbin(5.0),

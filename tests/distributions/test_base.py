@@ -5,8 +5,8 @@ from scipy import stats
 
 from modsel.distributions.base import Distribution, Point
 from modsel.distributions.continuous import Gamma, Normal, Student
-from modsel.distributions.discrete import Binomial, Counts, MeanCount
-from tests.distributions.examples import CASES, CHANCES, INTEGRATED, MEANS, crps_by_definition
+from modsel.distributions.discrete import BetaBinomial, Binomial, Counts, MeanCount
+from tests.distributions.examples import CASES, CHANCES, INTEGRATED, MEANS, SHARES, crps_by_definition
 
 each_case = pytest.mark.parametrize(("ours", "theirs"), CASES.values(), ids=CASES)
 
@@ -80,3 +80,12 @@ def test_a_point_knows_only_its_own_quantile():
     assert np.isnan(Point(MEANS, 0.9).quantile(0.5)).all()
     assert_allclose(MeanCount(MEANS).log_density(np.ones(5)), stats.poisson(MEANS).logpmf(1))
     assert np.isnan(MeanCount(MEANS).quantile(0.5)).all()
+
+
+@pytest.mark.parametrize("phi", [0.5, 20.0, 1e4])
+def test_the_betabinomial_is_scipys(phi):
+    trials = np.array([1.0, 7, 10, 300, 70_000])
+    ours, theirs = BetaBinomial(SHARES, trials, phi), stats.betabinom(trials, phi * SHARES, phi * (1 - SHARES))
+    for events in (0 * trials, (trials * SHARES).round(), trials):
+        assert_allclose(ours.log_density(events / trials), theirs.logpmf(events), rtol=1e-7, atol=1e-8)
+        assert_allclose(ours.cdf(events / trials), theirs.cdf(events), rtol=1e-7, atol=1e-9)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from modsel import ModselError
+from modsel import ModselError, compare
 from tests.formula.fitting import assert_close, fit, least_squares, refitted
 
 # The transform, its inverse and its slope.
@@ -120,3 +120,36 @@ def test_a_response_that_cannot_be_scored_is_refused(formulas, options, message,
 def test_evaluate_refuses_a_new_class(data):
     with pytest.raises(ModselError, match="'other'"):
         fit("h ~ x", data).evaluate(data.assign(h=data.h.replace({"u": "other"})))
+
+
+@pytest.mark.parametrize(
+    ("response", "shift"),
+    [
+        ("log(v + 1)", 1),
+        ("np.log(0.5 + v)", 0.5),
+        ("log10(v - 1e-3)", -1e-3),
+        ("log(v + least / 2)", 2),
+        ("sqrt(v + 3/8)", 0.375),
+    ],
+)
+def test_a_shifted_transform_is_that_of_the_shifted_column(response, shift):
+    rng, least = np.random.default_rng(0), 4  # noqa: F841
+    frame = pd.DataFrame({"x": rng.normal(size=60)}).assign(v=lambda d: np.exp(d["x"] + rng.normal(size=60)) + 0.01)
+    ours = compare({"own": f"{response} ~ x", "plain": "v ~ x"}, frame, cv=3, metrics="log_loss")
+    plain = "sqrt(v)" if "sqrt" in response else "log(v)"
+    moved = compare(
+        {"own": f"{plain} ~ x", "plain": "v ~ x"}, frame.assign(v=frame["v"] + shift), cv=3, metrics="log_loss"
+    )
+    columns = ["aic", "cv_rmse", "cv_log_loss"]
+    np.testing.assert_allclose(
+        ours.table.loc["own", columns].astype(float), moved.table.loc["own", columns].astype(float)
+    )
+    np.testing.assert_allclose(
+        ours["own"].predict(frame, "prediction") + shift, moved["own"].predict(frame, "prediction")
+    )
+
+
+def test_log1p_is_log_of_one_more():
+    frame = pd.DataFrame({"v": np.arange(30) % 7, "x": np.arange(30)})
+    result = compare(["log(v + 1) ~ x", "log1p(v) ~ x"], frame, cv=None)
+    assert result.table["aic"].nunique() == 1 and result.predict(frame).max() < 2

@@ -72,24 +72,25 @@ class Multinomial(_OfClasses):
     def own_parts(self) -> list[Part]:
         return [Part(str(self.classes[number]), MAIN) for number in self.present[1:]]
 
-    def _odds(self, etas: Sequence[np.ndarray]) -> tuple[list[np.ndarray], np.ndarray]:
-        """Against the likeliest class, whose eta is given too."""
-        top = reduce(np.maximum, etas, np.zeros(()))
-        return [np.exp(-top), *(np.exp(eta - top) for eta in etas)], top
+    def _softmax(self, etas: Sequence[np.ndarray]) -> tuple[list[np.ndarray], np.ndarray]:
+        """The probabilities of all but the first class, and minus the log of the first's."""
+        is_large = not all(eta.max(initial=0) < 600 for eta in etas)  # as under separation
+        top = np.max(etas, axis=0).clip(0) if is_large else 0.0
+        odds = [np.exp(eta - top if is_large else eta) for eta in etas]
+        total = reduce(np.add, odds, np.exp(-top))
+        return [np.divide(own, total, out=own) for own in odds], np.log(total) + top
 
     def _chances(self, eta: np.ndarray, extras: Extras) -> list[np.ndarray]:
-        odds, _ = self._odds([eta, *extras])
-        total = reduce(np.add, odds)
-        return [own / total for own in odds]
+        chances, log_total = self._softmax([eta, *extras])
+        return [np.exp(-log_total), *chances]
 
     def own_terms(self, y: np.ndarray, eta: np.ndarray, precision: Any, extras: Extras) -> Terms:
         etas, seen = [eta, *extras], [own.astype(np.float64) for own in self.strata(y)[1:]]
-        odds, top = self._odds(etas)
-        total = reduce(np.add, odds)
-        scores = (is_class - own / total for is_class, own in zip(seen, odds[1:], strict=True))
-        yield next(scores)
-        yield reduce(np.add, map(np.multiply, seen, etas)) - top - np.log(total)
-        yield from scores
+        chances, log_total = self._softmax(etas)
+        scores = [np.subtract(is_class, own, out=own) for is_class, own in zip(seen, chances, strict=True)]
+        yield scores[0]
+        yield reduce(np.add, map(np.multiply, seen, etas)) - log_total
+        yield from scores[1:]
 
     def own_starts(self, rows: Training) -> list[list[Any]]:
         first, *others = self._shares(rows)

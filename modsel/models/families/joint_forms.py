@@ -91,14 +91,14 @@ class _Dispersed(_JointForm):
 
     takes_precisions = True
     own_parts = MEAN, Part.spread("dispersion")
-    power: ClassVar[int] = 1  # of the second part's parameter, in the dispersion
+    exponent: ClassVar[int] = 1  # of the second part's parameter, in the dispersion
 
     def own_terms(self, y: np.ndarray, eta: np.ndarray, precision: Any, extras: Extras) -> Terms:
-        precision = precision * np.exp(-self.power * extras[0])
+        precision = precision * np.exp(-self.exponent * extras[0])
         yield precision * self.single.score(y, eta, ())
         misfit = precision * self.single.deviance(y, eta, ()) / 2
         yield self.constant(precision) - misfit
-        yield self.power * (misfit - self.constant_slope(precision))
+        yield self.exponent * (misfit - self.constant_slope(precision))
 
     def constant(self, precision: np.ndarray) -> np.ndarray:
         return np.log(precision) / 2
@@ -108,15 +108,15 @@ class _Dispersed(_JointForm):
         return 0.5
 
     def own_distribution(self, eta: np.ndarray, precision: Any, extras: Extras) -> Distribution:
-        return self.single.at(eta, precision * np.exp(-self.power * extras[0]), ())
+        return self.single.at(eta, precision * np.exp(-self.exponent * extras[0]), ())
 
     def own_starts(self, rows: Training) -> list[list[Any]]:
         eta = self.first_eta(rows)
-        return [[eta, np.log(rows.mean(rows.precision * self.single.deviance(rows.y, eta, ()))) / self.power]]
+        return [[eta, np.log(rows.mean(rows.precision * self.single.deviance(rows.y, eta, ()))) / self.exponent]]
 
 
 class JointGaussian(_Dispersed):
-    form_of, concave, power = Gaussian, Gaussian.concave, 2
+    form_of, concave, exponent = Gaussian, Gaussian.concave, 2
     own_parts = MEAN, Part.spread("sigma")
 
 

@@ -28,6 +28,7 @@ from modsel.notes import Note
 from modsel.sample.rows import Sample
 
 _FAR = 12  # a fall in deviance from the start, beyond one for each parameter
+_LAST_GAIN = 1e-7  # from so near a start, the step that promises this leaves about 1e-5 standard errors to go
 _VAGUE = 0.5  # the standard error of a part, as the root mean square over rows, past which there may be other maxima
 
 
@@ -74,7 +75,7 @@ class JointFolds(FoldFits):
         self.limits: dict[int, list[Note]] = {}  # by fold
         self.are_separated = np.zeros(membership.count, bool)
         is_alike = np.all([membership.training_sums(1.0 * own) > 0.5 for own in joint.family.strata(joint.y)], axis=0)
-        for folds in chunks(membership.count, max(membership.n // 4, 4 * joint.k**2), BATCH):
+        for folds in chunks(membership.count, max(membership.n, 4 * joint.k**2), BATCH):
             is_live = self._keep_every_direction(folds) & np.broadcast_to(is_alike, membership.count)[folds]
             deviance = JointDeviance(joint.problem, membership.training(folds))
             if self._trusts_the_whole() and is_live.any():
@@ -103,7 +104,7 @@ class JointFolds(FoldFits):
         hessians = joint.problem.fold_hessians(joint.point, self.membership, folds, is_exact=False)[live]
         inverses, stable = solve_where_stable(joint.root.T @ hessians @ joint.root / 2, joint.root.T[None] / 2)
         live, hessians, inverses = live[stable], hessians[stable], joint.root @ inverses[stable]
-        found = descend(deviance, live, self.points[folds][live], inverses, deviance.steer)
+        found = descend(deviance, live, self.points[folds][live], inverses, deviance.steer, _LAST_GAIN)
         is_flatter = np.einsum("fij,fij->f", found.inverses, hessians) > 2 * joint.k + 20  # as on the way to a limit
         is_near = joint.family.is_concave | (found.falls < _FAR + joint.k)
         self.points[folds.start + live] = found.points

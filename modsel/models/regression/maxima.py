@@ -8,7 +8,7 @@ has stayed close.
 A second maximum needs rows whose log-likelihood curves upwards. "Nearly concave" means that in no direction do those
 rows take away more than 5% of the expected information. In simulations, second maxima first appeared at 12%.
 Under the cauchit link every misclassified row curves upwards, but none pulls hard, so there it is enough that the
-linear predictor is well determined.
+linear predictor is well determined, and that no row's predictors are outlying.
 """
 
 from dataclasses import dataclass
@@ -24,6 +24,7 @@ from modsel.models.families.single import SingleFamily
 _FAR = 0.25  # a fold that changes some row's mean by about this share has not stayed close
 _MOST_UPWARD = 0.05
 _MOST_VARIANCE = 0.5  # of the linear predictor, in the mean over rows by their information
+_OUTLYING = 6  # standard deviations
 _SAME = 1e-4  # two maxima are one if their linear predictors are this close, in its own units
 
 
@@ -84,7 +85,8 @@ def can_start_folds(problem: Problem, family: SingleFamily, maximum: Maximum) ->
     x, eta = problem.x, problem.eta(solution.coefficients)
     information = problem.weights * family.information(eta, solution.extras)
     if family.kind.is_binary:
-        return bool(x.shape[1] < _MOST_VARIANCE * information.sum() * len(eta))
+        has_outlier = (x**2).sum(axis=1).max() > 2 * x.shape[1] + _OUTLYING**2
+        return not has_outlier and bool(x.shape[1] < _MOST_VARIANCE * information.sum() * len(eta))
     expected = gram(x, information)
     upward = gram(x, problem.weights * np.maximum(-family.curvature(problem.y, eta, solution.extras), 0))
     return newton.is_positive(_MOST_UPWARD * expected - upward)
@@ -113,6 +115,6 @@ def _largest_change(problem: Problem, family: SingleFamily, start: np.ndarray, c
     for rows in chunks(len(problem.y), len(coefficients), least=256):
         x = problem.x[rows]
         eta = (x @ start + problem.offset[rows])[:, None]
-        x = x / (eta if family.has_units or family.side else np.hypot(2, eta) if family.kind.is_binary else 1)
+        x = x / (eta if family.has_units or family.side else np.hypot(4, eta) if family.kind.is_binary else 1)
         largest = np.maximum(largest, np.abs((coefficients - start) @ x.T).max(axis=1))
     return largest
