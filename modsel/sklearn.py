@@ -192,7 +192,8 @@ class NestedClassifier(ClassifierMixin, _Nested):
             self._fit(X, codes, sample_weight)
         else:
             check_classification_targets(y)
-            self._fit(X, pd.Categorical(y, dtype=order or pd.CategoricalDtype(classes)), sample_weight)
+            family = self.family or ("ordinal" if order else "multinomial")  # even if only two have complete rows
+            self._fit(X, pd.Categorical(y, dtype=order or pd.CategoricalDtype(classes)), sample_weight, family=family)
         self.classes_ = classes
         return self
 
@@ -200,7 +201,8 @@ class NestedClassifier(ClassifierMixin, _Nested):
         chances = self._means(X)
         if chances.ndim == 1:
             return np.column_stack([1 - chances, chances])
-        return chances[[as_label(label) for label in self.classes_]].to_numpy()
+        every = chances.reindex(columns=[as_label(label) for label in self.classes_], fill_value=0.0)
+        return every.mask(chances.isna().any(axis=1), axis=0).to_numpy()
 
     def predict(self, X: Any) -> np.ndarray:
         chances = self.predict_proba(X)

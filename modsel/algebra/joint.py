@@ -2,7 +2,7 @@
 
 Each part has eta = X b + offset, for an X that is orthonormal under weights that sum to 1. A point joins the parts' b.
 With s a row's scores in the parts, and C minus their derivatives, the deviance has the gradient -2 X_p'W s_p in part p,
-and the Hessian 2 X_p'W C_pq X_q. C comes from differences of s.
+and the Hessian 2 X_p'W C_pq X_q. Most families leave C to differences of s.
 
 The descent is `quasi_newton.descend`, steered by that Hessian wherever it is slow. The likelihood need not be concave,
 so eigenvalues are made positive. It can also be flat far from its maximum, so no step moves a linear predictor far.
@@ -26,14 +26,22 @@ from modsel.algebra.quasi_newton import Minima, descend
 _NUDGE = 1e-4
 _FLATTEST = 1e-12  # curvature
 _LONGEST = 2.0  # step along any one direction, from near zero
+_DAMPING = 1e-4
 _LEAP = 3.0
 
 
 class Likelihood(Protocol):
+    @property
+    def is_concave(self) -> bool:
+        """In the parts that have the first one's columns."""
+
     def terms(self, y: np.ndarray, eta: np.ndarray, precision: Any, extras: Any) -> Iterator[np.ndarray]:
         """The score in eta, the log density, and the score in each of the extras."""
 
     def nudge(self, eta: np.ndarray, unit: float) -> Any: ...
+
+    def curvatures(self, etas: Sequence[np.ndarray]) -> Iterator[tuple[int, int, np.ndarray]] | None:
+        """Where it has a formula for them."""
 
 
 def nearest(x: np.ndarray, weights: np.ndarray, target: Any) -> np.ndarray:
@@ -98,11 +106,15 @@ class JointProblem:
         return log_density, [first if self.unit == 1 else first * self.unit, *others]
 
     def curvatures(self, points: np.ndarray, rows: Any, is_exact: bool) -> Iterator[tuple[int, int, np.ndarray]]:
-        """C_pq, for each p up to q. Unless `is_exact` it has four digits, which is enough to steer by."""
+        """C_pq, for each p up to q. Unless `is_exact` it has five digits, which is enough to steer by."""
         etas = self.etas(points, rows)
+        if (known := self.likelihood.curvatures(etas)) is not None:
+            yield from known
+            return
         at_point = None if is_exact else self.terms(etas, rows)[1]
         for p, eta in enumerate(etas):
             nudge = _NUDGE if p else self.likelihood.nudge(eta, self.unit)
+            nudge = nudge if is_exact else (eta + nudge / 10) - eta
             above = self.terms([*etas[:p], eta + nudge, *etas[p + 1 :]], rows)[1]
             below = at_point or self.terms([*etas[:p], eta - nudge, *etas[p + 1 :]], rows)[1]
             scale = self.units[p] / (2 * nudge if is_exact else nudge)
@@ -184,24 +196,28 @@ class JointDeviance:
 
     def steer(self, points: np.ndarray, slots: np.ndarray, gradients: np.ndarray) -> np.ndarray:
         """Inverse Hessians, made to give steps that are downhill and safe."""
-        sizes, directions = np.linalg.eigh(np.nan_to_num(self.hessians(points, slots), posinf=0, neginf=0))
+        steepness = np.linalg.norm(gradients, axis=1, keepdims=True)
+        hessians = self.hessians(points, slots, is_exact=bool(steepness.min() < 0.1))  # a ridge needs every digit
+        sizes, directions = np.linalg.eigh(np.nan_to_num(hessians, posinf=0, neginf=0))
         along = np.einsum("fc,fcd->fd", gradients, directions)
         longest = _LONGEST + np.abs(np.einsum("fc,fcd->fd", points, directions)) / 2
-        sizes = np.maximum(np.abs(sizes), np.maximum(np.abs(along) / longest, _FLATTEST))
+        # Levenberg's damping keeps rounding from driving it along a direction that is wholly flat.
+        sizes = np.maximum(np.abs(sizes) + _DAMPING * steepness, np.maximum(np.abs(along) / longest, _FLATTEST))
         # On the way to a limit, each of Newton's steps gains only 1 / e of the last, so several are taken as one.
-        sizes[(sizes < 0.05) & (np.abs(along) > 0.02 * sizes)] /= _LEAP
+        is_levelling = (along**2 / sizes).sum(axis=1, keepdims=True) < 0.02
+        sizes[is_levelling & (sizes < 0.05) & (np.abs(along) > 0.02 * sizes)] /= _LEAP
         steps = np.einsum("fd,fcd->fc", along / sizes, directions)
         return (directions / (sizes * self._excess(points, slots, steps)[:, None])[:, None]) @ directions.swapaxes(1, 2)
 
     def _excess(self, points: np.ndarray, slots: np.ndarray, steps: np.ndarray) -> np.ndarray:
         """How many times too long each step is, or 1."""
         problem, excess = self.problem, np.ones(len(points))
-        for fits, rows in self._chunks(len(points)):
+        is_free = [problem.likelihood.is_concave and x is problem.xs[0] for x in problem.xs]  # no plateau can trap it
+        for fits, rows in self._chunks(len(points)) if not all(is_free) else ():
             is_training = self.training[slots[fits] % len(self.training), rows]
-            for move, eta, unit in zip(
-                problem.moves(steps[fits], rows), problem.moves(points[fits], rows), problem.units, strict=True
-            ):
-                shares = is_training * np.abs(move) / (3 * unit + np.abs(eta) / 2)
+            moves, etas = problem.moves(steps[fits], rows), problem.moves(points[fits], rows)
+            for part in np.flatnonzero(np.logical_not(is_free)):
+                shares = is_training * np.abs(moves[part]) / (3 * problem.units[part] + np.abs(etas[part]) / 2)
                 excess[fits] = np.maximum(excess[fits], shares.max(axis=1))
         return excess
 

@@ -2,8 +2,8 @@
 
 The CRPS is the area under F^2 to the left of y, plus that under (1 - F)^2 to its right. Each height falls steadily
 with the distance from y, so an interval that is halved until its estimate settles can miss nothing. A side ends where
-1 in 10,000 of a continuous probability is left, since the exponential of Student's t has an infinite area far beyond
-that. On very few degrees of freedom, even that end would decide the score, which is then NaN.
+1 in 10,000 of a continuous probability is left, not counting any mass at y, since the exponential of Student's t has an
+infinite area far beyond that. On very few degrees of freedom, even that end would decide the score, which is then NaN.
 
 On an interval, the trapezoid sums with strides h are a polynomial in h^2, by Euler and Maclaurin. Romberg's method
 follows four of them to h = 0, for the integral. On a lattice the area is a sum over its points, so the same polynomial
@@ -40,21 +40,24 @@ def _crps(distribution: Any, y: np.ndarray) -> np.ndarray:
     # Trapezoids count half of each side's first point. Between two points of a lattice, the score is a line.
     scores = step * ((1 - at_start) ** 2 + distribution.cdf(start - step) ** 2) / 2 + (y - start) * (2 * at_start - 1)
 
+    elsewhere = 1 - at_start + distribution.below(start)
+    last = np.where(step > 0, _LAST_HEIGHT**2, _LAST_HEIGHT * np.maximum(elsewhere, 1e-7) ** 2)  # height of a side
+
     guess = np.abs(distribution.mean - y) + 1e-6 * np.abs(y)
     length = np.where(step > 0, _PARTS[-1] * step, np.where(guess > 0, guess, 1))
     defined = np.flatnonzero(np.isfinite(scores + length))
     rows = np.tile(defined, 2)  # the row of each interval: first those to the right of y, then those to its left
     origins = np.append(start[defined], (start - step)[defined])
-    lengths = _lengthened(distribution.take(rows), origins, np.append(length[defined], -length[defined]))
+    lengths = _lengthened(distribution.take(rows), origins, np.append(length[defined], -length[defined]), last[rows])
     scores[~np.isfinite(length)] = np.nan
-    at_ends = _LAST_HEIGHT * np.bincount(rows, np.abs(lengths), len(y)) * (step == 0)
+    at_ends = last * np.bincount(rows, np.abs(lengths), len(y)) * (step == 0)
 
     heights = np.empty((len(_POINTS), len(rows)))
-    heights[::2] = _heights_at(distribution.take(rows), _POINTS[::2], origins, lengths)
+    heights[::2] = _heights_at(distribution.take(rows), _POINTS[::2], origins, lengths, last[rows])
     for _ in range(_MOST_HALVINGS):
         if not len(rows):
             break
-        heights[1::2] = _heights_at(distribution.take(rows), _POINTS[1::2], origins, lengths)
+        heights[1::2] = _heights_at(distribution.take(rows), _POINTS[1::2], origins, lengths, last[rows])
         areas, errors = _areas(heights, lengths, step[rows])
         estimates = scores + np.bincount(rows, areas, len(y))
         is_open = (errors > _TOLERANCE * np.abs(estimates[rows])) & (np.abs(lengths) > 1.5 * _PARTS[-1] * step[rows])
@@ -68,21 +71,23 @@ def _crps(distribution: Any, y: np.ndarray) -> np.ndarray:
     return np.where(at_ends > 0.01 * scores, np.nan, scores)
 
 
-def _heights_at(distribution: Any, points: np.ndarray, origins: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    return np.array([_heights(distribution, origins + point * lengths, lengths) for point in points])
+def _heights_at(
+    distribution: Any, points: np.ndarray, origins: np.ndarray, lengths: np.ndarray, last: np.ndarray
+) -> np.ndarray:
+    return np.array([_heights(distribution, origins + point * lengths, lengths, last) for point in points])
 
 
-def _heights(distribution: Any, values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+def _heights(distribution: Any, values: np.ndarray, lengths: np.ndarray, last: np.ndarray) -> np.ndarray:
     """An interval with a positive length is to the right of y."""
     heights = ((lengths > 0) - distribution.cdf(values)) ** 2
-    return np.where(heights < np.where(distribution.step > 0, _LAST_HEIGHT**2, _LAST_HEIGHT), 0, heights)
+    return np.where(heights < last, 0, heights)
 
 
-def _lengthened(distribution: Any, origins: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+def _lengthened(distribution: Any, origins: np.ndarray, lengths: np.ndarray, last: np.ndarray) -> np.ndarray:
     """Until each side ends. One that never does is NaN."""
     short = np.arange(len(lengths))
     for _ in range(_MOST_LENGTHENINGS):
-        heights = _heights(distribution.take(short), origins[short] + lengths[short], lengths[short])
+        heights = _heights(distribution.take(short), origins[short] + lengths[short], lengths[short], last[short])
         short = short[heights > 0]
         if not len(short):
             break

@@ -1,15 +1,17 @@
 """Settle whether a response has classes, what their order is, and which of two is the event."""
 
+import re
 from dataclasses import replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from modsel.errors import ModselError, counted, listing, suggestion
-from modsel.formula.levels import Levels
+from modsel.formula.levels import Levels, as_label
 from modsel.formula.response import Response
-from modsel.formula.variable import learned_value
+from modsel.formula.variable import applied_value, learned_value
 from modsel.sample.columns import as_level
 from modsel.sample.rows import Sample
 
@@ -41,6 +43,29 @@ def with_classes(
     if not labels:
         return response
     return replace(response, classes=tuple(labels[::-1] if event is not None and event == labels[0] else labels))
+
+
+def with_new_classes(response: Response, sample: Sample) -> Response:
+    """With any that these rows have and the training rows lacked, if their place among the others is known."""
+    value = applied_value(response.factor, sample, response.state)
+    known = list(response.classes or ())
+    new = [
+        one
+        for one in (value if isinstance(value, Levels) else Levels.of(value[0])).present().labels
+        if one not in known
+    ]
+    if not response.shape or not new:
+        return response
+    classes = [*known, *new]
+    if response.is_ordered:
+        dtype = sample.dtypes.get(response.factor.columns[0])
+        order = [as_label(one) for one in dtype.categories] if isinstance(dtype, pd.CategoricalDtype) else []
+        if all(isinstance(one, Real) for one in classes) and known == sorted(known):
+            order = sorted(classes)
+        if not set(classes) <= set(order):
+            return response
+        classes.sort(key=order.index)
+    return replace(response, classes=tuple(classes), shape=(len(classes),))
 
 
 def _labels(response: Response, sample: Sample, any_two: bool, may_be_shares: bool, says_classes: bool) -> list[Any]:
@@ -79,13 +104,18 @@ def _with_many(response: Response, sample: Sample, labels: list[Any], event: Any
             f"event= is for a binary response, and {label} has the classes {listing(labels)}. Leave it out, or model "
             f"one against the rest, as in I({label} == {labels[-1]!r})."
         )
-    value = learned_value(factor, sample)[0]
+    value, column = learned_value(factor, sample)[0], sample.columns[factor.columns[0]]
     is_ordered = isinstance(value, Levels) and value.is_ordered
-    is_ordered |= factor.is_column and bool(getattr(sample.columns[factor.columns[0]], "ordered", False))
-    if says_order and not is_ordered and not all(isinstance(one, Real) for one in labels):
+    is_ordered |= factor.is_column and bool(getattr(column, "ordered", False))
+    is_declared = factor.columns[0] in sample.declared
+    # Without levels=, `ordered` would put text in the order of the alphabet.
+    is_by_alphabet = not is_declared and re.fullmatch(r"\w+\(_c0(, ordered=\w+)?\)", factor.program.canonical)
+    if (is_by_alphabet if is_ordered else says_order) and not all(isinstance(one, Real) for one in labels):
+        name = factor.columns[0]
+        as_it_is = f" If the order shown is right, write ordered({name})." if is_declared else ""
         raise ModselError(
             f"The ordinal family needs the order of the classes of {label}, which are {listing(labels)}. Give it with "
-            f"pd.Categorical(..., categories=[...], ordered=True), or as ordered({label}, levels=[...])."
+            f"pd.Categorical(..., categories=[...], ordered=True), or as ordered({name}, levels=[...]).{as_it_is}"
         )
     if says_order and not is_ordered:
         labels = sorted(labels)

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property, reduce
@@ -197,6 +198,20 @@ class Design:
             variable = self.variables[factor]
             totals = np.bincount(variable.positions(sample), information, variable.count)
             other.variables[factor] = variable.averaging_only(totals >= 1e-6 * information.mean())
+        return other
+
+    def levels_outside(self, rows: np.ndarray, sample: Sample) -> dict[Factor, np.ndarray]:
+        """For each factor that has any, a mask of the levels that none of these training rows has."""
+        variables = {factor: own for factor, own in self.variables.items() if factor in self.with_levels}
+        found = {f: np.bincount(own.positions(sample)[rows], minlength=own.count) == 0 for f, own in variables.items()}
+        return {factor: levels for factor, levels in found.items() if levels.any()}
+
+    def without(self, levels: Mapping[Factor, np.ndarray]) -> "Design":
+        """The same columns, with those levels coded as the average of the others, which depends on the rows."""
+        other = copy(self)
+        other.variables = self.variables | {f: self.variables[f].knowing_only(~own) for f, own in levels.items()}
+        vars(other).pop("widest_indicators", None)
+        other.has_fixed_span = False
         return other
 
     def unseen(self, sample: Sample) -> dict[str, np.ndarray]:

@@ -51,8 +51,7 @@ class Response:
         if (positions < 0).any():
             raise ModselError(
                 f"The response {self.factor.label} was {listing(self.classes)} when fitted, but here holds "
-                f"{listing(dict.fromkeys(np.asarray(levels)[positions < 0]))}. Recode those rows"
-                f"{', or split with holdout(strata=...)' if self.shape else ''}."
+                f"{listing(dict.fromkeys(np.asarray(levels)[positions < 0]))}. Recode those rows."
             )
         return positions.astype(np.float64)
 

@@ -86,6 +86,7 @@ class Variable:
         value, self.state = learned_value(factor, sample)
         self.factor = factor
         self.levels: Levels | None = None
+        self.is_known: np.ndarray | None = None  # by level, unless all are
         if isinstance(value, Levels):
             totals = np.bincount(value.codes, sample.weights, len(value.labels))
             self.levels, self.present = value[np.arange(0)], np.flatnonzero(totals)
@@ -158,6 +159,12 @@ class Variable:
         other.shares = self.shares * levels / (self.shares @ levels)
         return other
 
+    def knowing_only(self, levels: np.ndarray) -> "Variable":
+        """The same, except that a level outside this mask is coded as an unseen one is."""
+        other = self.averaging_only(levels)
+        other.is_known = levels
+        return other
+
     def leave_out(self, rows: Sample) -> None:
         """Code some training `rows` as if each were held out alone, which makes a level of one row unseen."""
         positions = self.positions(rows)
@@ -169,6 +176,8 @@ class Variable:
 
     def _coded(self, positions: np.ndarray, full: bool) -> tuple[np.ndarray, ...]:
         table = self.coding(full)[0]
+        if self.is_known is not None:
+            positions = np.where(self.is_known[positions], positions, -1)
         if (positions < 0).any():
             table = np.column_stack([table, table @ self.shares])  # an unseen level is the average of the others
         return tuple(table.take(positions, axis=1))

@@ -179,7 +179,7 @@ class Candidate(Procedure):
         return None
 
     def overdispersion(self, sample: Sample) -> tuple[float, float] | None:
-        """Under a fixed variance, its log-likelihood and then Pearson's statistic over its degrees of freedom."""
+        """Under a fixed variance, its log-likelihood and then the overdispersion that QAIC would take from it."""
         return None
 
     def check_criterion(self, by: str) -> None:

@@ -37,8 +37,7 @@ def criteria_for(candidates: Collection[Candidate], sample: Sample, is_quasi: bo
         return Criteria(sample.n, effect, effect)  # it already holds any overdispersion
     if not is_quasi:
         return Criteria(sample.n)
-    ratio = _of_largest(candidates, sample, lambda one: one.overdispersion(sample))
-    return Criteria(sample.n, overdispersion=float(np.maximum(ratio, 1)))
+    return Criteria(sample.n, overdispersion=_of_largest(candidates, sample, lambda one: one.overdispersion(sample)))
 
 
 def _of_largest(

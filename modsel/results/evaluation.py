@@ -2,20 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from modsel.errors import counted
+from modsel.distributions.base import Distribution
+from modsel.distributions.discrete import Classes
+from modsel.errors import counted, listing
 from modsel.folds.base import dependence_of
+from modsel.formula.classes import with_new_classes
 from modsel.formula.syntax import term_name
 from modsel.models.findings import Detail
 from modsel.notes import Note
 from modsel.report.document import Report
 from modsel.report.table import Column, Table
 from modsel.results import charts, phrases
-from modsel.results.classes import classes_of
+from modsel.results.classes import class_index, classes_of
 from modsel.results.new_rows import NewRows, require_defined
 from modsel.results.predictor import Predictor, digest_of
 from modsel.results.printable import ColumnNames, Printable, picked
@@ -89,8 +93,11 @@ class Evaluation(Printable, Generic[F]):
             else:
                 self._cautions.append(Note(f"Without {term_name(grouping)}, the intervals do not allow for its groups"))
         self._sample = sample = rows.to_score(others)
+        if target.kind.has_classes:
+            rows.response = with_new_classes(target.response, sample)
+        self._target = target = replace(target, response=rows.response)
         self.best, self.n, self._truth = predictor.choice.name, len(sample), target.truth(sample)
-        forecast = Forecast.of(predictor.fitted(target.detail).predict(sample))
+        forecast = Forecast.of(self._predicted(target.detail))
         raw, dependence = forecast.uncalibrated(), with_groupings(dependence_of(structure, sample), groupings, sample)
         self._means, self._raw_means = require_defined(forecast.means[0, 0]), None if raw is None else raw.means[0, 0]
         self.predictions = rows.aligned(self._means, sample)
@@ -106,6 +113,13 @@ class Evaluation(Printable, Generic[F]):
         self._cautions += empty_score_notes(metrics, self.table, self._truth.y, forecast)
         self._cautions += own.units.notes("intervals")
 
+    def _predicted(self, detail: Detail) -> Distribution:
+        predicted, known = self._predictor.fitted(detail).predict(self._sample), self._predictor.target.response
+        if known.shape == self._target.response.shape:
+            return predicted
+        places = class_index(self._target.response).get_indexer(class_index(known))
+        return Classes(predicted.mean @ np.eye(self._truth.width)[places])
+
     def _notes(self) -> list[Note]:
         return self._cautions
 
@@ -115,6 +129,9 @@ class Evaluation(Printable, Generic[F]):
             yield Note("These seem to be the training rows, whose scores flatter the model")
         if predictor.target.kind.is_binary and (not y.any() or (y == 1).all()):
             yield Note("These rows hold a single class, so scores that need both are empty")
+        known = predictor.target.response.classes or ()
+        if new := [label for label in self._target.response.classes or () if label not in known]:
+            yield Note(f"The model gives no probability to {listing(new)}, which the training rows lacked")
         yield from self._sample.drop_note()
         fitted = predictor.fitted(Detail.MEANS)
         if fitted.is_positive and (count := np.count_nonzero(self._means < 0)):
@@ -153,8 +170,7 @@ class Evaluation(Printable, Generic[F]):
 
     @np.errstate(all="ignore")
     def _residuals(self) -> QuantileResiduals:
-        predicted = self._predictor.fitted(Detail.DISTRIBUTION).predict(self._sample)
-        return QuantileResiduals(self._predictor.target, self._sample, predicted, self._kind)
+        return QuantileResiduals(self._target, self._sample, self._predicted(Detail.DISTRIBUTION), self._kind)
 
     def quantile_residuals(self) -> pd.Series:
         """Randomised quantile residuals, aligned with the frame: standard normal if the model is right."""
@@ -191,6 +207,6 @@ class Evaluation(Printable, Generic[F]):
         """Draw "reliability", "roc" or "confusion" for classes, "residuals" or "uniformity". Returns the axes."""
         raw = self._raw_means
         curves = {self._kind: self._means} if raw is None else {"raw": raw, "calibrated": self._means}
-        plots = charts.of_predictions(self._predictor.target, lambda: (self._truth, curves), self._classes)
+        plots = charts.of_predictions(self._target, lambda: (self._truth, curves), self._classes)
         plots |= charts.of_residuals(self._residuals)
         return charts.draw(plots, kind or next(iter(plots)), ax)

@@ -71,7 +71,7 @@ class NewRows:
         )
         sample = require_rows(reader.read(self.frame, "Scoring", like=self.like))
         sample = require_rows(reader.without_empty_trials(self.frame, sample, response, like=self.like))
-        if not target.kind.is_continuous and target.families:
+        if (target.kind.is_binary or target.kind.has_counts) and target.families:
             target.families[0].check(response.y(sample), response.factor.label, sample)
         return sample
 

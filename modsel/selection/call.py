@@ -24,6 +24,8 @@ from modsel.selection.procedure import Selection
 from modsel.selection.schemes import Schemes
 from modsel.selection.split import Split
 
+_SPREAD_IS_UNSCORED = Note("Scores for each trial judge the means alone", "to judge the spread too, pass by='aicc'")
+
 
 @dataclass(frozen=True, eq=False)
 class Call:
@@ -76,6 +78,9 @@ def prepare(candidates: Any, data: Any, options: Options, outer: Any = None) -> 
         notes.append(Note("The split keeps each row whole, so it holds out cells of the table and not observations"))
     if not selection.contest.has_one_basis:
         notes.append(Note(f"The criteria are empty: {why_incomparable(selection.contest)}"))
+    contest, families = selection.contest, selection.target.families
+    if contest.is_ranked_by_metric and len(families) > 1 and selection.target.kind.is_binary:
+        notes += [] if all(family.has_fixed_variance for family in families) else [_SPREAD_IS_UNSCORED]
     if options.family is None:
         notes += dict.fromkeys(note for one in selection.contest.candidates.values() for note in one.doubts(sample))
     return Call(selection, sample, frame.index, reader, split, schemes, [*sample.drop_note(), *notes])

@@ -10,6 +10,7 @@ from modsel.distributions.discrete import Binomial, Counts
 from modsel.distributions.mixture import mixed
 from modsel.distributions.patchwork import Patchwork
 from modsel.distributions.transformed import Logarithm, Root, restored, smearing
+from modsel.distributions.zeros import WithZeros
 from tests.distributions.examples import CHANCES, MEANS
 
 
@@ -82,3 +83,11 @@ def test_each_patch_keeps_its_calibration_and_threshold():
     patchwork = Patchwork.of(np.tile(CHANCES / 2, 2), patches)
     assert list(patchwork.flagged(0.9)) == [True] * 5 + [False, False, True, True, True]
     assert_allclose(patchwork.uncalibrated().mean, np.tile(CHANCES, 2))
+
+
+@pytest.mark.parametrize("chance", [0.5, 5e-3, 1e-5])
+def test_the_crps_of_a_rare_amount(chance):
+    """At a zero, the area is that above the amounts' cdf, scaled by their chance squared."""
+    amounts, zero = Gamma(np.array([1e4]), 2.0), np.zeros(1)
+    rare = WithZeros.of(amounts, np.log1p(-chance), np.log(chance))
+    assert rare.crps(zero) == pytest.approx(chance**2 * amounts.crps(zero), rel=1e-4)

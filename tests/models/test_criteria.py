@@ -100,3 +100,12 @@ def test_each_outer_fold_measures_its_own_overdispersion():
 def test_refusals(candidates, options, message):
     with pytest.raises(ModselError, match=message):
         compare(candidates, DATA, **options)
+
+
+def test_amounts_and_shares_have_no_least_overdispersion():
+    one, other = (
+        compare(subsets("amount ~ x + z + f"), DATA.assign(amount=unit * DATA["amount"]), family="quasipoisson")
+        for unit in (1, 1e-3)
+    )
+    assert_allclose(one.table["delta_qaicc"], other.table["delta_qaicc"], atol=1e-6)
+    assert compare(subsets("I(share / 50) ~ x"), DATA, family="quasibinomial").importance["x"] > 0.999

@@ -23,8 +23,8 @@ from modsel.portable import Portable
 from modsel.sample.rows import Sample
 
 _NO_PROBABILITIES = (
-    "The response has classes, but the estimator has no predict_proba. Use a classifier that gives probabilities, or "
-    "pass family='gaussian' to score it as a regression."
+    "The response has classes, but the estimator has no predict_proba. Use a classifier that gives probabilities, "
+    "as CalibratedClassifierCV makes of any; or, if the classes are numbers, pass family='gaussian' for a regression."
 )
 
 
@@ -91,7 +91,10 @@ class Estimator(Portable, Candidate):
             raise ModselError(_NO_PROBABILITIES)
         if not self._classifies and isinstance(self.model, BaseEstimator) and is_classifier(self.model):
             kind = self.setting.family.kind
-            raise ModselError(f"The estimator is a classifier, but the response is {kind}. Use a regressor.")
+            raise ModselError(
+                f"The estimator is a classifier, but the response is {kind}. Use a regressor; or, if its numbers are "
+                "classes, pass family='multinomial' or 'ordinal'."
+            )
         if self._weights(_observations(sample)) is not None or self._has_shares(self.setting.response.y(sample)):
             prepare_for_weights(clone(self.model, safe=False))
 

@@ -7,10 +7,10 @@ part is the log of the gap to the next cut, which keeps them in order.
 """
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from itertools import pairwise
+from itertools import combinations_with_replacement, pairwise
 from typing import Any
 
 import numpy as np
@@ -91,6 +91,11 @@ class Multinomial(_OfClasses):
         yield scores[0]
         yield reduce(np.add, map(np.multiply, seen, etas)) - log_total
         yield from scores[1:]
+
+    def curvatures(self, etas: Sequence[np.ndarray]) -> Iterator[tuple[int, int, np.ndarray]]:
+        chances, _ = self._softmax(etas)
+        pairs = combinations_with_replacement(enumerate(chances), 2)
+        return ((p, q, one * ((p == q) - other)) for (p, one), (q, other) in pairs)
 
     def own_starts(self, rows: Training) -> list[list[Any]]:
         first, *others = self._shares(rows)

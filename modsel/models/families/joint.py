@@ -1,7 +1,7 @@
 """The contract of a family with several linear predictors, its parts, which are all fitted together.
 
 The first part is eta, and the others are its extras. Each follows the main formula, a formula of its own, or none, and
-may take any value. Second derivatives come from differences of the scores.
+may take any value. By default, second derivatives come from differences of the scores.
 
 A subclass lists its `own_parts`, and gives `own_terms`, `own_distribution` and `own_starts`. `zero=` and `hurdle=` then
 add one more part to those (`zeros.py`).
@@ -11,7 +11,7 @@ out a function of y and the precision, provided that this is 0 where y is.
 """
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -19,6 +19,7 @@ import numpy as np
 
 from modsel.algebra.newton import Extras
 from modsel.distributions.base import Basis, Distribution
+from modsel.errors import ModselError
 from modsel.models.families.base import Family
 from modsel.models.families.parts import MAIN, Part, Terms, Training
 from modsel.models.families.zeros import CountHurdle, Zeros
@@ -28,6 +29,7 @@ from modsel.sample.rows import Sample
 MEAN = Part(formula=MAIN)
 
 _NUDGE = 1e-4
+_FAR = 20
 
 
 @dataclass(frozen=True)
@@ -95,12 +97,18 @@ class JointFamily(Family):
         score, curvature, _ = self.derivatives(y, eta, precision, extras)
         return score, np.fmax(curvature, 0)
 
+    def curvatures(self, etas: Sequence[np.ndarray]) -> Iterator[tuple[int, int, np.ndarray]] | None:
+        """Minus the second derivatives in each part and in every later one, if it has a formula for them."""
+        return None
+
     def first_eta(self, rows: Training) -> np.ndarray:
         """From means that are near the data, and inside the link's range."""
         level = rows.mean(rows.y)
         if self.must_keep_sign:
             return rows.nearest(self.linked(level))
-        return rows.nearest(self.linked(rows.y if self.has_units else np.maximum((rows.y + level) / 2, level / 10)))
+        eta = rows.nearest(self.linked(rows.y if self.has_units else np.maximum((rows.y + level) / 2, level / 10)))
+        # A level of zeros is fitted as well by an endless spread as by a mean of zero, and only that predicts it.
+        return eta + _FAR * rows.toward_zeros() if self.dispersion and self.link == "log" else eta
 
     # What the family is.
 
@@ -140,6 +148,17 @@ class JointFamily(Family):
         return {}
 
     def check(self, y: np.ndarray, label: str, sample: Sample) -> None:
+        if (
+            self.zeros
+            and sample.weights is not None
+            and sample.copies is None
+            and (self.kind.is_continuous or sample.exposure is not None)
+        ):
+            raise ModselError(
+                f"{self.zeros.argument}= cannot take weights as precisions or an exposure, which would not say how "
+                "they change the chance of a zero. Model the total, with offset(log(exposure)) and with log(exposure) "
+                f"in {self.zeros.argument}=; or pass weights_type='frequency' or 'sampling', if they are those."
+            )
         super().check(y[y != 0] if self.zeros else y, label, sample)
 
     # What depends on the training rows.

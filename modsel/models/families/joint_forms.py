@@ -16,6 +16,8 @@ from modsel.models.families.negbin import NegativeBinomial
 from modsel.models.families.parts import Part, Terms, Training, bounded_exp
 from modsel.models.families.poisson import Poisson
 
+_LEAST_THETA = 1e-11  # under a hurdle the mean falls with theta, and must not reach rounding error
+
 
 class _JointForm(JointFamily):
     form_of: ClassVar[type[ExponentialFamily]]
@@ -59,16 +61,16 @@ class JointNegativeBinomial(JointPoisson):
     own_parts = MEAN, Part.spread("theta", high="reduces to Poisson (theta is infinite)")  # type: ignore[assignment]
 
     def own_terms(self, y: np.ndarray, eta: np.ndarray, precision: Any, extras: Extras) -> Terms:
-        mean, theta = self.valid_mean(eta), bounded_exp(extras[0])
+        mean, theta = self.valid_mean(eta), _LEAST_THETA + bounded_exp(extras[0])
         ratio = mean / theta
         score = (y - mean) / (1 + ratio)
         yield self.in_eta(score, eta, mean)
         widening = np.log1p(ratio)
         yield _by_count(log_rising, theta, y) + y * self.log_mean(eta, mean) - (y + theta) * widening
-        yield _by_count(rising_slope, theta, y) + y - score - theta * widening
+        yield (_by_count(rising_slope, theta, y) + y - score - theta * widening) * (1 - _LEAST_THETA / theta)
 
     def own_distribution(self, eta: np.ndarray, precision: Any, extras: Extras) -> Distribution:
-        return Counts(self.mean(eta), bounded_exp(-extras[0]))
+        return Counts(self.mean(eta), 1 / (_LEAST_THETA + bounded_exp(extras[0])))
 
     def own_starts(self, rows: Training) -> list[list[Any]]:
         """As without other parts, there can be a maximum near the Poisson beside one far from it."""

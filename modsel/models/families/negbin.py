@@ -31,10 +31,6 @@ class NegativeBinomial(CountFamily):
     name, concave, extra_names = "negbin", ("log",), ("theta",)
     takes_precisions = False  # its variance is not in proportion to an exposure
 
-    @property
-    def learned(self) -> list[str]:
-        return ["the negative binomial's theta"]
-
     def distribution(self, mean: np.ndarray, precision: Any, extras: Extras) -> Distribution:
         return Counts(mean, extras[0])
 

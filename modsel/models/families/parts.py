@@ -55,5 +55,10 @@ class Training:
         offset = 0 if self.offset is None else self.offset
         return nearest(self.x, self.weights, target - offset) @ self.x.T + offset
 
+    def toward_zeros(self) -> np.ndarray:
+        """A move of the first linear predictor that lowers some zeros by about 1 and changes no other row, or none."""
+        move = nearest(self.x, self.weights * np.where(self.y == 0, 1e-7, 1), -1.0 * (self.y == 0)) @ self.x.T
+        return move * (np.where(self.weights > 0, move, 0).max(axis=1, keepdims=True) < 1e-3)
+
     def only(self, rows: np.ndarray) -> "Training":
         return replace(self, weights=self.weights * rows)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from modsel.distributions.discrete import ROUNDED
 from modsel.formula.response import Response
 from modsel.notes import Note
 from modsel.sample.rows import Sample, WeightsType
@@ -49,6 +50,10 @@ class Weights:
     def give_a_distribution(self, kind: Kind, sample: Sample) -> bool:
         """Precisions that stand for no trials or exposure give a discrete response none."""
         return kind.is_continuous or sample.copies is not None or are_whole(self.copies)
+
+    def least_overdispersion(self, y: np.ndarray) -> float:
+        """Counts vary at least as chance makes them. Amounts, and shares without trials, have no such scale."""
+        return 1.0 if are_whole(y * self.precisions, ROUNDED) else 0.0
 
     @cached_property
     def log_precision(self) -> float:

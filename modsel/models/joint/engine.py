@@ -64,7 +64,8 @@ class JointEngine(Engine):
 
 
 def can_start_folds(joint: Joint) -> bool:
-    return joint.converged and all(span.member.design.has_fixed_span for span in joint.spans if span)
+    is_fixed = all(span.member.design.has_fixed_span for span in joint.spans if span)
+    return is_fixed and joint.converged and not joint.limits.is_complete
 
 
 class JointFolds(FoldFits):

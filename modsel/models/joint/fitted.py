@@ -27,11 +27,12 @@ class Inference:
     parameters: dict[str, float]
     covariance: Covariance  # of the point
     aliases: Sequence[Aliases | None]
+    is_separated: bool
 
     @classmethod
     def of(cls, joint: Joint, point: np.ndarray, limits: lines.Limits, covariance: Covariance) -> "Inference":
         found = lines.coefficients(joint, point, covariance), lines.parameters(joint, point, limits)
-        return cls(*found, covariance, lines.aliases_of(joint))
+        return cls(*found, covariance, lines.aliases_of(joint), limits.separate)
 
     def require_determined(self, sample: Sample) -> None:
         for aliases in self.aliases:
@@ -91,4 +92,6 @@ class FittedJoint(Fitted):
         etas, xs, covariance = self.lines.etas(sample), self.lines.xs(sample), self.inference.covariance
         by_entry = errors.slopes_of_mean(self.family, self._mean_at, etas).transpose(2, 0, 1)
         variances = np.column_stack([covariance.variances(errors.gradients_of_mean(xs, own)) for own in by_entry])
-        return errors.confidence(self.family, self._mean_at(etas), variances, covariance.freedom)
+        return errors.confidence(
+            self.family, self._mean_at(etas), variances, covariance.freedom, self.inference.is_separated
+        )

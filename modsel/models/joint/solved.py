@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from modsel.algebra.joint import JointDeviance, JointProblem, covariance_roots, nearest
-from modsel.errors import FitError, ModselError
+from modsel.errors import FitError, ModselError, listing
 from modsel.formula.design import Design
 from modsel.formula.syntax import Formula
 from modsel.models.base import Setting
@@ -51,11 +52,29 @@ def most_parameters(setting: Setting, sample: Sample) -> int:
     return sum(1 if formula is None else Design.of(formula, sample).width for formula in formulas)
 
 
+class _Informed(Spanned):
+    """A formula of which only some rows say anything. A level that has none of them is the average of the others."""
+
+    def __init__(self, member: Member, rows: np.ndarray) -> None:
+        member.weights = rows * (1.0 if member.weights is None else member.weights)
+        self.absent = member.design.levels_outside(rows, member.sample)
+        if self.absent:
+            member.design = member.design.without(self.absent)
+            member.matrix = member.design.matrix(member.sample)
+        super().__init__(member, *pool_of_one(member, with_rows=False))
+
+    def problems(self) -> list[Note]:
+        found = []
+        for factor, levels in self.absent.items():
+            labels = listing(compress(self.member.design.variables[factor].labels, levels), 3)
+            found.append(Note(f"{factor.label} has only zeros at {labels}, which above zero is taken as the average"))
+        is_explained = self.rank + sum(levels.sum() for levels in self.absent.values()) >= self.member.design.width
+        return found + [one for one in super().problems() if not (is_explained and one.topic == "aliasing")]
+
+
 def _spanned(setting: Setting, formula: Formula, sample: Sample, informing: np.ndarray | None) -> Spanned:
     member = Member(replace(setting, formula=formula), sample)
-    if informing is not None:
-        member.weights = informing * (1.0 if member.weights is None else member.weights)
-    return Spanned(member, *pool_of_one(member, with_rows=False))
+    return Spanned(member, *pool_of_one(member, with_rows=False)) if informing is None else _Informed(member, informing)
 
 
 @dataclass(frozen=True, eq=False)

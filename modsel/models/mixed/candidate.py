@@ -70,7 +70,8 @@ class Mixed(OfFamily):
         with suppress(ModselError):
             problem = GeneralisedProblem(self.setting, sample)
             if np.isfinite(loglik := findings.evidence(problem).loglik):
-                return loglik, problem.pearson_ratio()
+                least = problem.member.likelihood_weights.least_overdispersion(problem.member.y)
+                return loglik, max(problem.pearson_ratio(), least)
         return None
 
     def method_of_fitting(self) -> list[str]:

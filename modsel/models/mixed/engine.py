@@ -107,14 +107,14 @@ class MixedFolds(FoldFits):
         return known
 
     def _minima(self, deviance: Deviance, live: np.ndarray, fewest_levels: np.ndarray) -> Minima:
-        problem, (whole, is_alone, _) = self.problem, self.problem.whole
-        minima = whole.take(np.zeros(len(live), int))
-        is_trusted = (is_alone and problem.trusts_the_whole()) & (fewest_levels[live] >= _MANY_LEVELS)
+        problem, (start, rise) = self.problem, self.problem.start_of_folds
+        minima = start.take(np.zeros(len(live), int))
+        is_trusted = problem.whole[1] & (fewest_levels[live] >= _MANY_LEVELS)
         if len(near := np.flatnonzero(is_trusted)):
             minima.put(near, descend(deviance, live[near], minima.points[near], minima.inverses[near]))
             doubtful = near[problem.are_on_boundary(minima.points[near])]
             minima.put(doubtful, verified(deviance, live[doubtful], minima.take(doubtful)))
-            is_trusted &= minima.converged & (minima.falls < _FAR + minima.points.shape[1])
+            is_trusted &= minima.converged & (minima.falls < rise + _FAR + minima.points.shape[1])
         if len(rest := np.flatnonzero(~is_trusted)):
             minima.put(rest, lowest(deviance, live[rest], deviance.count, problem.starts())[0])
         return minima

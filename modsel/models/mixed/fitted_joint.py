@@ -52,7 +52,7 @@ class FittedJointMixed(FittedMixed):
             own = Rows(rows.places, rows.values * slopes[0, :, None])
             variances[:, entry] += self.errors.from_coefficients(errors.gradients_of_mean(xs, slopes), own)
             variances[:, entry] += self.errors.from_effects(own)
-        return errors.confidence(family, mean_at(etas), variances, freedom)
+        return errors.confidence(family, mean_at(etas), variances, freedom, self.inference.is_separated)
 
 
 def fitted(problem: Problem, detail: Detail) -> FittedMixed:

@@ -9,6 +9,7 @@ import numpy as np
 from modsel.algebra.joint import JointDeviance, JointProblem, covariance_roots
 from modsel.algebra.membership import Membership
 from modsel.algebra.mixed.laplace import Others
+from modsel.algebra.quasi_newton import Minima, hessians, positive_inverses
 from modsel.models.base import Setting
 from modsel.models.joint.engine import JointFolds, can_start_folds
 from modsel.models.joint.solved import Joint, Limits
@@ -16,6 +17,8 @@ from modsel.models.mixed.approximated import Approximated, FamilyRows
 from modsel.models.mixed.problem import ONLY, Errors, Estimates
 from modsel.notes import Note
 from modsel.sample.rows import Sample
+
+_FLAT = 30  # the standard error along a direction that runs off to a limit, at least
 
 
 class _Rows(FamilyRows):
@@ -82,8 +85,20 @@ class JointMixedProblem(Approximated):
             self._folds = {membership: JointFolds(self.fixed, membership)}
         return (self._folds[membership].sound[0] & ~self._folds[membership].are_separated)[folds]
 
-    def trusts_the_whole(self) -> bool:
-        return not self.limits.exist
+    @cached_property
+    def start_of_folds(self) -> tuple[Minima, float]:
+        """A fold may not share a limit, and could never leave it. So each is brought back to where a fit starts."""
+        whole, width = self.whole[0], self.x.shape[1]
+        if not self.limits.exist:
+            return whole, 0.0
+        sizes = np.linalg.norm(self._root, axis=0)
+        flat = self._root[:, sizes > _FLAT] / sizes[sizes > _FLAT]
+        cold = self.fixed.starts(self.fixed.problem.copies[None])[0, 0]
+        point = self.point + flat @ (flat.T @ (cold - self.point))
+        main = point[:width] * self.fixed.problem.unit / self.rows.unit
+        start, deviance = np.hstack([main, whole.points[0, self.of_roots], point[width:]])[None], self.deviance()
+        inverses = positive_inverses(hessians(deviance, ONLY, start))
+        return replace(whole, points=start, inverses=inverses), deviance(start, ONLY)[0][0] - whole.values[0]
 
     def extras_of(self, estimates: Estimates, fits: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
         problem, width, extras = self.fixed.problem, self.x.shape[1], []
@@ -104,9 +119,13 @@ class JointMixedProblem(Approximated):
         return replace(problem, offsets=[self.eta() - self.x @ self.whole[2].coordinates[0], *problem.offsets[1:]])
 
     @cached_property
+    def _root(self) -> np.ndarray:
+        """Of the covariance of the `point`, were the effects known."""
+        return covariance_roots(JointDeviance(self._given_effects).hessians(self.point[None], ONLY, is_exact=True))[0]
+
+    @cached_property
     def limits(self) -> Limits:
-        root = covariance_roots(JointDeviance(self._given_effects).hessians(self.point[None], ONLY, is_exact=True))[0]
-        return self.fixed.limits_of(self._given_effects.limits(self.point, root), self.whole[0].values[0])
+        return self.fixed.limits_of(self._given_effects.limits(self.point, self._root), self.whole[0].values[0])
 
     def problems(self) -> list[Note]:
         separation = self.fixed.limits.notes()[:1] if self.fixed.limits.separate else []

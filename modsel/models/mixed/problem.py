@@ -142,9 +142,10 @@ class Problem(ABC):
     def can_serve_folds(self) -> bool:
         return self.is_regular and bool(self.whole[0].converged[0])
 
-    def trusts_the_whole(self) -> bool:
-        """Whether a fold could descend from the fit to all rows to a minimum of its own."""
-        return True
+    @cached_property
+    def start_of_folds(self) -> tuple[Minima, float]:
+        """Near the fit to all rows, with how much higher its deviance is there."""
+        return self.whole[0], 0.0
 
     def _minimum(self, deviance: Deviance) -> tuple[Minima, bool]:
         minimum, is_alone = lowest(deviance, ONLY, 1, self.starts())

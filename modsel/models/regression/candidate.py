@@ -71,7 +71,8 @@ class Regression(OfFamily):
         except ModselError:
             return None
         assert isinstance(solved, Generalised)
-        found = solved.evidence().loglik, solved.pearson_ratio()
+        least = solved.member.likelihood_weights.least_overdispersion(solved.member.y)
+        found = solved.evidence().loglik, float(np.maximum(solved.pearson_ratio(), least))
         return found if np.isfinite(found).all() else None
 
     @np.errstate(all="ignore")

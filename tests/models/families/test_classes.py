@@ -19,6 +19,7 @@ from modsel import (
     compare,
     estimator,
     glm,
+    holdout,
     nested,
     quantile_loss,
     sharpe,
@@ -55,6 +56,8 @@ def test_the_family_and_the_order_are_inferred(response, options, family, classe
     [
         ("text ~ x", {"family": "ordinal"}, "order of the classes of text"),
         ("C(text) ~ x", {"family": "ordinal"}, "order"),
+        ("ordered(text) ~ x", {}, r"ordered\(text, levels="),
+        (estimator(PLAIN, "rank ~ x"), {}, "family='multinomial'"),
         ("y ~ x", {"family": "ordinal"}, "whole numbers"),
         ("grade ~ 0 + x", {}, "cuts are its intercepts"),
         ("text ~ x", {"family": "poisson"}, "4 classes.*multinomial"),
@@ -200,3 +203,32 @@ def test_the_classifier_takes_any_number_of_classes(y, options, family):
     assert list(adapter.classes_) == sorted(set(DATA[y]))
     assert_allclose(adapter.predict_proba(DATA[["x"]]), expected[adapter.classes_])
     assert list(adapter.predict(DATA[["x"]])) == list(expected.idxmax(axis=1))
+
+
+@pytest.mark.parametrize("y", ["rank", "text"])
+@pytest.mark.parametrize("lost", [1, 2])
+def test_the_classifier_keeps_a_column_for_a_class_with_no_complete_row(y, lost):
+    is_lost = DATA["rank"] < lost
+    adapter = NestedClassifier("y ~ x", outer=2, cv=2).fit(DATA[["x"]].mask(is_lost, axis=0), DATA[y])
+    expected = compare(f"{y} ~ x", DATA[~is_lost], cv=None, family="multinomial")
+    assert_allclose(
+        adapter.predict_proba(DATA[["x"]]), expected.predict(DATA).reindex(columns=adapter.classes_, fill_value=0)
+    )
+    assert list(adapter.predict(DATA[["x"]])) == list(expected.classify(DATA))
+
+
+@pytest.mark.parametrize(("response", "family"), [("text", "multinomial"), ("grade", "ordinal"), ("rank", "ordinal")])
+def test_a_class_in_the_test_rows_alone_has_no_probability(response, family):
+    is_test = (DATA["rank"] == 1) | (DATA["t"] < 40)
+    test = compare(f"{response} ~ x", holdout(DATA[~is_test], test=DATA[is_test]), cv=None, family=family).final_test()
+    pairs = [(np.flatnonzero(~is_test), np.flatnonzero(is_test))]
+    expected = compare(f"{response} ~ x", DATA, cv=pairs, family=family).table.iloc[0]
+    assert_allclose(test.scores, expected[[f"cv_{name}" for name in test.scores.index]].astype(float), rtol=1e-6)
+    assert any("gives no probability" in note for note in test.notes) and test.predictions.shape[1] == 4
+    assert test.plot().has_data() and test.quantile_residuals().notna().all()
+    pyplot.close("all")
+
+
+def test_a_far_row_is_sure_of_its_class():
+    limits = compare("grade ~ x", DATA, cv=None).predict({"x": 90}, "confidence")
+    assert limits["low", "best"].item() > 0.999 and limits["high", "poor"].item() < 0.001

@@ -65,12 +65,27 @@ def test_frequencies_agree_with_pscl_on_the_repeated_rows():
     assert table["loglik"].item() == approx(R["by_pscl"])
 
 
-@pytest.mark.parametrize("name", ["dispersion", "gamma hurdle", "tweedie", "beta"])
+@pytest.mark.parametrize("name", ["dispersion", "tweedie", "beta"])
 def test_the_scale_of_precisions_changes_nothing(name):
     one, other = (
         compare(model(name), DATA.assign(w=unit * DATA["w"]), cv=3, weights="w", metrics="log_loss") for unit in (1, 50)
     )
     assert_allclose(other.table[["loglik", "cv_log_loss"]], one.table[["loglik", "cv_log_loss"]], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "candidate", [model("gamma hurdle"), glm("I(count / w) ~ x", "poisson", zero="~ 1")], ids=["amounts", "rates"]
+)
+def test_an_exposure_cannot_say_how_likely_a_zero_is(candidate):
+    with pytest.raises(ModselError, match=r"offset\(log\(exposure\)\)"):
+        compare(candidate, DATA, weights="w")
+
+
+def test_scores_for_each_trial_say_that_they_miss_the_spread():
+    models = [model("betabinomial"), "cbind(hits, 9 - hits) ~ x"]
+    assert "means alone" in compare(models, DATA, cv=2).notes[0] and "means alone" not in repr(
+        compare(models, DATA, cv=None)
+    )
 
 
 def test_precisions_are_an_offset_in_the_dispersion():

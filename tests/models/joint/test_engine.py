@@ -37,6 +37,8 @@ def test_folds_equal_refits(name, cv):
 @pytest.mark.parametrize("weights", [{"weights": "times", "weights_type": "frequency"}, {"weights": "w"}], ids=str)
 @pytest.mark.parametrize("name", FAMILIES)
 def test_weighted_folds_equal_refits(name, weights):
+    if name == "gamma hurdle":  # which refuses precisions
+        weights = {"weights_type": "sampling"} | weights
     assert check_against_refits(model(name), DATA, cv=3, **weights)[1] == 0
 
 

@@ -138,3 +138,45 @@ def test_a_singular_laplace_approximation_is_steadied():
     )
     exact = np.log(chances.reshape(12, 7, -1).prod(axis=1) @ weights / weights.sum()).sum()
     assert found.table["loglik"].item() == approx(exact, abs=1)
+
+
+@pytest.mark.parametrize("order", ["abc", "cab", "bca"])
+def test_above_zero_a_level_of_zeros_is_the_average_in_any_order(order):
+    frame = DATA.assign(amount=DATA["amount"] * DATA["f"].map({"a": 10, "b": 1000, "c": 0}))
+    frame["f"] = pd.Categorical(frame["f"], list(order))
+    result = compare(glm("amount ~ f", "gamma", "log", hurdle="~ 1"), frame, cv=3)
+    a, b, c = result.predict({"f": list("abc")})
+    assert np.log(c) == approx(np.average(np.log([a, b]), weights=DATA["f"].value_counts()[["a", "b"]]))
+    assert result.table["note"].item() == "f has only zeros at 'c', which above zero is taken as the average"
+
+
+@pytest.mark.parametrize(("response", "family"), [("cost", "tweedie"), ("count", "negbin")])
+@pytest.mark.parametrize("effects", ["", " + (1 | g)"])
+def test_a_level_of_zeros_in_both_the_mean_and_the_spread(response, family, effects):
+    frame, candidate = (
+        DATA.assign(**{response: DATA[response] * (DATA["f"] != "c")}),
+        glm(f"{response} ~ x + f{effects}", family, dispersion="~ f"),
+    )
+    found, without = compare(candidate, frame, cv=2), compare(candidate, frame[frame["f"] != "c"], cv=None)
+    assert found.table["loglik"].item() == approx(without.table["loglik"].item(), abs=1e-4)
+    assert found.predict(frame)[frame["f"] == "c"].max() < 1e-6 and "separation" in found.table["note"].item()
+
+
+@pytest.mark.parametrize("effects", ["", " + (1 | g)"])
+def test_a_hurdle_at_a_theta_of_zero_is_the_logarithmic_series(effects):
+    rng = np.random.default_rng(1)
+    frame = pd.DataFrame({"g": np.arange(300) % 20, "y": rng.logseries(0.9, 300) * (rng.random(300) < 0.3)})
+    found = compare(glm(f"y ~ 1{effects}", "negbin", hurdle="~ 1"), frame, cv=None)
+    assert "theta is zero" in found.table["note"].item() and found.coefficients.iloc[0, 1] > 30
+    assert found.predict(frame).mean() == approx(frame["y"].mean(), rel=1e-4)
+
+
+def test_many_classes_near_separation_converge():
+    from sklearn.datasets import load_iris
+
+    iris = load_iris(as_frame=True).frame.set_axis([*"abcd", "y"], axis=1)
+    whole, overlapping = compare("C(y) ~ .", iris, cv=10), compare("I(y == 2) ~ .", iris[50:], cv=None)
+    assert (
+        whole.table["loglik"].item() == approx(overlapping.table["loglik"].item())
+        and "converge" not in whole.table["note"].item()
+    )
