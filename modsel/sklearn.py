@@ -165,7 +165,10 @@ class NestedRegressor(RegressorMixin, _Nested):
     __doc__ = _Nested.__doc__
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "NestedRegressor":
-        self._fit(X, _one_column(y), sample_weight, family=self.family or "gaussian")
+        family, specs = self.family or "gaussian", specs_of(self.candidates, self._names.scope)
+        if any((spec.family or family_named(family)).kind.has_classes for spec in specs.values()):
+            raise ModselError("A multinomial or ordinal model predicts classes, and not a mean. Use NestedClassifier.")
+        self._fit(X, _one_column(y), sample_weight, family=family)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -191,7 +194,8 @@ class NestedClassifier(ClassifierMixin, _Nested):
         if len(classes) == 2 and not (kind and kind.has_classes):
             self._fit(X, codes, sample_weight)
         else:
-            check_classification_targets(y)
+            if pd.api.types.is_float_dtype(y):
+                check_classification_targets(y)  # which refuses fractions
             family = self.family or ("ordinal" if order else "multinomial")  # even if only two have complete rows
             self._fit(X, pd.Categorical(y, dtype=order or pd.CategoricalDtype(classes)), sample_weight, family=family)
         self.classes_ = classes

@@ -1,8 +1,8 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
-import sklearn
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression, Ridge
@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from modsel import KFold, ModselError, estimator, nested, subsets
+from modsel import KFold, ModselError, estimator, glm, nested, subsets
 from modsel.sklearn import NestedClassifier, NestedRegressor
 from tests.selection.cases import COSTS, LINES, LOGITS, simulated
 
@@ -87,8 +87,6 @@ EXCEPTIONS = {
     "check_sample_weight_equivalence_on_dense_data": WHOLE_WEIGHTS,
     "check_sample_weight_equivalence_on_sparse_data": WHOLE_WEIGHTS,
 }
-# In scikit-learn 1.6 these fit data that is completely separated, on which a logit has no one answer.
-SEPARATED = [name for name in EXCEPTIONS if "equivalence" in name and sklearn.__version__.startswith("1.6")]
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -97,7 +95,7 @@ SEPARATED = [name for name in EXCEPTIONS if "equivalence" in name and sklearn.__
     [
         (NestedRegressor(cv=2, outer=2), set()),
         (NestedClassifier(cv=2, outer=2), set(EXCEPTIONS)),
-        (NestedClassifier(cv=2, outer=2, weights_type="frequency"), {"check_estimators_pickle", *SEPARATED}),
+        (NestedClassifier(cv=2, outer=2, weights_type="frequency"), {"check_estimators_pickle"}),
     ],
     ids=["regressor", "classifier", "frequencies"],
 )
@@ -117,3 +115,16 @@ def test_formulas_see_the_callers_functions_wherever_they_are_fitted(n_jobs):
     np.testing.assert_allclose(cross_val_predict(pipeline, x, y, cv=2, n_jobs=n_jobs), y**power)
     grid = GridSearchCV(NestedRegressor(cv=2, outer=2), {"candidates": ["y ~ x0", "y ~ log(x0)"]}, cv=2, n_jobs=n_jobs)
     np.testing.assert_allclose(pickle.loads(pickle.dumps(grid.fit(x, y))).predict(x), y)
+
+
+@pytest.mark.parametrize("options", [{"family": "ordinal"}, {"candidates": [glm("y ~ x0", "multinomial")]}])
+def test_a_regressor_refuses_classes(options):
+    with pytest.raises(ModselError, match="Use NestedClassifier"):
+        NestedRegressor(**options).fit(np.arange(30.0)[:, None], np.arange(30) % 3)
+
+
+def test_classes_may_be_intervals():
+    x = np.random.default_rng(0).normal(size=(90, 2))
+    y = pd.cut(pd.Series(x.sum(axis=1)), [-9, -1, 1, 9])
+    fitted = NestedClassifier("y ~ x0", cv=2, outer=2).fit(x, y)
+    assert np.mean(fitted.predict(x) == y.to_numpy()) > 0.5

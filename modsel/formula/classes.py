@@ -47,6 +47,8 @@ def with_classes(
 
 def with_new_classes(response: Response, sample: Sample) -> Response:
     """With any that these rows have and the training rows lacked, if their place among the others is known."""
+    if not response.shape:
+        return response
     value = applied_value(response.factor, sample, response.state)
     known = list(response.classes or ())
     new = [
@@ -54,7 +56,7 @@ def with_new_classes(response: Response, sample: Sample) -> Response:
         for one in (value if isinstance(value, Levels) else Levels.of(value[0])).present().labels
         if one not in known
     ]
-    if not response.shape or not new:
+    if not new:
         return response
     classes = [*known, *new]
     if response.is_ordered:

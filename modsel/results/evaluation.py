@@ -93,8 +93,7 @@ class Evaluation(Printable, Generic[F]):
             else:
                 self._cautions.append(Note(f"Without {term_name(grouping)}, the intervals do not allow for its groups"))
         self._sample = sample = rows.to_score(others)
-        if target.kind.has_classes:
-            rows.response = with_new_classes(target.response, sample)
+        rows.response = with_new_classes(target.response, sample)
         self._target = target = replace(target, response=rows.response)
         self.best, self.n, self._truth = predictor.choice.name, len(sample), target.truth(sample)
         forecast = Forecast.of(self._predicted(target.detail))

@@ -3,7 +3,7 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +13,7 @@ import pandas as pd
 from modsel.errors import ModselError
 from modsel.folds.base import dependence_of
 from modsel.folds.given import Validation
+from modsel.formula.classes import with_new_classes
 from modsel.formula.reader import factors_of
 from modsel.models.findings import Detail
 from modsel.models.work import working
@@ -99,9 +100,15 @@ class Trained(Predictor):
 
     def refitted(self, sample: Sample, index: pd.Index) -> "Trained":
         """Only the model is fitted again: what a search found, the shares, the calibration and the threshold stay."""
+        choice, target = self.choice, self.target
+        if (response := with_new_classes(target.response, sample)) is not target.response:
+            members = {replace(m, setting=replace(m.setting, response=response)): s for m, s in choice.members.items()}
+            choice, target = replace(choice, members=members), replace(target, response=response)
         with working(1, False):
-            known = {member: member.fit(sample, Detail.INFERENCE) for member in self.choice.members if member.is_slow}
-        return Trained(self.call, self.choice, known, sample, index)
+            known = {member: member.fit(sample, Detail.INFERENCE) for member in choice.members if member.is_slow}
+        refitted = Trained(self.call, choice, known, sample, index)
+        refitted.target = target
+        return refitted
 
     @cached_property
     def provenance(self) -> Provenance:  # type: ignore[override]

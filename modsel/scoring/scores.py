@@ -110,7 +110,7 @@ class Scores:
     def _against(self, metric: Metric, rivals: Which, best: int) -> Iterator[tuple[Which, Uncertainty]]:
         """Some rivals, and the uncertainty of how much worse than the `best` they are."""
         own, own_by_row = self._by_unit(metric, best)
-        worth, (count, width) = self._worth(metric, best, own.mean(axis=0), own_by_row), own.shape
+        worth, (count, width) = self._worth(metric, best, own_by_row), own.shape
         for which in self.out_of_fold.groups(rivals):
             means, squares = np.zeros((2, len(which), width))
             by_row = np.zeros((len(which), self.membership.n if self.units.crossed else 0))
@@ -130,7 +130,7 @@ class Scores:
                     Uncertainty(self.units, means[some], squares[some], worth, self._training_ratio, 0, across),
                 )
 
-    def _worth(self, metric: Metric, candidate: int, by_unit: np.ndarray, by_row: np.ndarray) -> float:
+    def _worth(self, metric: Metric, candidate: int, by_row: np.ndarray) -> float:
         """What fitting one more parameter gains in a score with these influences, for each unit of its z squared.
 
         For the mean squared error, that is the error variance over n, which is about the mean size of an influence.
@@ -138,12 +138,22 @@ class Scores:
         """
         truth, rows = self.out_of_fold.truth, self.units.rows
         n = truth.trials[rows].sum()
+        if metric.needs_one_basis and truth.kind.is_continuous:
+            by_row = self._centred(by_row, truth.y == 0)  # units shift a density's log, but not that of a mass at zero
         # A jackknifed score gathers its influence in a few rows.
         worth = np.abs(by_row).sum() / (n if metric.loss is not None else np.sqrt(n * np.count_nonzero(by_row)))
         worth = max(worth, metric.least_worth(truth, rows, self.mean(metric)[candidate]))
         if self.units.codes is not None:
-            worth *= (by_unit**2 / (1 - self.units.shares)).sum() / (by_row**2 / truth.observations).sum()
+            worth *= (self.units.sums(by_row) ** 2 / (1 - self.units.shares)).sum() / (
+                by_row**2 / truth.observations
+            ).sum()
         return float(np.nan_to_num(worth))
+
+    def _centred(self, by_row: np.ndarray, flags: np.ndarray) -> np.ndarray:
+        """Among the flagged rows, and among the others."""
+        shares, side = np.zeros(len(by_row)), flags.astype(np.intp)
+        shares[self.units.rows] = self.out_of_fold.truth.shares[self.units.rows]
+        return by_row - shares * np.nan_to_num(np.bincount(side, by_row) / np.bincount(side, shares))[side]
 
     @cached_property
     def _coverage(self) -> float:

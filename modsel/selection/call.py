@@ -79,7 +79,7 @@ def prepare(candidates: Any, data: Any, options: Options, outer: Any = None) -> 
     if not selection.contest.has_one_basis:
         notes.append(Note(f"The criteria are empty: {why_incomparable(selection.contest)}"))
     contest, families = selection.contest, selection.target.families
-    if contest.is_ranked_by_metric and len(families) > 1 and selection.target.kind.is_binary:
+    if contest.is_ranked_by_metric and len(families) > 1 and selection.target.kind.is_binary and contest.has_one_basis:
         notes += [] if all(family.has_fixed_variance for family in families) else [_SPREAD_IS_UNSCORED]
     if options.family is None:
         notes += dict.fromkeys(note for one in selection.contest.candidates.values() for note in one.doubts(sample))

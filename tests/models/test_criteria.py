@@ -60,11 +60,10 @@ def test_sampling_weights_bring_their_own_overdispersion():
     assert_allclose(quasi["qaic"], plain["aic"] + 2)
 
 
-def test_a_mixed_quasi_model_scales_its_errors():
+def test_mixed_counts_take_their_qaic_from_the_poisson():
     quasi, plain = (compare("count ~ x + (1 | g)", DATA, family=one, cv=None) for one in ("quasipoisson", "poisson"))
-    means, ratio = plain.predict(DATA), quasi.chosen.parameters["dispersion"]
-    assert ratio == approx(((DATA["count"] - means) ** 2 / means).sum() / (len(DATA) - 3))
-    assert_allclose(quasi.coefficients.iloc[:, 1], np.sqrt(ratio) * plain.coefficients.iloc[:, 1])
+    means = plain.predict(DATA)
+    ratio = ((DATA["count"] - means) ** 2 / means).sum() / (len(DATA) - 3)
     assert quasi.table["qaic"].item() == approx(-2 * plain.table["loglik"].item() / ratio + 8)
 
 

@@ -80,4 +80,4 @@ def precisions_of(response: Response, kind: Kind, sample: Sample) -> Any:
 
 def are_whole(values: np.ndarray, tolerance: float = 1e-9) -> bool:
     gaps = np.abs(values - values.round())
-    return not gaps.any() or bool((gaps <= tolerance * np.minimum(1, 1e3 * values)).all())
+    return not gaps.any() or bool((gaps <= tolerance * np.minimum(1, values)).all())

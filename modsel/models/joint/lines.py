@@ -8,6 +8,7 @@ import numpy as np
 
 from modsel.formula.design import Design
 from modsel.formula.identity import Identities
+from modsel.models.families.parts import Part
 from modsel.models.findings import Coefficients
 from modsel.models.joint.solved import Joint, Limits
 from modsel.models.regression.covariance import Covariance
@@ -76,6 +77,11 @@ def parameters(joint: Joint, point: np.ndarray, limits: Limits) -> dict[str, flo
     return found | joint.family.given
 
 
+def _within(part: Part, key: Hashable) -> Hashable:
+    """A mean's coefficients are known as a single family's are, so that the two can be averaged."""
+    return (part.prefix, key) if part.prefix else key
+
+
 def coefficients(joint: Joint, point: np.ndarray, covariance: Covariance) -> Coefficients:
     known, names, slopes, groups = Identities.of(joint.sample), [], [], []
     identities: list[Hashable] = []
@@ -85,8 +91,8 @@ def coefficients(joint: Joint, point: np.ndarray, covariance: Covariance) -> Coe
             continue
         design, prefix = span.member.design, f"{part.prefix}: " if part.prefix else ""
         names += [(prefix + first, *rest) for first, *rest in known.parts(design)]
-        identities += [(part.prefix, key) for key in known.of_columns(design)]
-        codings |= {(part.prefix, term): coding for term, coding in known.codings(design).items()}
+        identities += [_within(part, key) for key in known.of_columns(design)]
+        codings |= {_within(part, term): coding for term, coding in known.codings(design).items()}
         groups += [number] * design.width
         slopes.append(np.full((design.width, len(point)), np.nan))
         slopes[-1][span.span.kept] = 0

@@ -22,6 +22,7 @@ from modsel.models.mixed.generalised import GeneralisedProblem
 from modsel.models.mixed.joint import JointMixedProblem
 from modsel.models.mixed.linear import LinearProblem
 from modsel.models.mixed.problem import Problem
+from modsel.models.mixed.quasi import QuasiProblem
 from modsel.models.unanimous import Unanimous
 from modsel.sample.rows import Sample
 
@@ -47,7 +48,7 @@ class Mixed(OfFamily):
             return LinearProblem(self.setting, sample, self.reml)
         if isinstance(self.setting.family, JointFamily):
             return JointMixedProblem(self.setting, sample)
-        return GeneralisedProblem(self.setting, sample)
+        return (QuasiProblem if self.setting.family.is_quasi else GeneralisedProblem)(self.setting, sample)
 
     @np.errstate(all="ignore")
     def fit(self, sample: Sample, detail: Detail) -> Fitted:
@@ -68,14 +69,15 @@ class Mixed(OfFamily):
 
     def overdispersion(self, sample: Sample) -> tuple[float, float] | None:
         with suppress(ModselError):
-            problem = GeneralisedProblem(self.setting, sample)
-            if np.isfinite(loglik := findings.evidence(problem).loglik):
-                least = problem.member.likelihood_weights.least_overdispersion(problem.member.y)
-                return loglik, max(problem.pearson_ratio(), least)
+            problem = self.problem(sample)
+            if isinstance(problem, GeneralisedProblem) and np.isfinite(loglik := findings.evidence(problem).loglik):
+                return loglik, problem.overdispersion()
         return None
 
     def method_of_fitting(self) -> list[str]:
-        if not self.setting.family.is_least_squares:
+        if self.setting.family.is_quasi:
+            how = "Quasi-likelihood mixed models were fitted by Laplace's approximation, at their Pearson dispersion."
+        elif not self.setting.family.is_least_squares:
             how = "Generalised mixed models were fitted by maximum likelihood with Laplace's approximation."
         elif self.reml:
             how = "Models fitted by REML took their criteria from the maximum of the full likelihood."

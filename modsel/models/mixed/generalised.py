@@ -15,13 +15,15 @@ from modsel.models.regression.solved import Generalised, Solved
 from modsel.sample.rows import Sample
 
 
-class _Rows(FamilyRows):
+class SingleRows(FamilyRows):
     """The other parameters are the family's extras, set free, and the log of any dispersion."""
 
-    def __init__(self, fixed: Solved) -> None:
-        self.family, self.y, self.first_dispersion = fixed.family, fixed.member.y, fixed.dispersion()
+    def __init__(self, fixed: Solved, dispersion: float) -> None:
+        """The `dispersion` is only a start, if the family estimates it."""
+        self.family, self.y, self.first_dispersion = fixed.family, fixed.member.y, dispersion
         precisions, eta = fixed.member.likelihood_weights.precisions, fixed.eta()
-        self.precisions = 1.0 if (precisions == 1).all() else precisions
+        own = precisions if self.family.has_dispersion else precisions / dispersion
+        self.precisions = 1.0 if (own == 1).all() else own
         super().__init__(
             self.family, eta, self.family.information(eta, fixed.extras) * precisions / self.first_dispersion
         )
@@ -67,7 +69,7 @@ def _scaled(values: np.ndarray, precision: Any) -> np.ndarray:
 class GeneralisedProblem(SingleProblem, Approximated):
     def __init__(self, setting: Setting, sample: Sample) -> None:
         super().__init__(setting, sample)
-        self.rows = _Rows(self.fixed)
+        self.rows = SingleRows(self.fixed, self.fixed.dispersion())
 
     def starts(self) -> np.ndarray:
         others = np.append(self.family.free_start(self.fixed.extras), np.zeros(int(self.family.has_dispersion)))
@@ -101,13 +103,16 @@ class GeneralisedProblem(SingleProblem, Approximated):
         modes, width = estimates.modes, self.x.shape[1]
         assert isinstance(modes, LaplaceModes)
         pulls = modes.elimination.solve(self.layout.gathered(self.x.T * modes.curvatures[fit])[None])[0]
-        scale = self.pearson_ratio() if self.family.is_quasi else 1.0
-        covariance = scale * self.rows.unit**2 * self.covariance()[:width, :width]
-        return Errors(modes.elimination.conditional(fit), scale, pulls, covariance)
+        covariance = self.rows.unit**2 * self.covariance()[:width, :width]
+        return Errors(modes.elimination.conditional(fit), 1.0, pulls, covariance)
 
     def loglik(self) -> float:
         """The misfit of a family with no other parameters lacks a constant, which the fit without effects supplies."""
         plain, deviance = self.fixed.own_evidence().loglik, self.whole[2].modes.deviance[0]
         if self.family.k:
             return -deviance / 2 if np.isfinite(plain) or self.family.kind.is_continuous else np.nan
-        return plain + (self.fixed.deviance * self.fixed.total_weight - deviance) / 2
+        return plain + (self.fixed.deviance * self.fixed.total_weight - self.dispersion() * deviance) / 2
+
+    def overdispersion(self) -> float:
+        """As QAIC takes it."""
+        return max(self.pearson_ratio(), self.member.likelihood_weights.least_overdispersion(self.member.y))

@@ -41,8 +41,7 @@ class SingleProblem(Problem, ABC):
         return self.member.likelihood_weights.each @ squares / max(self.sample.n - self.k, 1)
 
     def dispersion(self) -> float:
-        """As users are told it."""
-        return self.pearson_ratio() if self.family.is_quasi else self.whole[2].dispersion[0]
+        return self.whole[2].dispersion[0]
 
     def noise(self) -> float:
         """Without classes, by the delta method at the mean response."""

@@ -23,6 +23,7 @@ from modsel import (
     nested,
     quantile_loss,
     sharpe,
+    subsets,
 )
 from modsel.sklearn import NestedClassifier
 from tests.models.joint import examples
@@ -232,3 +233,21 @@ def test_a_class_in_the_test_rows_alone_has_no_probability(response, family):
 def test_a_far_row_is_sure_of_its_class():
     limits = compare("grade ~ x", DATA, cv=None).predict({"x": 90}, "confidence")
     assert limits["low", "best"].item() > 0.999 and limits["high", "poor"].item() < 0.001
+
+
+@pytest.mark.parametrize("rule", ["min", "stack"])
+@pytest.mark.parametrize("kind", ["ordinal", "search", "grid"])
+def test_the_final_test_learns_a_class_from_the_validation_rows(kind, rule):
+    from sklearn.neighbors import KNeighborsClassifier
+
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.normal(size=100), "t": range(100), "y": rng.choice([1, 2, 4], 100)})
+    frame.loc[[70, 71, 95], "y"] = 3
+    candidate = {
+        "ordinal": "y ~ x",
+        "search": subsets("y ~ x"),
+        "grid": estimator(KNeighborsClassifier(), "y ~ x", grid={"n_neighbors": [30, 40]}),
+    }[kind]
+    split = holdout(frame, time="t", validation=0.2)
+    test = compare([candidate, "y ~ t"], split, family="ordinal", cv=2, rule=rule).final_test()
+    assert test.predictions.columns.tolist() == [1, 2, 3, 4] and test.predictions[3].max() > 0

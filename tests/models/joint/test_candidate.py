@@ -212,3 +212,19 @@ def test_too_many_parameters_are_refused():
     frame = pd.DataFrame({"y": np.arange(6000) % 50, "g": np.arange(6000) // 100})
     with pytest.raises(ModselError, match="2,940 parameters"):
         compare("y ~ C(g)", frame, family="multinomial")
+
+
+def test_a_binomial_and_a_betabinomial_average_their_coefficients():
+    formula = f"{FAMILIES['betabinomial'][0]} ~ x + f"
+    result = compare([glm(formula, one) for one in ("binomial", "betabinomial")], DATA, cv=None, rule="average")
+    expected = sum(share * result[name].coefficients["estimate"] for name, share in result.table["share"].items())
+    assert result.coefficients["estimate"].to_dict() == approx(expected.to_dict())
+
+
+@pytest.mark.parametrize("cv", [4, KFold(4, groups="g")], ids=["rows", "groups"])
+def test_the_errors_of_log_loss_with_zeros_do_not_depend_on_units(cv):
+    models = [glm("amount ~ x", "tweedie"), *(glm(f"amount ~ {one}", "gamma", "log", hurdle="~ 1") for one in "x1")]
+    small, large = (
+        compare(models, DATA.assign(amount=DATA["amount"] * unit), cv=cv, by="log_loss").table for unit in (1, 1e4)
+    )
+    assert small["diff_se"].tolist() == approx(large["diff_se"].tolist(), rel=1e-4)
