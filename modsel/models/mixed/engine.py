@@ -125,7 +125,7 @@ class MixedFolds(FoldFits):
         if not len(live):
             return
         deviance, levels = problem.deviance(self.membership, folds), [own.sum(axis=1) for own in known]
-        minima = self._minima(deviance, live, np.min(levels, axis=0))
+        minima = problem.settled(deviance, live, self._minima(deviance, live, np.min(levels, axis=0)))
         live, points = live[minima.converged], minima.points[minima.converged]
         if not len(live):
             return

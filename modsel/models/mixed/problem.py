@@ -147,6 +147,10 @@ class Problem(ABC):
         """Near the fit to all rows, with how much higher its deviance is there."""
         return self.whole[0], 0.0
 
+    def settled(self, deviance: Deviance, slots: np.ndarray, minima: Minima) -> Minima:
+        """Where the deviance rests on something that is estimated from its minimum, once the two agree."""
+        return minima
+
     def _minimum(self, deviance: Deviance) -> tuple[Minima, bool]:
         minimum, is_alone = lowest(deviance, ONLY, 1, self.starts())
         if not np.isfinite(minimum.values[0]):

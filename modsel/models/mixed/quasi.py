@@ -12,41 +12,63 @@ from functools import cached_property
 
 import numpy as np
 
-from modsel.algebra.mixed.laplace import LaplaceModes
-from modsel.algebra.quasi_newton import Minima
+from modsel.algebra.mixed.laplace import Laplace, LaplaceModes
+from modsel.algebra.mixed.objective import Deviance
+from modsel.algebra.quasi_newton import Minima, descend, verified
+from modsel.models.base import Setting
 from modsel.models.mixed.generalised import GeneralisedProblem, SingleRows
-from modsel.models.mixed.problem import Estimates
+from modsel.models.mixed.problem import ONLY, Estimates
+from modsel.sample.rows import Sample
 
-_MOST_ROUNDS = 30
+_MOST_ROUNDS = 50
+_SETTLED = 1e-5
 
 
 class QuasiProblem(GeneralisedProblem):
     rows: SingleRows
 
+    def __init__(self, setting: Setting, sample: Sample) -> None:
+        super().__init__(setting, sample)
+        is_single = (self.member.likelihood_weights.precisions == 1).all() and np.isin(self.member.y, (0, 1)).all()
+        self.is_dispersed = not (self.family.kind.is_binary and is_single)  # a single trial's mean fixes its variance
+        if self.is_dispersed:
+            self.rows = SingleRows(self.fixed, self.fixed.pearson_dispersion())
+
     @cached_property
     def whole(self) -> tuple[Minima, bool, Estimates]:
-        weights = self.member.likelihood_weights
-        if self.family.kind.is_binary and (weights.precisions == 1).all() and np.isin(self.member.y, (0, 1)).all():
-            return self._fit()  # the mean of a single trial fixes its variance
-        dispersion = self.fixed.pearson_dispersion()
+        """The rows then take its dispersion, so that every later deviance has it."""
+        minimum, is_alone = self._minimum(deviance := self.deviance())
+        minimum = self.settled(deviance, ONLY, minimum)
+        ratio, unit = self.member.likelihood_weights.copies.sum() / deviance.copies.sum(), self.rows.unit
+        self.rows = SingleRows(self.fixed, self.rows.first_dispersion * ratio)
+        self.rows.unit = unit
+        return minimum, is_alone, self.estimates(self.deviance(), self.snapped(minimum.points), ONLY)
+
+    def settled(self, deviance: Deviance, slots: np.ndarray, minima: Minima) -> Minima:
+        """Each problem's dispersion, over that of the rows, divides its copies."""
+        assert isinstance(deviance, Laplace)
+        copies, ratios = deviance.copies[:, slots], np.ones(len(slots))
+        active = np.flatnonzero(minima.converged & self.is_dispersed)
         for _ in range(_MOST_ROUNDS):
-            self.rows = SingleRows(self.fixed, dispersion)
-            found = self._fit()
-            last, dispersion = dispersion, self._pearson_dispersion(found[2])
-            if not abs(np.log(dispersion / last)) > 1e-4:
+            if not len(active):
                 break
-        return found
+            last = ratios[active]
+            ratios[active] = self._pearson_ratios(
+                deviance.modes(minima.points[active], slots[active]), copies[:, active]
+            )
+            deviance.copies[:, slots[active]] = copies[:, active] / ratios[active]
+            minima.put(active, descend(deviance, slots[active], minima.points[active], minima.inverses[active]))
+            doubtful = active[self.are_on_boundary(minima.points[active])]
+            minima.put(doubtful, verified(deviance, slots[doubtful], minima.take(doubtful)))
+            active = active[minima.converged[active] & (np.abs(np.log(ratios[active] / last)) > _SETTLED)]
+        return minima
 
-    def _pearson_dispersion(self, estimates: Estimates) -> float:
-        modes = estimates.modes
-        assert isinstance(modes, LaplaceModes)
-        of_effects = modes.curvatures[0] @ modes.elimination.conditional(0).variances(self.layout.rows)
-        squares = self.member.likelihood_weights.each @ self.family.pearson(self.member.y, modes.eta[0], ())
-        return squares / max(self.sample.n - self.x.shape[1] - of_effects, 1)
-
-    @property
-    def can_serve_folds(self) -> bool:
-        return False  # each has a dispersion of its own
+    def _pearson_ratios(self, modes: LaplaceModes, copies: np.ndarray) -> np.ndarray:
+        variances = [modes.elimination.conditional(fit).variances(self.layout.rows) for fit in range(len(modes.eta))]
+        counts = (copies > 0).T @ (np.ones(len(copies)) if self.sample.counts is None else self.sample.counts)
+        freedom = counts - self.x.shape[1] - (modes.curvatures * variances).sum(axis=1)
+        squares = np.where(copies.T > 0, self.family.pearson(self.member.y, modes.eta, ()), 0) * self.rows.precisions
+        return (copies.T * squares).sum(axis=1) / np.maximum(freedom, 1)
 
     @property
     def _is_of_counts(self) -> bool:

@@ -4,7 +4,8 @@ import pytest
 from numpy.testing import assert_allclose
 from pytest import approx
 
-from modsel import compare
+from modsel import KFold, compare, glm
+from tests.models.mixed.test_engine import check_against_refits
 
 
 def clustered(seed, sd=0.5):
@@ -15,8 +16,8 @@ def clustered(seed, sd=0.5):
     return pd.DataFrame({"g": g, "x": x, "treated": g % 2, "y": rng.negative_binomial(mean / 5, 1 / 6)})
 
 
-def quasi(formulas, frame, family="quasipoisson"):
-    return compare(formulas, frame, family=family, cv=None)
+def quasi(formulas, frame, family="quasipoisson", **options):
+    return compare(formulas, frame, family=family, cv=None, **options)
 
 
 @pytest.mark.parametrize("sd", [0, 0.5])
@@ -41,7 +42,20 @@ def test_single_trials_have_no_dispersion():
     assert_allclose(found.predict(frame), plain.predict(frame))
 
 
-def test_each_fold_has_its_own_dispersion():
-    frame, folds = clustered(0), np.arange(600) % 2
-    found = compare("y ~ x + (1 | g)", frame, family="quasipoisson", cv=folds).predictions.to_numpy().ravel()
-    assert_allclose(found[::2], quasi("y ~ x + (1 | g)", frame[1::2]).predict(frame[::2]))
+@pytest.mark.parametrize("kind", [None, "frequency", "precision"])
+@pytest.mark.parametrize(("sd", "effects"), [(0, "(1 | g)"), (0.5, "(1 | g)"), (0.5, "(x | g)")])
+def test_each_fold_has_its_own_dispersion(sd, effects, kind):
+    weights = {"weights": "w", "weights_type": kind} if kind else {}
+    frame = clustered(0, sd).assign(w=np.arange(600) % 3 + 1)
+    check_against_refits(glm(f"y ~ x + {effects}", "quasipoisson"), frame, cv=KFold(3, groups="g"), **weights)
+
+
+def test_frequencies_are_repeated_rows():
+    frame = clustered(0).assign(w=np.arange(600) % 3 + 1)
+    weighted = quasi("y ~ x + (1 | g)", frame, weights="w", weights_type="frequency")
+    assert_allclose(
+        weighted.coefficients,
+        quasi("y ~ x + (1 | g)", frame.loc[frame.index.repeat(frame["w"])]).coefficients,
+        1e-3,
+        1e-9,
+    )
