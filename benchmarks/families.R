@@ -12,6 +12,7 @@ held_out <- function(text, rows, held, f = as.formula(text)) switch(peer[1],
   multinom = predict(nnet::multinom(f, rows, trace = FALSE), held, type = "probs"),
   clm = predict(clm(f, data = rows), held[names(held) != "rank"], type = "prob")$fit,
   clmm = {clmm(f, data = rows); NULL},  # which cannot predict
+  glmmPQL = {MASS::glmmPQL(lme4::nobars(f), ~ 1 | g, quasipoisson, rows, verbose = FALSE); NULL},  # another method
   zeroinfl = predict(zeroinfl(with_zeros(text), rows, dist = peer[2]), held),
   hurdle = predict(hurdle(with_zeros(text), rows, dist = "negbin"), held),
   betareg = predict(betareg(f, rows), held),

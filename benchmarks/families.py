@@ -1,6 +1,6 @@
 """The families with several linear predictors. modsel goes from the frame to its whole table; a peer gets two folds.
 
-Needs Rscript, with glmmTMB, pscl, ordinal, nnet, betareg and mgcv.
+Needs Rscript, with glmmTMB, pscl, ordinal, nnet, betareg, mgcv, MASS and lme4.
 """
 
 import subprocess
@@ -59,6 +59,7 @@ WORKLOADS = {
     "mixed zero-inflated": ("count_g", {"family": "negbin", "zero": "~ x1"}, "glmmTMB nbinom2", 10),
     "mixed beta": ("share_g", {"family": "beta"}, "glmmTMB beta", 10),
     "mixed tweedie": ("cost_g", {"family": "tweedie"}, "glmmTMB tweedie", 10),
+    "mixed quasipoisson": ("count_g", {"family": "quasipoisson"}, "glmmPQL", 10),
 }
 
 

@@ -55,7 +55,7 @@ class Cells:
 
     def panels(self, width: int, folds: slice = slice(None), whole: bool = False) -> Iterator[tuple[np.ndarray, ...]]:
         """Folds of one size, and their cells shaped (folds, size). A large fold comes in pieces unless `whole`."""
-        sizes = self.sizes[folds]
+        sizes, width = self.sizes[folds], max(width, 1)
         for size in np.unique(sizes[sizes > 0]):
             alike = np.flatnonzero(sizes == size) + (folds.start or 0)
             # Large folds interleave, so taking a piece of several at once keeps to neighbouring rows.

@@ -60,11 +60,11 @@ def test_sampling_weights_bring_their_own_overdispersion():
     assert_allclose(quasi["qaic"], plain["aic"] + 2)
 
 
-def test_mixed_counts_take_their_qaic_from_the_poisson():
-    quasi, plain = (compare("count ~ x + (1 | g)", DATA, family=one, cv=None) for one in ("quasipoisson", "poisson"))
+def test_a_mixed_poisson_takes_its_overdispersion_at_the_modes():
+    plain = compare("count ~ x + (1 | g)", DATA, family="poisson", cv=None, by="qaic")
     means = plain.predict(DATA)
     ratio = ((DATA["count"] - means) ** 2 / means).sum() / (len(DATA) - 3)
-    assert quasi.table["qaic"].item() == approx(-2 * plain.table["loglik"].item() / ratio + 8)
+    assert plain.table["qaic"].item() == approx(-2 * plain.table["loglik"].item() / ratio + 8)
 
 
 def test_beside_others_it_is_ranked_by_its_means():

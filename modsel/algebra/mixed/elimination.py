@@ -50,7 +50,7 @@ def _invert(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _flat(vectors: np.ndarray) -> np.ndarray:
-    return vectors.reshape(*vectors.shape[:2], -1)
+    return vectors.reshape(*vectors.shape[:2], vectors.shape[2] * vectors.shape[3])
 
 
 def _square(panel: Panel) -> Any:
@@ -122,7 +122,8 @@ class Elimination:
             return _flat(solved)
         others = self._less_pulls(first, others) @ self.dense
         for panel, pull in zip(self.layout.panels, self.pulls, strict=True):
-            solved[..., panel.levels] -= (others[..., panel.others] @ _flat(pull)).reshape(*first.shape[:3], -1)
+            pulled = others[..., panel.others] @ _flat(pull)
+            solved[..., panel.levels] -= pulled.reshape(*first.shape[:3], pull.shape[3])
         return np.concatenate([_flat(solved), others], axis=-1)
 
     def remainder(self, right: np.ndarray, solved: np.ndarray) -> np.ndarray:

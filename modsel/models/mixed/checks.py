@@ -109,8 +109,8 @@ def _check_identified(varying: Varying, products: np.ndarray, setting: Setting, 
     counts = np.ones(len(z)) if sample.counts is None else sample.counts
     with_noise = np.einsum("aij,ij->a", _patterns(varying), (z.T * counts) @ z)
     # Noise of its own, or a single class, leaves nothing for an effect of each row to explain.
-    kind = setting.family.kind
-    has_noise = kind.is_continuous or (not kind.has_counts and setting.response.classes is not None)
+    kind, is_quasi = setting.family.kind, setting.family.is_quasi
+    has_noise = kind.is_continuous or is_quasi or (not kind.has_counts and setting.response.classes is not None)
     if has_noise and _is_singular(np.block([[products, with_noise[:, None]], [with_noise, counts.sum()]])):
         raise ModselError(
             f"{name} has {counted(varying.grouping.count, 'level')} in {counted(sample.n, 'row')}, which gives an "

@@ -180,7 +180,10 @@ class FittedMixed(Fitted):
         from_variance = (mean_at(eta, 1.001) - mean_at(eta, 0.999)) / 2e-3 * np.sqrt(2 / freedom)
         mean, se = mean_at(eta), np.hypot(from_eta, from_variance)
         if (transform := setting.response.transform) is not None:
-            return confidence.on_log_scale(mean, se, transform.least, freedom)
+            # The residuals' variance is smeared in too, and has an error of its own.
+            error = (self.scatter.dispersion or 0) * np.sqrt(2 / self.freedom.within)
+            from_noise = means(setting, eta, self.scatter, replace(unknowns, of_new=unknowns.of_new + error)) - mean
+            return confidence.on_log_scale(mean, np.hypot(se, from_noise), transform.least, freedom)
         centre = setting.family.linked(mean) if unknowns.of_new.any() else eta
         return confidence.through_link(
             setting.family, centre, (se / setting.family.function.slope(centre, mean)) ** 2, freedom

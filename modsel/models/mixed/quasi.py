@@ -4,8 +4,9 @@ Without effects, a dispersion phi only scales the errors. With them, it also dec
 groups is noise, and the errors of what varies between groups owe little to it. So each row's precision is divided by
 phi, and phi is Pearson's statistic over the rows less the fit's effective parameters, until the two agree.
 
-QAIC takes the log-likelihood and the overdispersion of counts from the fit at a dispersion of 1, as is customary. For
-amounts, that fit would depend on their units, so it takes phi, and phi times the log-likelihood at phi.
+QAIC divides a log-likelihood by an overdispersion. That at a dispersion of 1 would not do: its effects soak up the
+noise, and the evidence between groups, which owes little to phi, would be divided too. So QAIC is given phi, and phi
+times the log-likelihood at phi. Only counts that vary less than chance makes them keep the plain model's.
 """
 
 from functools import cached_property
@@ -15,6 +16,7 @@ import numpy as np
 from modsel.algebra.mixed.laplace import Laplace, LaplaceModes
 from modsel.algebra.mixed.objective import Deviance
 from modsel.algebra.quasi_newton import Minima, descend, verified
+from modsel.errors import FitError
 from modsel.models.base import Setting
 from modsel.models.mixed.generalised import GeneralisedProblem, SingleRows
 from modsel.models.mixed.problem import ONLY, Estimates
@@ -22,6 +24,7 @@ from modsel.sample.rows import Sample
 
 _MOST_ROUNDS = 50
 _SETTLED = 1e-5
+_NO_NOISE = 1e-10  # a dispersion, over that without effects
 
 
 class QuasiProblem(GeneralisedProblem):
@@ -40,6 +43,8 @@ class QuasiProblem(GeneralisedProblem):
         minimum, is_alone = self._minimum(deviance := self.deviance())
         minimum = self.settled(deviance, ONLY, minimum)
         ratio, unit = self.member.likelihood_weights.copies.sum() / deviance.copies.sum(), self.rows.unit
+        if not ratio > _NO_NOISE:
+            raise FitError("its effects fit every row exactly, which leaves no dispersion to estimate")
         self.rows = SingleRows(self.fixed, self.rows.first_dispersion * ratio)
         self.rows.unit = unit
         return minimum, is_alone, self.estimates(self.deviance(), self.snapped(minimum.points), ONLY)
@@ -71,15 +76,11 @@ class QuasiProblem(GeneralisedProblem):
         return (copies.T * squares).sum(axis=1) / np.maximum(freedom, 1)
 
     @property
-    def _is_of_counts(self) -> bool:
-        return self.member.likelihood_weights.least_overdispersion(self.member.y) > 0
-
-    @cached_property
-    def _plain(self) -> GeneralisedProblem:
-        return GeneralisedProblem(self.setting, self.sample)
+    def _is_below_chance(self) -> bool:
+        return self.dispersion() < self.member.likelihood_weights.least_overdispersion(self.member.y)
 
     def loglik(self) -> float:
-        return self._plain.loglik() if self._is_of_counts else super().loglik()
+        return GeneralisedProblem(self.setting, self.sample).loglik() if self._is_below_chance else super().loglik()
 
     def overdispersion(self) -> float:
-        return self._plain.overdispersion() if self._is_of_counts else self.dispersion()
+        return max(self.dispersion(), self.member.likelihood_weights.least_overdispersion(self.member.y))

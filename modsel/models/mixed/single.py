@@ -44,9 +44,9 @@ class SingleProblem(Problem, ABC):
         return self.whole[2].dispersion[0]
 
     def noise(self) -> float:
-        """Without classes, by the delta method at the mean response."""
+        """Without trials, by the delta method at the mean response."""
         family, weights = self.family, self.member.likelihood_weights
-        if family.kind.is_binary:
+        if family.kind.is_binary and (not family.is_quasi or weights.least_overdispersion(self.member.y)):
             return super().noise()
         dispersion = self.dispersion() * np.average(1 / weights.precisions, weights=weights.copies)
         if family.kind.has_counts:  # a rate's weights are exposures, and must act as an offset would

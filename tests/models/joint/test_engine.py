@@ -73,3 +73,8 @@ def test_a_fold_that_loses_a_level_or_a_class_is_refitted():
     frame = DATA.assign(f=DATA["f"].mask(DATA["t"] == 0, "rare"), rank=DATA["rank"].mask(DATA["t"] == 1, 9))
     result, declined = check_against_refits(model("ordinal", "x + f"), frame, cv=LeaveOneOut("g"))
     assert declined == 2 and "unseen" in result.table["note"].item()
+
+
+@pytest.mark.parametrize(("family", "part"), [("gaussian", "dispersion"), ("poisson", "zero")])
+def test_a_part_may_be_an_offset_alone(family, part):
+    assert check_against_refits(glm("count ~ x", family, **{part: "~ 0 + offset(o)"}), DATA, cv=3)[1] == 0

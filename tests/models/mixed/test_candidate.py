@@ -207,3 +207,14 @@ def test_a_start_that_strays_out_of_the_links_range_does_not_lose_the_fit(power)
     models = ["y ~ x + (1 | g)", "y ~ x + I(g %% 2) + (1 | g)"]
     table = compare(models, DATA.assign(y=np.exp(power * DATA["y"])), family="gamma", cv=3).table.loc[models]
     assert table["loglik"].iloc[1] >= table["loglik"].iloc[0] and table["cv_rmse"].notna().all()
+
+
+def test_a_mean_below_a_root_of_zero_still_has_an_error():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": (x := rng.random(200)), "y": rng.poisson(np.exp(6 * x - 3)), "g": np.arange(200) % 20})
+    result = compare(["y ~ x", "sqrt(y) ~ x", "sqrt(y) ~ x + (1 | g)"], frame, cv=None)
+    plain, mixed = (
+        result[name].predict({"x": 0, "g": 0}, "confidence")["se"].item()
+        for name in ("sqrt(y) ~ x", "sqrt(y) ~ x + (1 | g)")
+    )
+    assert mixed == approx(plain, rel=0.3)

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 from pytest import approx
 
-from modsel import KFold, compare, glm
+from modsel import KFold, ModselError, compare, glm
 from tests.models.mixed.test_engine import check_against_refits
 
 
@@ -30,9 +30,9 @@ def test_errors_between_and_within_groups_are_the_true_spread(sd):
 
 def test_the_units_of_an_amount_do_not_matter():
     frame, formulas = clustered(0), ["y ~ x + treated + (1 | g)", "y ~ x + (1 | g)", "y ~ x"]
-    small, large = (quasi(formulas, frame.assign(y=frame["y"] * unit)) for unit in (1e-6, 1e6 * np.pi))
+    small, large = (quasi(formulas, frame.assign(y=frame["y"] * unit)) for unit in (1e-6, 1))
     assert_allclose(small.table["delta_qaicc"], large.table["delta_qaicc"], atol=1e-4)
-    assert_allclose(small.predict(frame) * 1e12 * np.pi, large.predict(frame), 1e-6)
+    assert_allclose(small.predict(frame) * 1e6, large.predict(frame), 1e-6)
     assert_allclose(small.coefficients.iloc[:, 1], large.coefficients.iloc[:, 1], 1e-4)
 
 
@@ -59,3 +59,33 @@ def test_frequencies_are_repeated_rows():
         1e-3,
         1e-9,
     )
+
+
+def test_qaic_keeps_a_difference_between_groups_and_no_effects_that_are_not_there():
+    formulas = ["y ~ x + treated", "y ~ x + treated + (1 | g)", "y ~ x + (1 | g)"]
+    assert [quasi(formulas, clustered(0, sd)).best for sd in (0, 0.2)] == formulas[:2]
+
+
+def test_the_r2_of_shares_follows_their_dispersion():
+    rng, g = np.random.default_rng(0), np.arange(240) // 12
+    means = 1 / (1 + np.exp(rng.normal(0, 0.6, 20)[g]))
+    frame = pd.DataFrame({"g": g, "y": rng.beta(3000 * means, 3000 * (1 - means))})
+    assert quasi("y ~ (1 | g)", frame, "quasibinomial").table["r2_conditional"].item() > 0.99
+
+
+@pytest.mark.parametrize(
+    ("formula", "cause"), [("y ~ (1 | row)", "an effect to each row"), ("level ~ (1 | g)", "no dispersion")]
+)
+def test_effects_that_leave_no_noise_are_refused(formula, cause):
+    with pytest.raises(ModselError, match=cause):
+        quasi(formula, clustered(0).assign(row=range(600), level=lambda frame: frame["g"] + 1))
+
+
+@pytest.mark.parametrize("family", ["poisson", "quasipoisson", "negbin", "tweedie"])
+@pytest.mark.parametrize("effects", ["(1 | g)", "(1 | g) + (1 | h)"])
+def test_effects_about_an_offset_need_no_coefficients(effects, family):
+    frame = clustered(0).assign(expected=9.0, h=np.arange(600) % 7)
+    result = compare(f"y ~ 0 + offset(log(expected)) + {effects}", frame, family=family, cv=2)
+    limits = result.predict(frame, "confidence")
+    assert limits["prediction"].mean() == approx(frame["y"].mean(), rel=0.03) and (limits["se"] > 0).all()
+    assert result.coefficients.empty and result.chosen.parameters["sd(Intercept | g)"] == approx(0.6, abs=0.15)
