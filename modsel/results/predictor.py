@@ -86,9 +86,11 @@ class Detached(Predictor):
 class Trained(Predictor):
     """It is fitted in no more detail than has been asked for, so a prediction never waits for a jackknife."""
 
-    def __init__(self, call: Call, choice: Choice, known: KnownFits, sample: Sample, index: pd.Index) -> None:
+    def __init__(
+        self, call: Call, target: Target, choice: Choice, known: KnownFits, sample: Sample, index: pd.Index
+    ) -> None:
         """`index` is that of the frame which the sample was read from."""
-        self.call, self.target, self.choice = call, call.selection.target, choice
+        self.call, self.target, self.choice = call, target, choice
         self.known, self.sample, self.index = known, sample, index
         self._fits: dict[Detail, FittedChoice] = {}
 
@@ -106,9 +108,7 @@ class Trained(Predictor):
             choice, target = replace(choice, members=members), replace(target, response=response)
         with working(1, False):
             known = {member: member.fit(sample, Detail.INFERENCE) for member in choice.members if member.is_slow}
-        refitted = Trained(self.call, choice, known, sample, index)
-        refitted.target = target
-        return refitted
+        return Trained(self.call, target, choice, known, sample, index)
 
     @cached_property
     def provenance(self) -> Provenance:  # type: ignore[override]

@@ -37,7 +37,7 @@ class Shipped(Printable):
         """Of what was chosen."""
 
     def _trained(self, choice: Choice, known: KnownFits) -> Trained:
-        return Trained(self._call, choice, known, self._standings.sample, self._call.index)
+        return Trained(self._call, self._call.selection.target, choice, known, self._standings.sample, self._call.index)
 
     def _number(self, name: str) -> int:
         one_of("candidate", name, self._standings.names)

@@ -59,6 +59,7 @@ def _singularities(varying: Varying, covariance: np.ndarray) -> list[Note]:
     return notes
 
 
+@np.errstate(invalid="ignore")  # an effect without variance has no correlation
 def variance_parameters(varying: Varying, covariance: np.ndarray) -> dict[str, float]:
     """Standard deviations and correlations, of the effects of the columns as they are."""
     covariance, group, names = (

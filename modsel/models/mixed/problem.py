@@ -135,7 +135,7 @@ class Problem(ABC):
         """For some rows, each under its own fit."""
 
     def keep_their_maximum(self, membership: Membership, folds: slice) -> np.ndarray:
-        """Whether each fold's coefficients stay finite. Those of any other fold have something to report."""
+        """Whether each fold can start from the fit to all rows. A separated one cannot, and is refitted."""
         return np.ones(folds.stop - folds.start, bool)
 
     @property

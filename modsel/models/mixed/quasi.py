@@ -13,6 +13,7 @@ from functools import cached_property
 
 import numpy as np
 
+from modsel.algebra.membership import Membership
 from modsel.algebra.mixed.laplace import Laplace, LaplaceModes
 from modsel.algebra.mixed.objective import Deviance
 from modsel.algebra.quasi_newton import Minima, descend, verified
@@ -22,6 +23,7 @@ from modsel.models.mixed.generalised import GeneralisedProblem, SingleRows
 from modsel.models.mixed.problem import ONLY, Estimates
 from modsel.sample.rows import Sample
 
+_ROWS_FOR_AN_EFFECT = 10
 _MOST_ROUNDS = 50
 _SETTLED = 1e-5
 _NO_NOISE = 1e-10  # a dispersion, over that without effects
@@ -49,6 +51,11 @@ class QuasiProblem(GeneralisedProblem):
         self.rows.unit = unit
         return minimum, is_alone, self.estimates(self.deviance(), self.snapped(minimum.points), ONLY)
 
+    def keep_their_maximum(self, membership: Membership, folds: slice) -> np.ndarray:
+        """With few rows for each effect, several dispersions can be settled, and held-out rows must not choose."""
+        has_enough = membership.training(folds).sum(axis=1) >= _ROWS_FOR_AN_EFFECT * self.layout.size
+        return super().keep_their_maximum(membership, folds) & (has_enough | (not self.is_dispersed))
+
     def settled(self, deviance: Deviance, slots: np.ndarray, minima: Minima) -> Minima:
         """Each problem's dispersion, over that of the rows, divides its copies."""
         assert isinstance(deviance, Laplace)
@@ -66,6 +73,7 @@ class QuasiProblem(GeneralisedProblem):
             doubtful = active[self.are_on_boundary(minima.points[active])]
             minima.put(doubtful, verified(deviance, slots[doubtful], minima.take(doubtful)))
             active = active[minima.converged[active] & (np.abs(np.log(ratios[active] / last)) > _SETTLED)]
+        minima.converged[active] = False
         return minima
 
     def _pearson_ratios(self, modes: LaplaceModes, copies: np.ndarray) -> np.ndarray:

@@ -46,7 +46,7 @@ def test_single_trials_have_no_dispersion():
 @pytest.mark.parametrize(("sd", "effects"), [(0, "(1 | g)"), (0.5, "(1 | g)"), (0.5, "(x | g)")])
 def test_each_fold_has_its_own_dispersion(sd, effects, kind):
     weights = {"weights": "w", "weights_type": kind} if kind else {}
-    frame = clustered(0, sd).assign(w=np.arange(600) % 3 + 1)
+    frame = pd.concat([clustered(seed, sd) for seed in (0, 1)]).assign(w=np.arange(1200) % 3 + 1)
     check_against_refits(glm(f"y ~ x + {effects}", "quasipoisson"), frame, cv=KFold(3, groups="g"), **weights)
 
 
@@ -89,3 +89,14 @@ def test_effects_about_an_offset_need_no_coefficients(effects, family):
     limits = result.predict(frame, "confidence")
     assert limits["prediction"].mean() == approx(frame["y"].mean(), rel=0.03) and (limits["se"] > 0).all()
     assert result.coefficients.empty and result.chosen.parameters["sd(Intercept | g)"] == approx(0.6, abs=0.15)
+
+
+def test_held_out_rows_do_not_choose_between_two_settled_dispersions():
+    rng, g = np.random.default_rng(16), np.arange(120) % 30
+    x, folds = rng.normal(size=120), rng.permutation(120) % 3
+    y = rng.negative_binomial(2, 2 / (2 + np.exp(1 + 0.3 * x + rng.normal(0, 0.3, 30)[g])))
+    frame, formula = pd.DataFrame({"g": g, "x": x, "y": y}), "y ~ x + (x | g)"
+    together = compare(formula, frame, family="quasipoisson", cv=folds).predictions.to_numpy().ravel()
+    alone = quasi(formula, frame[folds != 1]).chosen
+    assert_allclose(together[folds == 1], alone.predict(frame[folds == 1], unseen="average"), 1e-5)
+    assert np.isnan(alone.parameters["cor(Intercept, x | g)"])
