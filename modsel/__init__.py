@@ -13,6 +13,7 @@ from modsel.folds.spatial import SpatialBlocks
 from modsel.folds.temporal import CombinatorialPurged, WalkForward
 from modsel.models.estimator.spec import estimator
 from modsel.models.formulas import glm
+from modsel.models.penalised.spec import lasso, ridge
 from modsel.models.search.spec import subsets
 from modsel.report.document import Report
 from modsel.results.evaluation import Evaluation
@@ -47,8 +48,10 @@ __all__ = [
     "estimator",
     "glm",
     "holdout",
+    "lasso",
     "nested",
     "quantile_loss",
+    "ridge",
     "sharpe",
     "subsets",
     "tweedie_deviance",

@@ -20,7 +20,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from modsel.algebra.membership import BATCH, CACHE, Membership, chunks, gram
+from modsel.algebra.membership import BATCH, CACHE, Membership, chunks, gram, weighted
 from modsel.algebra.quasi_newton import Minima, descend
 
 _NUDGE = 1e-4
@@ -46,10 +46,9 @@ class Likelihood(Protocol):
 
 def nearest(x: np.ndarray, weights: np.ndarray, target: Any) -> np.ndarray:
     """Least squares for each row of `weights`. A direction that they leave out stays at zero."""
-    weighted = np.where(weights > 0, weights * target, 0)
     products = np.array([gram(x, own) for own in weights])
     ridge = 1e-12 * weights.sum(axis=1)[:, None, None] * np.eye(x.shape[1])
-    return np.linalg.solve(products + ridge, (weighted @ x)[..., None])[..., 0]
+    return np.linalg.solve(products + ridge, (weighted(target, weights) @ x)[..., None])[..., 0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -188,7 +187,7 @@ class JointDeviance:
         for fits, rows in self._chunks(len(points), max(x.shape[1] for x in problem.xs)):
             weights = 2 * self.weights(slots[fits], rows)
             for p, q, curvature in problem.curvatures(points[fits], rows, is_exact):
-                block = (problem.xs[p][rows].T * _weighted(curvature, weights)[:, None]) @ problem.xs[q][rows]
+                block = (problem.xs[p][rows].T * weighted(curvature, weights)[:, None]) @ problem.xs[q][rows]
                 hessians[fits, problem.places[p], problem.places[q]] += block
                 if p != q:
                     hessians[fits, problem.places[q], problem.places[p]] += block.swapaxes(1, 2)
@@ -235,10 +234,4 @@ class JointDeviance:
 def _summed(values: np.ndarray, weights: np.ndarray, x: np.ndarray) -> np.ndarray:
     """X'W values, for each fit. The values may be one set for all."""
     sums = weights @ (values.T * x) if len(values) < len(weights) else (values * weights) @ x
-    return _weighted(values, weights) @ x if np.isnan(sums).any() else sums
-
-
-def _weighted(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """A row of no weight counts for nothing, even if it is out of range."""
-    product = values * weights
-    return np.where(weights > 0, product, 0) if np.isnan(product.sum()) else product
+    return weighted(values, weights) @ x if np.isnan(sums).any() else sums

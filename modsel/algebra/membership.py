@@ -21,6 +21,12 @@ def chunks(count: int, width: int, budget: int = CACHE, least: int = 1) -> Itera
     return (slice(start, min(start + step, count)) for start in range(0, count, step))
 
 
+def weighted(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """A row of no weight counts for nothing, even if it is out of range."""
+    product = values * weights
+    return np.where(weights > 0, product, 0) if np.isnan(product.sum()) else product
+
+
 def gram(x: np.ndarray, weights: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
     """X'WX, over some rows or all."""
     total = np.zeros((x.shape[1], x.shape[1]))

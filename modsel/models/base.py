@@ -126,7 +126,10 @@ class Candidate(Procedure):
     takes_weights: ClassVar[bool] = False
     takes_transforms: ClassVar[bool] = False  # whether it brings the likes of log(y) back to the table's scale
     can_absorb: ClassVar[bool] = False  # whether it can do without forming the widest block of indicators
+    chooses: ClassVar[bool] = False  # whether each fit first chooses among models
     is_search: ClassVar[bool] = False  # whether it has a `shortlist`
+    has_steps: ClassVar[bool] = False  # whether it is a path, that gives way to its `steps`
+    shrinks: ClassVar[bool] = False  # whether its coefficients are biased on purpose, and so have no errors
     can_memorise: ClassVar[bool] = False  # whether it may fit its training rows far better than any others
     libraries: ClassVar[tuple[str, ...]] = ()  # whose versions the methods paragraph should add
 
@@ -166,6 +169,10 @@ class Candidate(Procedure):
         formulas = [self.setting.formula, *self.setting.formula.further.values()]
         return [factor.label for formula in formulas for factor in Design.of(formula, sample).learned]
 
+    def terms(self, sample: Sample) -> Sequence[Term]:
+        """Those that its fit to these rows holds."""
+        return self.setting.formula.terms
+
     def method_of_fitting(self) -> list[str]:
         """Sentences for the methods paragraph, where a reader would not assume them."""
         return []
@@ -183,10 +190,18 @@ class Candidate(Procedure):
         return None
 
     def check_criterion(self, by: str) -> None:
-        """Of a search: refuse what its shortlist cannot be ranked by."""
+        """Of a search or a path: refuse what its models cannot be ranked by."""
 
     def shortlist(self, sample: Sample, by: str, criteria: Criteria) -> "Shortlist":
         """Of a search: the rows that take its place in a table without folds."""
+        raise NotImplementedError
+
+    def steps(self, sample: Sample) -> dict[str, "Candidate"]:
+        """Of a path: the rows that take its place when it is alone, simplest first."""
+        raise NotImplementedError
+
+    def best_step(self, sample: Sample, by: str, criteria: Criteria) -> "Candidate":
+        """Of a path: the one that takes its place beside others, in a table without folds."""
         raise NotImplementedError
 
     def library_model(self, fitted: Callable[[], Fitted], sample: Sample, index: pd.Index) -> Any:

@@ -33,6 +33,15 @@ class FormulaSpec(Spec):
         return {name: self.candidate(setting)}
 
 
+def as_formula(formula: str | Spec) -> FormulaSpec:
+    """For what takes a formula or a `glm`."""
+    if isinstance(formula, FormulaSpec):
+        return formula
+    if isinstance(formula, Spec):
+        raise ModselError(f"This takes a formula or a glm(), and not the {formula.name}. Give each as a candidate.")
+    return FormulaSpec(formula, scope_of(formula), None)
+
+
 def glm(
     formula: str,
     family: str,

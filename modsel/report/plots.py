@@ -123,6 +123,21 @@ def complexity(frame: pd.DataFrame, label: str, band: tuple[float, float], ax: A
     return ax
 
 
+def path(frame: pd.DataFrame, label: str, band: tuple[float, float], ax: Axes | None = None) -> Axes:
+    """The same along a path of penalties, with k at the top."""
+    frame = frame.sort_values("penalty")
+    ax = complexity(frame.assign(k=frame["penalty"]), label, band, ax)
+    ax.set_xscale("log")
+    ax.plot(*_floats(frame[["penalty", "score"]]).T, color=BLUE, linewidth=0.8, zorder=1, scaley=False)
+    marked = frame.iloc[np.unique(np.linspace(0, len(frame) - 1, 10).round().astype(int))]
+    top = ax.secondary_xaxis("top")
+    top.set_xticks(marked["penalty"], [f"{k:.3g}" if k < 100 else f"{k:.0f}" for k in marked["k"]], fontsize=FONT - 1)
+    top.minorticks_off()
+    top.set_xlabel("k", fontsize=FONT)
+    label_axes(ax, "penalty", label)
+    return ax
+
+
 def reliability(
     curves: Mapping[str, tuple[ArrayLike, ArrayLike]], weights: ArrayLike | None, ax: Axes | None = None
 ) -> Axes:

@@ -122,11 +122,15 @@ def of_standings(standings: Standings, table: pd.DataFrame, best: str) -> Charts
         def complexity(ax: Any) -> Any:
             if rows["k"].isna().all():
                 raise ModselError("No candidate has a complexity to plot against. Give estimator() a complexity=.")
-            score, se = rows[f"cv_{metric.name}"], standings.scores.fold_se(metric, numbers)
-            frame = pd.DataFrame({"k": rows["k"], "score": score, "se": se, "chosen": chosen})
+            own = rows if standings.contest.path is None else table
+            se = standings.scores.fold_se(metric, np.array([standings.names.index(name) for name in own.index]))
+            score = own[f"cv_{metric.name}"]
+            frame = pd.DataFrame({"k": own["k"], "score": score, "se": se, "chosen": own.index == best})
             top = int(np.nanargmin(metric.sign * score))
             low, high = sorted([score.iloc[top], score.iloc[top] + metric.sign * se[top]])
-            return plots.complexity(frame, label, (low, high), ax)
+            if standings.contest.path is None:
+                return plots.complexity(frame, label, (low, high), ax)
+            return plots.path(frame.assign(penalty=own["penalty"]), label, (low, high), ax)
 
         charts = {"differences": differences, "repeats": repeats, "complexity": complexity, **of_folds(folds)}
     if rows["weight"].notna().any():

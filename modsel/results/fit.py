@@ -24,6 +24,7 @@ from modsel.results.printable import ColumnNames, Printable, picked
 _MOST_ON_SCREEN, _ENDS = 200, 15  # rows
 _HEADERS = {"se_ignoring_selection": "SE", "se_unconditional": "SE", "low": "95% low", "high": "95% high"}
 _SELECTED = "The standard errors ignore that the model was selected, so they are too small for inference."
+_PENALISED = "A penalty shrinks the estimates, so they have no standard errors."
 _AVERAGED = (
     "A model without a term counts as zero. The standard errors are unconditional: they include the spread between "
     "models."
@@ -140,14 +141,19 @@ class Fit(Printable):
     def _coefficient_report(self, columns: ColumnNames, most: float = np.inf) -> Report:
         table, provenance = self.coefficients, self._predictor.provenance
         notes: list[Note | str] = []
+        has_errors = not any(member.shrinks for member in self._predictor.choice.members)
+        if not has_errors and len(table) > _ENDS and (zeros := (table["estimate"] == 0).sum()) and most < np.inf:
+            notes.append(f"{zeros:,} of the {len(table):,} coefficients are zero; .coefficients has them all.")
+            table = table[table["estimate"] != 0]
         if len(table) > most:
             notes.append(f"These are the first and last of {len(table):,} coefficients; .coefficients has them all.")
             table = table.iloc[np.r_[:_ENDS, -_ENDS:0]]
-        names = picked(columns, list(table), list(table)[:-1])
+        names = picked(columns, list(table), list(table)[: -1 if has_errors else 1])
         cells = [Column(_HEADERS.get(name, name), table[name].tolist(), each=True) for name in names]
         if not self._predictor.choice.is_mixture and len(parameters := self.parameters):
             notes.append(f"Also fitted: {', '.join(f'{name} = {value:.4g}' for name, value in parameters.items())}.")
-        notes.append(" ".join([_AVERAGED if self._predictor.choice.is_mixture else _SELECTED, *provenance.errors]))
+        caveat = " ".join([_AVERAGED if self._predictor.choice.is_mixture else _SELECTED, *provenance.errors])
+        notes.append(caveat if has_errors else _PENALISED)
         return Report(
             self._title("coefficients of "),
             [Table("term", table.index.tolist(), cells)],

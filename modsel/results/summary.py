@@ -27,6 +27,7 @@ _HEADERS = {
 _DECIMALS = {"k": 0, "wins": 0, "loglik": 1, "weight": 3, "share": 3, "r2": 3, "adj_r2": 3}
 _DECIMALS |= {"r2_marginal": 3, "r2_conditional": 3}
 _DECIMALS |= {f"{prefix}{name}": 1 for name in CRITERIA for prefix in ("", "delta_")}
+_STEPS_SHOWN = 6
 _FEW = 7  # columns by default, unless more were asked for
 
 
@@ -48,6 +49,8 @@ def _default_columns(selection: Selection, standings: Standings, table: pd.DataF
         names = ["k", *ranking, f"cv_{contest.metric.name}", "diff", *(f"cv_{name}" for name in beside)]
         names += [name.format(criterion=contest.weighing) for name in selection.rule.columns]
 
+    if contest.path is None:  # a step's name holds its penalty
+        names.insert(1, "penalty")
     counts = table.count()
     # A lone figure has nothing to differ from.
     useful = {name for name in table if counts[name] > (name.startswith("delta_") or name in ("diff", "weight"))}
@@ -104,13 +107,24 @@ def candidate_notes(standings: Standings) -> list[Note]:
 def _legend(selection: Selection, table: pd.DataFrame, best: str) -> str:
     legend = f"* chosen ({phrases.reason(selection)})"
     if "tied" in table and (table["tied"] & (table.index != best)).any():
-        simplest = table["k"][table["tied"]].dropna()
+        complexity = table["k"] if selection.contest.path is None else -table["penalty"]
+        simplest = complexity[table["tied"]].dropna()
         legend += "; = not clearly worse"
         if not selection.contest.is_ranked_by_metric:
             legend += f" in {phrases.scored_on(selection.contest)} {selection.contest.metric.title}"
-        if len(simplest) and simplest.min() < table["k"][best]:
+        if len(simplest) and simplest.min() < complexity[best]:
             legend += f", and the simplest such is {simplest.idxmin()}"
     return legend
+
+
+def _landmarks(table: pd.DataFrame) -> np.ndarray:
+    """Of a path: its best step, the simplest that is not clearly worse, and a few from end to end."""
+    by_penalty = np.argsort(-table["penalty"].to_numpy())
+    is_shown = np.arange(len(table)) == 0
+    is_shown[by_penalty[np.linspace(0, len(table) - 1, _STEPS_SHOWN).round().astype(int)]] = True
+    if "tied" in table:
+        is_shown[by_penalty[table["tied"].to_numpy()[by_penalty]][:1]] = True
+    return is_shown
 
 
 def summary(
@@ -126,13 +140,16 @@ def summary(
     selection = call.selection
     target, folds = selection.target, None if standings.cv is None else standings.cv.folds
     names = picked(columns, list(table), _default_columns(selection, standings, table))
-    rows = table if most is None else table[(np.arange(len(table)) < most) | (table.index == best)]
+    is_path, rows = selection.contest.path is not None, table
+    if most is not None:
+        rows = table[(_landmarks(table) if is_path else np.arange(len(table)) < most) | (table.index == best)]
     tied = rows["tied"] if "tied" in rows else np.zeros(len(rows), bool)
     marks = ["*" if name == best else "=" if tie else "" for name, tie in zip(rows.index, tied, strict=True)]
 
     beneath: list[Note | str] = [_legend(selection, table, best)] if len(table) > 1 else []
     if len(rows) < len(table):
-        beneath.append(f"{len(table) - len(rows):,} more candidates are in .table and .report().")
+        more = f"{len(table) - len(rows):,} more {'penalties' if is_path else 'candidates'}"
+        beneath.append(f"{more} are in .table and .report().")
     if len(table) > 1 or standings.searches:
         beneath.append(
             Note("These scores made the choice, so they flatter it", "use nested() or a final test for an honest one")

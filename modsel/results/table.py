@@ -69,7 +69,7 @@ def importance(standings: Standings) -> pd.Series:
         return names.setdefault(identities.of_term(term), term_name(term))
 
     for number, weight in plain.items():
-        for name in dict.fromkeys(map(name_of, standings.candidates[number].setting.formula.terms)):
+        for name in dict.fromkeys(map(name_of, standings.candidates[number].terms(standings.sample))):
             totals[name] = totals.get(name, 0) + weight
     for shortlist, weights in searches:
         own = np.array([name_of(term) for term in shortlist.terms])

@@ -57,8 +57,8 @@ def specs_of(candidates: Any, remembered: Scope | None = None) -> dict[str, Spec
             spec = FormulaSpec(spec, capture(spec, visible), None)
         if not isinstance(spec, Spec):
             raise ModselError(
-                f"{spec!r:.60} is not a candidate. Give a formula as text, or modsel.glm(...), modsel.subsets(...) "
-                "or modsel.estimator(model, formula)."
+                f"{spec!r:.60} is not a candidate. Give a formula as text, or modsel.glm(...), modsel.lasso(...), "
+                "modsel.subsets(...) or modsel.estimator(model, formula)."
             )
         _add(specs, {spec.name if name is None else str(name): spec})
     if not specs:

@@ -58,8 +58,8 @@ def check_ranking(selection: Selection) -> None:
             "A search ranks by a criterion; use nested() for its error." if searches else "Give cv=, or rank by 'aicc'."
         )
         raise ModselError(f"by={contest.by!r} needs cross-validation, and nothing here is cross-validated. {remedy}")
-    for search in searches if contest.scheme is None else ():
-        search.check_criterion(contest.by)
+    for candidate in contest.candidates.values() if contest.scheme is None else ():
+        candidate.check_criterion(contest.by)
     if (contest.by in CRITERIA or rule.needs_likelihoods) and not contest.has_one_basis:
         raise _mixed_bases(contest)
     if rule.needs_metric and not contest.is_ranked_by_metric:
@@ -79,10 +79,10 @@ def check_ranking(selection: Selection) -> None:
 
 
 def _require_likelihoods(selection: Selection) -> None:
-    """A search has them only without folds, where it gives way to its shortlist."""
+    """One that chooses within each fold has them only without folds, where it gives way to what it chose."""
     contest, by_rule = selection.contest, selection.rule.needs_likelihoods
-    lacking = [name for name, one in contest.candidates.items() if not one.has_likelihood and not one.is_search]
-    searches = [name for name, one in contest.candidates.items() if one.is_search and contest.scheme is not None]
+    lacking = [name for name, one in contest.candidates.items() if not one.has_likelihood and not one.chooses]
+    searches = [name for name, one in contest.candidates.items() if one.chooses and contest.scheme is not None]
     if not lacking and not searches:
         return
     if not lacking:

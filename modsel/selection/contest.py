@@ -84,6 +84,12 @@ class Contest:
         return self.target.metrics.get(self.by) or next(iter(self.target.metrics.values()))
 
     @property
+    def path(self) -> Candidate | None:
+        """The only candidate, if it is a path, whose steps are then the table's rows."""
+        first = next(iter(self.candidates.values()))
+        return first if first.has_steps and len(self.candidates) == 1 else None
+
+    @property
     def is_ranked_by_metric(self) -> bool:
         return self.by in self.target.metrics
 

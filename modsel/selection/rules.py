@@ -56,7 +56,7 @@ def _simplest_within_se(is_paired: bool, standings: Standings) -> Shares:
     if is_paired:
         bound = np.minimum(bound, standings.spread(order[0]).diff_se)
     within = [one for one in order if losses[one] - losses[order[0]] <= bound[one] or one == order[0]]
-    return Shares.only(standings, min(within, key=standings.k.__getitem__))  # of equals, the better scorer
+    return Shares.only(standings, min(within, key=standings.complexity.__getitem__))  # of equals, the better scorer
 
 
 def _akaike(standings: Standings) -> Shares:

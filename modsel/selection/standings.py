@@ -47,22 +47,25 @@ class Standings:
     @classmethod
     def of(cls, contest: Contest, sample: Sample, detail: Detail, work: Work) -> "Standings":
         if contest.scheme is None:
-            named, searches = _with_shortlists(contest, sample)
+            named, searches = _rows(contest, sample)
             whole = WholeFits(list(named.values()), sample, detail)
             failures = whole.try_fits(whole.failures, work)
             return cls(contest, list(named), list(named.values()), whole, failures, searches=searches)
 
-        target, candidates = contest.target, list(contest.candidates.values())
+        target = contest.target
         folds = target.folds(contest.scheme, sample)
         check_se(contest.se, folds.membership, folds.dependence)
-        fits = cross_fitted(candidates, folds.to_fit(sample), folds.membership, detail, work)
+        to_fit = folds.to_fit(sample)
+        named = dict(contest.candidates) if contest.path is None else contest.path.steps(to_fit)
+        candidates = list(named.values())
+        fits = cross_fitted(candidates, to_fit, folds.membership, detail, work)
         truth = target.truth(folds.to_score(sample))
         out_of_fold = OutOfFold(truth, folds.membership, len(candidates), fits.held_out, target.threshold)
         cv = CrossValidation(folds, fits, Scores(out_of_fold, target.dependence(folds, sample)))
         if isinstance(contest.scheme, Validation):  # the validation rows score the models, and fit none of them
             sample = sample.take(folds.membership.train(0))
         whole = fits.whole if sample is fits.whole.sample else WholeFits(candidates, sample, detail)
-        return cls(contest, list(contest.candidates), candidates, whole, fits.failures, cv)
+        return cls(contest, list(named), candidates, whole, fits.failures, cv)
 
     def without_unfit(self, numbers: Sequence[int] | np.ndarray, work: Work) -> "Standings":
         """These standings, unless some of those candidates cannot be fitted to all rows, and so leave the ranking."""
@@ -98,6 +101,11 @@ class Standings:
         """A stated one saves a fit to all rows."""
         stated = [candidate.stated_k for candidate in self.candidates]
         return np.array([self.whole.k(number) if own is None else own for number, own in enumerate(stated)], float)
+
+    @property
+    def complexity(self) -> np.ndarray:
+        """What "simpler" goes by: k, or on a path the order of the steps."""
+        return self.k if self.contest.path is None else np.arange(len(self.names))
 
     @cached_property
     def loglik(self) -> np.ndarray:
@@ -161,7 +169,7 @@ class Standings:
         is_worse = ~(np.diff(losses) <= ROUNDING * np.abs(losses[1:]))  # than the one before
         if is_worse.all():
             return order
-        return order[np.lexsort((order, self.k[order], np.append(0, is_worse.cumsum())))]
+        return order[np.lexsort((order, self.complexity[order], np.append(0, is_worse.cumsum())))]
 
     def spread(self, best: int) -> Spread:
         return self.scores.spread(self.contest.metric, best, self.contest.se)
@@ -173,15 +181,17 @@ class Standings:
         )
 
 
-def _with_shortlists(contest: Contest, sample: Sample) -> tuple[dict[str, Candidate], Searches]:
-    """The table's rows, where each search gives way to its best few."""
-    if not any(candidate.is_search for candidate in contest.candidates.values()):
+def _rows(contest: Contest, sample: Sample) -> tuple[dict[str, Candidate], Searches]:
+    """Of a table without folds, where a search gives way to its best few, and a path beside others to its best."""
+    if contest.path is not None:
+        return contest.path.steps(sample), ()
+    if not any(candidate.is_search or candidate.has_steps for candidate in contest.candidates.values()):
         return dict(contest.candidates), ()
     named: dict[str, Candidate] = {}
     searches, criteria = [], criteria_for(contest.candidates.values(), sample, contest.is_quasi)
     for name, candidate in contest.candidates.items():
         if not candidate.is_search:
-            named[name] = candidate
+            named[name] = candidate.best_step(sample, contest.by, criteria) if candidate.has_steps else candidate
             continue
         shortlist, first = candidate.shortlist(sample, contest.by, criteria), len(named)
         prefix = f"{name}: " if len(contest.candidates) > 1 else ""

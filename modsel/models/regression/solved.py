@@ -112,6 +112,16 @@ def on_table_scale(evidence: Evidence, member: Member) -> Evidence:
     return evidence
 
 
+def explained(evidence: Evidence, member: Member, deviance: float, rank: float) -> Evidence:
+    """With the R² of least squares, from the deviance for each unit of weight."""
+
+    def variance() -> float:
+        return np.average((member.y - np.average(member.y, weights=member.weights)) ** 2, weights=member.weights)
+
+    n, r2 = member.sample.n, 1 - deviance / member.sample.memo(("variance", member.response.factor), variance)
+    return replace(evidence, r2=r2, adj_r2=1 - (1 - r2) * (n - 1) / (n - rank) if n > rank else np.nan)
+
+
 def _without_loglik(evidence: Evidence, why: str) -> Evidence:
     return replace(evidence, loglik=np.nan, problems=[*evidence.problems, Note(why)])
 
@@ -128,14 +138,10 @@ class LeastSquares(Solved):
         self.deviance = max(self.residual @ self.residual, self.least_deviance)
 
     def own_evidence(self) -> Evidence:
-        member, shares, n, rank = self.member, self.pool.weights, self.member.sample.n, self.rank
-        loglik = gaussian_loglik(self.deviance * self.total_weight, member.likelihood_weights)
-        key = "variance", member.response.factor
-        r2 = 1 - self.deviance / member.sample.memo(key, lambda: shares @ (member.y - shares @ member.y) ** 2)
-        if n <= rank:
-            return Evidence(self.k, loglik, r2, problems=self.problems())
-        exactly = [Note("fits exactly")] if self.deviance == self.least_deviance else []
-        return Evidence(self.k, loglik, r2, 1 - (1 - r2) * (n - 1) / (n - rank), [*self.problems(), *exactly])
+        loglik = gaussian_loglik(self.deviance * self.total_weight, self.member.likelihood_weights)
+        is_exact = self.deviance == self.least_deviance and self.rank < self.member.sample.n
+        found = Evidence(self.k, loglik, problems=[*self.problems(), *([Note("fits exactly")] if is_exact else [])])
+        return explained(found, self.member, self.deviance, self.rank)
 
     def residuals_of_lone_rows(self, rows: np.ndarray) -> np.ndarray:
         """Leave-one-out residuals of rows whose level has no other row; NaN for any other row.

@@ -31,7 +31,7 @@ class Search(Candidate):
     method: str
     top: int | None
 
-    is_search = True
+    chooses = is_search = True
 
     def _every(self, limit: int, what: str) -> np.ndarray:
         terms = len(self.setting.formula.terms)

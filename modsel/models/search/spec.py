@@ -11,9 +11,9 @@ from modsel.errors import ModselError, one_of, suggestion, whole_number
 from modsel.formula.syntax import Formula, term_name
 from modsel.models.base import Candidate, Setting
 from modsel.models.criteria import criterion_for
-from modsel.models.formulas import FormulaSpec
+from modsel.models.formulas import FormulaSpec, as_formula
 from modsel.models.search.candidate import Search
-from modsel.models.spec import Spec, scope_of
+from modsel.models.spec import Spec
 from modsel.scoring.criteria import CRITERIA
 
 
@@ -99,7 +99,7 @@ def subsets(
 
     `keep` names terms that are always in. `method="stepwise"` adds and drops one term at a time, for wide problems.
     """
-    base = formula if isinstance(formula, FormulaSpec) else FormulaSpec(formula, scope_of(formula), None)  # type: ignore[arg-type]
+    base = as_formula(formula)
     one_of("criterion", criterion, CRITERIA)
     one_of("method", method, ("exhaustive", "stepwise"))
     whole_number("top", 1 if top is None else top, 1)

@@ -1,0 +1,127 @@
+"""Minimise a Loss plus the elastic net's penalty, at one penalty after another.
+
+This is Newton's method, in which each quadratic is minimised exactly, with its absolute values (`tableau.py`). Keeping
+an old Hessian changes the steps but not their end, so a problem gets a new one only when it is slow. Each penalty's
+first step needs no rows: it continues the last penalty's move, both in the variables and in their slopes.
+
+The Hessian covers only a working set: the active variables and those nearest to entering. Slopes cover them all, and a
+variable outside that should enter calls for a new set.
+"""
+
+import numpy as np
+
+from modsel.algebra.penalties.losses import Loss
+from modsel.algebra.penalties.tableau import BARRED, Tableau
+
+TOLERANCE = 1e-7  # of the standardised coefficients, in the linear predictor's unit
+LEFT_OUT = 1e-9  # how far a slope may pass its bound, as a share of the largest
+
+_MOST_STEPS = 100
+_LONG = 0.25  # a step that is checked against the objective
+_SPARE = 32  # variables in a working set
+
+
+class Descent:
+    """Arrays have the problems on their first axis. It starts at the fit of the free variables alone."""
+
+    def __init__(self, loss: Loss, l1_ratio: float) -> None:
+        self.loss, self.l1_ratio, self.every = loss, l1_ratio, np.arange(loss.count)
+        self.is_penalised = loss.thresholds == 1
+        self.variables = np.zeros((loss.count, loss.size))
+        self.slopes = loss.slopes(self.variables, self.every)  # of the loss alone
+        self.places, self.tableau = np.zeros((loss.count, 0), np.intp), Tableau(loss.count, 0)
+        self.is_stale = np.ones(loss.count, bool)
+        self.tolerances = np.zeros((loss.count, 1))
+        self.thresholds = np.where(self.is_penalised, BARRED, loss.thresholds)
+        self.moves = self.turns = np.zeros_like(self.variables)  # of the variables and slopes, at the last penalty
+        if loss.rows.offset is not None and not loss.rows.family.is_least_squares:
+            self.settle(np.ones((loss.count, 1)), np.ones(loss.count, bool))
+            self.slopes = loss.slopes(self.variables, self.every)
+            self.moves = self.turns = np.zeros_like(self.variables)
+        self.steepest = np.abs(self.slopes * self.is_penalised).max(axis=1, keepdims=True)
+        self.tolerances, self.is_stale[:] = LEFT_OUT * self.steepest, True
+        self.thresholds = np.where(self.is_penalised & (l1_ratio == 0), 0, loss.thresholds)
+
+    def settle(self, penalties: np.ndarray, is_live: np.ndarray, onward: np.ndarray | float = 0.0) -> np.ndarray:
+        """Whether each converged. `onward` is the share of the last move that is likely to come again."""
+        absolute = penalties * (self.l1_ratio or 1)  # under ridge, only barred variables have thresholds
+        squared = self.is_penalised * penalties * (1 - self.l1_ratio) / self.loss.units
+        before, slopes_before, is_open = self.variables.copy(), self.slopes.copy(), is_live.copy()
+        guess = before + onward * self.moves * (before != 0)
+        self.slopes += onward * self.turns
+        lengths, converged = np.full(len(guess), np.nan), np.zeros(len(guess), bool)
+        for number in range(_MOST_STEPS):
+            if not len(which := np.flatnonzero(is_open)):
+                break
+            if number:
+                guess = self.variables
+                self.slopes[which] = self.loss.slopes(guess[which], which)
+            self._cover(is_open, absolute, squared)
+            found = self._step(guess, is_open, absolute, squared)
+            last, lengths = lengths, np.linalg.norm(found - self.variables, axis=1) / self.loss.units[:, 0]
+            rates = lengths / last
+            if len(risky := np.flatnonzero(is_open & (~(lengths < _LONG) | (rates > 1)))):
+                found[risky] = self._shortened(found[risky], risky, absolute[risky], squared[risky])
+            self.variables = found
+            # Steps shrink geometrically, so what is left is about the next step.
+            left = lengths * np.fmin(1, 2 * rates if number > 1 else 1)
+            converged |= is_open & (left < TOLERANCE * (1 + np.linalg.norm(found, axis=1) / self.loss.units[:, 0]))
+            converged &= number > 0
+            is_open &= ~converged
+            self.is_stale |= is_open & (rates > min(0.05 + self.places.shape[1] / 1500, 0.3))
+        self.moves, self.turns = self.variables - before, self.slopes - slopes_before
+        return converged
+
+    def _cover(self, is_open: np.ndarray, absolute: np.ndarray, squared: np.ndarray) -> None:
+        """Renew the working sets and Hessians that need it."""
+        loss, (count, width) = self.loss, self.places.shape
+        if width == loss.size and not self.is_stale.any():
+            return
+        is_in = (self.variables != 0) | (self.thresholds == 0)
+        excess = np.abs(self.slopes) - absolute * self.thresholds
+        is_needed = is_in | ((excess > self.tolerances) & is_open[:, None])
+        needed = is_needed.sum(axis=1)
+        self.is_stale |= needed > is_needed[self.every[:, None], self.places].sum(axis=1)
+        if not (self.is_stale & is_open).any():
+            return
+        if (wanted := min(needed.max() * 5 // 4 + _SPARE // 2, loss.size)) > width:
+            width = min(wanted * 4 // 3 + _SPARE // 2, loss.size)
+            self.places, self.tableau = np.tile(np.arange(width), (count, 1)), Tableau(count, width)
+            self.is_stale[:] = True
+        which = np.flatnonzero(self.is_stale & is_open)
+        if width < loss.size:
+            self.places[which] = np.argpartition(np.where(is_in, -np.inf, -excess)[which], width)[:, :width]
+        at = which[:, None], self.places[which]
+        hessians = loss.hessians(self.variables[which], which, self.places[which])
+        hessians[:, np.arange(width), np.arange(width)] += squared[at]
+        self.tableau.reset(which, hessians, self.thresholds[at], self.variables[at])
+        self.is_stale[which] = False
+
+    def _step(self, guess: np.ndarray, is_open: np.ndarray, absolute: np.ndarray, squared: np.ndarray) -> np.ndarray:
+        """The minimum of the quadratic about a guess. The slopes become those that it implies there."""
+        tableau, at, is_open = self.tableau, (self.every[:, None], self.places), is_open[:, None]
+        values = self.variables[at] * is_open
+        ends = tableau.ends(guess[at], (self.slopes - squared * guess)[at], absolute) * is_open
+        for _ in tableau.follow(values, ends, absolute, absolute, self.tolerances):
+            pass
+        found = self.variables.copy()
+        found[at] = np.where(is_open, ends * tableau.is_active, found[at])
+        implied = np.where(tableau.is_active, absolute * tableau.signs + squared[at] * ends, ends * tableau.scales)
+        self.slopes[at] = np.where(is_open, implied, self.slopes[at])
+        return found
+
+    def _shortened(self, found: np.ndarray, which: np.ndarray, absolute: np.ndarray, squared: np.ndarray) -> np.ndarray:
+        """Halve each step until the objective does not rise."""
+
+        def objective(variables: np.ndarray) -> np.ndarray:
+            sizes = absolute * (self.thresholds[which] == 1) * np.abs(variables) + squared * variables**2 / 2
+            return self.loss.deviances(variables, which) / 2 + sizes.sum(axis=1)
+
+        start = self.variables[which]
+        found, enough = np.where(np.isfinite(found), found, start), objective(start)
+        for _ in range(40):
+            if not (is_worse := ~(objective(found) <= enough + 1e-13 * np.abs(enough))).any():
+                break
+            found[is_worse] = (found + start)[is_worse] / 2
+            self.is_stale[which[is_worse]] = True
+        return found

@@ -1,0 +1,103 @@
+"""Minimise b'Hb / 2 - c'b + lambda sum(t |b|) exactly, for a stack of problems.
+
+A variable's threshold t is 1, or 0 if it is free. With r = c - Hb, the minimum has an active set A, on which
+r = lambda t sign(b); elsewhere b = 0 and |r| <= lambda t. Call b on A, and r elsewhere, the values. While A holds, they
+are linear in c and lambda, through H swept on A:
+
+    T = [ -H_AA^-1        H_AA^-1 H_AI
+          H_IA H_AA^-1    H_II - H_IA H_AA^-1 H_AI ].
+
+So from a solved problem, the values head straight for their end in another, until one meets its bound. That variable
+then enters or leaves, which moves the end along its column u of T, and changes T by rank one: with s = 1 to enter and
+-1 to leave, and u_j lowered by s, T falls by uu' / T_jj, and T_jj by 2s more. These changes are kept as factors, and
+multiplied out only now and then, so a step costs far less than a pass over T.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+BARRED = 1e30  # the threshold of a variable that must stay at zero
+
+_RIDGE = 1e-11  # lets a variable that the active ones explain trade places with one of them
+_MOST_FACTORS = 24
+
+
+class Tableau:
+    """Arrays have the problems on their first axis. Within it, each H is scaled to a largest entry of 1."""
+
+    def __init__(self, count: int, width: int) -> None:
+        self.base, self.scales = np.zeros((count, width, width)), np.ones((count, 1))
+        self.thresholds, self.signs = np.full((count, width), BARRED), np.zeros((count, width))
+        self.is_active = np.zeros((count, width), bool)
+        self._factors = np.zeros((count, min(width // 4 + 1, _MOST_FACTORS), width))
+        self._divisors, self._used = np.ones(self._factors.shape[:2]), 0
+
+    def reset(self, which: np.ndarray, hessians: np.ndarray, thresholds: np.ndarray, coefficients: np.ndarray) -> None:
+        """Give some problems a new H. The active variables are those that are free, or not zero."""
+        identity, is_active = np.eye(hessians.shape[1]), (thresholds == 0) | (coefficients != 0)
+        scales = np.maximum(hessians.diagonal(axis1=1, axis2=2).max(axis=1, keepdims=True), 1e-100)
+        swept = np.nan_to_num(hessians / scales[..., None]) + _RIDGE * identity
+        if is_active.any():
+            rows, columns = is_active[:, :, None], is_active[:, None]
+            links = np.where(columns, -identity, swept * rows)
+            solved = np.linalg.solve(np.where(rows & columns, swept, identity), links)
+            swept = swept * ~(rows | columns) - links.swapaxes(1, 2) @ solved
+        self.base[which], self.scales[which], self._factors[which] = swept, scales, 0
+        self.thresholds[which], self.is_active[which] = thresholds, is_active
+        self.signs[which] = np.sign(coefficients) * (thresholds > 0)
+
+    def ends(self, coefficients: np.ndarray, slopes: np.ndarray, penalties: np.ndarray) -> np.ndarray:
+        """The values if A held, given r at some coefficients. `penalties` is shaped (problems, 1)."""
+        excess = ((slopes - penalties * self.thresholds * self.signs) * self.is_active / self.scales)[..., None]
+        factors, divisors = self._factors[:, : self._used], self._divisors[:, : self._used, None]
+        moves = self.base @ excess - factors.swapaxes(1, 2) @ (factors @ excess / divisors)
+        return np.where(self.is_active, coefficients, slopes / self.scales) - moves[..., 0]
+
+    def follow(
+        self, values: np.ndarray, ends: np.ndarray, first: np.ndarray, last: np.ndarray, tolerances: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """From the `values` at one penalty to their `ends` at another, which are corrected in place.
+
+        It gives the penalties and the values at each turn, before A changes. Values past a bound by less than the
+        tolerance are left, so that of two equal columns only one enters.
+        """
+        every, penalties, last = np.arange(len(values)), first / self.scales, last / self.scales
+        bounds, tolerances = self.thresholds * ~self.is_active, tolerances / self.scales
+        for _ in range(20 * values.shape[1] + 100):
+            sides = np.where(self.is_active, -self.signs, np.sign(ends))
+            excess, room = sides * ends - last * bounds, np.maximum(penalties * bounds - sides * values, 0)
+            shares = np.where(excess > tolerances, room / (room + excess), 1)
+            turning = shares.argmin(axis=1)
+            share = shares[every, turning][:, None]
+            values, penalties = values + share * (ends - values), penalties + share * (last - penalties)
+            yield penalties * self.scales, values
+            if not len(which := np.flatnonzero(share < 1)):
+                return
+
+            at = which, turning[which]
+            is_entering, column = ~self.is_active[at], self._columns(turning)[which]
+            pivots, bound = column[np.arange(len(which)), at[1]], np.where(is_entering, 1, -1) * sides[at]
+            move = (ends[at] - is_entering * bound * last[which, 0]) / pivots
+            ends[which] -= column * move[:, None]
+            ends[at] = np.where(is_entering, move, bound * last[which, 0] - move)
+            values[at] = ~is_entering * bound * penalties[which, 0]
+            self.is_active[at], self.signs[at], bounds[at] = is_entering, is_entering * bound, ~is_entering
+            self._sweep(at, column, pivots, 2.0 * is_entering - 1)
+
+    def _columns(self, places: np.ndarray) -> np.ndarray:
+        every, used = np.arange(len(places)), self._used
+        multiples = self._factors[every, :used, places] / self._divisors[:, :used]
+        return self.base[every, places] - (multiples[:, None] @ self._factors[:, :used])[:, 0]
+
+    def _sweep(
+        self, at: tuple[np.ndarray, np.ndarray], column: np.ndarray, pivots: np.ndarray, ways: np.ndarray
+    ) -> None:
+        which, places = at
+        self._factors[which, self._used], self._divisors[which, self._used] = column, pivots
+        self._factors[which, self._used, places] -= ways
+        self.base[which, places, places] -= 2 * ways
+        self._used += 1
+        if self._used == self._factors.shape[1]:
+            self.base -= self._factors.swapaxes(1, 2) @ (self._factors / self._divisors[..., None])
+            self._factors[:], self._used = 0, 0

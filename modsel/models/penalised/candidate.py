@@ -1,0 +1,183 @@
+"""Penalised regressions: at one penalty, as a whole path of them, and tuned by cross-validation within their rows."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from modsel.algebra.penalties.paths import Paths
+from modsel.errors import FitError, ModselError
+from modsel.formula.design import Design
+from modsel.formula.syntax import Term
+from modsel.models.base import Candidate, Engines, Fitted
+from modsel.models.families.classes import Multinomial
+from modsel.models.families.single import SingleFamily
+from modsel.models.findings import Detail, Evidence
+from modsel.models.likelihood import OfFamily
+from modsel.models.penalised.engine import PathEngine, engines
+from modsel.models.penalised.evidence import evidence_of
+from modsel.models.penalised.fitted import FittedPenalised, Path, coefficients
+from modsel.models.penalised.inputs import Inputs
+from modsel.models.penalised.tuning import INNER_FOLDS, tuned
+from modsel.notes import Note
+from modsel.sample.rows import Sample
+from modsel.scoring.criteria import CRITERIA, IN_SAMPLE, Criteria
+
+MOST_COEFFICIENTS = 20_000  # columns × classes
+
+
+def method_name(l1_ratio: float) -> str:
+    return "lasso" if l1_ratio == 1 else f"elastic net ({l1_ratio:g})" if l1_ratio else "ridge"
+
+
+@dataclass(frozen=True, eq=False)
+class Penalised(OfFamily):
+    """One step of a path. All of a path's steps are solved together."""
+
+    l1_ratio: float
+    penalties: tuple[float, ...] | None  # falling; None for glmnet's grid on the rows
+    step: int = 0
+
+    shrinks = True
+    problems_in_a_fit: ClassVar[int] = 1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        family = self.setting.family
+        is_plain = isinstance(family, SingleFamily) and not family.extra_names and family.is_concave
+        if not (isinstance(family, Multinomial) or (is_plain and not family.must_keep_sign)):
+            raise ModselError(
+                f"A penalty cannot be put on the {family} family. Use gaussian, binomial, poisson or multinomial; "
+                "quasipoisson or quasibinomial; or gamma with the log link."
+            )
+
+    @property
+    def engines(self) -> Engines:
+        return engines
+
+    @property
+    def key(self) -> Hashable:
+        """The same for the steps of one path."""
+        return self.setting.formula, self.setting.family, self.l1_ratio, self.penalties, self.problems_in_a_fit
+
+    def check(self, sample: Sample) -> None:
+        super().check(sample)
+        design = Design.of(self.setting.formula, sample)
+        if not sum(design.widths):
+            raise ModselError("It has no columns to penalise. Give it some terms, or write the formula alone.")
+        if (count := design.width * int(np.prod(self.shape))) > MOST_COEFFICIENTS:
+            raise ModselError(
+                f"It has {count:,} coefficients, and the limit under a penalty is {MOST_COEFFICIENTS:,}. Use fewer "
+                "terms, levels or classes."
+            )
+
+    def solve(self, inputs: Inputs, shares: np.ndarray, allowed: np.ndarray, detail: Detail) -> Paths:
+        """For several problems, each of which takes a share of every row, and is allowed some columns."""
+        with_freedom = detail is Detail.INFERENCE or (detail > Detail.MEANS and self.setting.family.is_least_squares)
+        penalties = None if self.penalties is None else np.array(self.penalties)
+        return inputs.solve(shares, allowed, self.l1_ratio, penalties, with_freedom)
+
+    def path(self, sample: Sample, detail: Detail = Detail.INFERENCE) -> Path:
+        def solved() -> Path:
+            inputs = Inputs.of(self.setting, sample)
+            found = self.solve(inputs, np.ones((1, len(sample))), np.ones((1, len(inputs.shifts)), bool), detail)
+            return Path.of(inputs, found, 0, np.arange(len(sample)), detail)
+
+        return sample.memos.get((self.key, Detail.INFERENCE)) or sample.memo((self.key, detail), solved)
+
+    def evidence(self, inputs: Inputs, path: Path, eta: np.ndarray) -> Evidence:
+        return evidence_of(inputs, path, self.step, eta)
+
+    @np.errstate(all="ignore")
+    def fit(self, sample: Sample, detail: Detail) -> Fitted:
+        path = self.path(sample, detail)
+        fit = FittedPenalised.of(self.setting, path, self.step)
+        if detail < Detail.INFERENCE:
+            return fit
+        inputs = Inputs.of(self.setting, sample)
+        evidence = evidence_of(inputs, path, self.step, inputs.rows.eta(path.coefficients[[self.step]])[0])
+        return replace(fit, known_coefficients=coefficients(self.setting, path, self.step, sample), evidence=evidence)
+
+    def terms(self, sample: Sample) -> list[Term]:
+        path, terms = self.path(sample), self.setting.formula.terms
+        owners = np.arange(len(terms)).repeat(path.design.widths)
+        return [terms[number] for number in np.unique(owners[path.coefficients[self.step, :, 1:].any(axis=0)])]
+
+    @property
+    def manner(self) -> str:
+        return f"{super().manner}, {method_name(self.l1_ratio)} {self._at}"
+
+    @property
+    def _at(self) -> str:
+        assert self.penalties is not None
+        return f"at a penalty of {self.penalties[self.step]:.4g}"
+
+    def learned(self, sample: Sample) -> list[str]:
+        return [*super().learned(sample), "the scales of penalised columns"]
+
+    def method_of_fitting(self) -> list[str]:
+        return ["Penalties were defined as in glmnet, on standardised columns and with the intercept free."]
+
+
+@dataclass(frozen=True, eq=False)
+class WholePath(Penalised):
+    """It gives way to its steps, once the rows are known."""
+
+    has_steps = True
+
+    @property
+    def _at(self) -> str:
+        return "along a path of penalties"
+
+    def check_criterion(self, by: str) -> None:
+        if by not in CRITERIA:
+            raise ModselError(
+                f"A path of penalties cannot be ranked by {by!r}. Use 'aicc', 'bic', or a metric with cv=."
+            )
+
+    def steps(self, sample: Sample) -> dict[str, Candidate]:
+        path = self.path(sample)
+        penalties = tuple(path.penalties.tolist())
+        steps = [Penalised(self.setting, self.l1_ratio, penalties, step) for step in range(len(penalties))]
+        sample.memo((steps[0].key, Detail.INFERENCE), lambda: path)
+        digits = next(n for n in range(3, 18) if len({f"{one:.{n}g}" for one in penalties}) == len(penalties))
+        return {f"{method_name(self.l1_ratio)}, penalty {penalties[one.step]:.{digits}g}": one for one in steps}
+
+    def best_step(self, sample: Sample, by: str, criteria: Criteria) -> Candidate:
+        steps = list(self.steps(sample).values())
+        engine = PathEngine(dict(enumerate(steps)), sample)
+        found = [engine.evidence(member) for member in range(len(steps))]
+        losses = criteria(by, np.array([one.loglik for one in found]), np.array([one.k for one in found]))
+        if np.isnan(losses).all():
+            raise FitError(
+                f"No penalty has a finite {IN_SAMPLE[by]}, as when columns are as many as rows. Tune it with cv=."
+            )
+        return steps[int(np.nanargmin(losses))]
+
+
+@dataclass(frozen=True, eq=False)
+class Tuned(Penalised):
+    """Its path has only the step that was best in folds of its own rows."""
+
+    has_likelihood, chooses, problems_in_a_fit = False, True, INNER_FOLDS + 1
+
+    @property
+    def _at(self) -> str:
+        return "with its penalty tuned"
+
+    def solve(self, inputs: Inputs, shares: np.ndarray, allowed: np.ndarray, detail: Detail) -> Paths:
+        return tuned(inputs, shares, allowed, self.l1_ratio, super().solve(inputs, shares, allowed, detail))
+
+    def evidence(self, inputs: Inputs, path: Path, eta: np.ndarray) -> Evidence:
+        """The likelihood of a winner says nothing of the search that found it."""
+        own = super().evidence(inputs, path, eta)
+        note = Note(f"tuned again in each fold; on all rows, the penalty is {path.penalties[0]:.3g}")
+        return Evidence(own.k, problems=[note, *path.problems_at(0)], further=own.further)
+
+    def learned(self, sample: Sample) -> list[str]:
+        return [*super().learned(sample), "the penalty"]
+
+    def method_of_fitting(self) -> list[str]:
+        how = f"A tuned penalty had the least deviance on up to {INNER_FOLDS} inner folds of the rows being fitted."
+        return [*super().method_of_fitting(), how]

@@ -1,0 +1,178 @@
+"""The engine of penalised regressions: a path's steps are its members, and many folds are solved at once.
+
+Unlike least squares, a penalty depends on the columns and not just on their span. A fold that lacks a level has only
+some of the whole design's columns, and shares the work with the rest barred. One that learns its terms is solved alone.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from modsel.algebra.membership import BATCH, Membership, chunks
+from modsel.distributions.base import Distribution, count_undefined
+from modsel.errors import ModselError
+from modsel.formula.design import Design
+from modsel.models.engine import Engine, FoldFits
+from modsel.models.families.weights import precisions_of
+from modsel.models.findings import Detail, Evidence
+from modsel.models.penalised.evidence import k_of
+from modsel.models.penalised.fitted import Path, distribution
+from modsel.models.penalised.inputs import Inputs
+from modsel.models.regression.folds import precisions_by_cell
+from modsel.models.regression.scatter import Scatter
+from modsel.notes import Note
+from modsel.sample.rows import Sample
+
+
+def engines(candidates: Mapping[int, Any], sample: Sample, failures: dict[int, str]) -> Iterator["PathEngine"]:
+    by_path: dict[Hashable, dict[int, Any]] = defaultdict(dict)
+    for number, candidate in candidates.items():
+        by_path[candidate.key][number] = candidate
+    for some in by_path.values():
+        try:
+            engine = PathEngine(some, sample)
+        except ModselError as error:
+            failures |= dict.fromkeys(some, str(error))
+        else:
+            yield engine
+
+
+class PathEngine(Engine):
+    def __init__(self, candidates: Mapping[int, Any], sample: Sample) -> None:
+        self.numbers, self.candidates = list(candidates), list(candidates.values())
+        self.inputs, self.path = Inputs.of(self.candidates[0].setting, sample), self.candidates[0].path(sample)
+        self.steps = np.array([candidate.step for candidate in self.candidates])
+
+    def _etas(self, members: np.ndarray) -> np.ndarray:
+        return self.inputs.rows.eta(self.path.coefficients[self.steps[members]])
+
+    @cached_property
+    def _evidence(self) -> list[Evidence]:
+        found = []
+        for some in chunks(len(self.steps), len(self.inputs.sample) * self.inputs.rows.classes, BATCH):
+            pairs = zip(self.candidates[some], self._etas(np.arange(len(self.steps))[some]), strict=True)
+            found += [candidate.evidence(self.inputs, self.path, eta) for candidate, eta in pairs]
+        return found
+
+    def k(self, member: int) -> float:
+        return k_of(self.inputs, self.path, self.steps[member])
+
+    def evidence(self, member: int) -> Evidence:
+        return self._evidence[member]
+
+    def in_sample(self, members: np.ndarray, detail: Detail) -> Iterator[Distribution]:
+        setting, path = self.inputs.setting, self.path
+        precisions = precisions_of(setting.response, setting.family.kind, self.inputs.sample)
+        for step, eta in zip(self.steps[members], self._etas(members), strict=True):
+            scatter = (
+                path.scatter.by_cell(step) if detail > Detail.MEANS else Scatter(path.scatter.by_cell(step).moments)
+            )
+            yield distribution(setting, eta, scatter, precisions, path.of_mean[step])
+
+    def cross(self, membership: Membership, detail: Detail) -> FoldFits:
+        return FoldPaths(self, membership, detail)
+
+
+class FoldPaths(FoldFits):
+    def __init__(self, engine: PathEngine, membership: Membership, detail: Detail) -> None:
+        self.inputs, self.steps, self.membership, self.detail = engine.inputs, engine.steps, membership, detail
+        self.candidate, self.design = engine.candidates[0], engine.inputs.member.design
+        self.paths: dict[int, Path] = {}  # by fold
+        if self.design.learned:
+            for fold in range(membership.count):
+                with suppress(ModselError):  # the refit will say why
+                    self._solve_alone(fold)
+        else:
+            width = self.candidate.problems_in_a_fit * max(membership.n, self._values_in_a_path)
+            for folds in chunks(membership.count, width, 4 * BATCH):
+                with suppress(ModselError):
+                    self._solve_together(folds)
+        self.sound = np.tile([fold in self.paths for fold in range(membership.count)], (len(self.steps), 1))
+
+    @property
+    def _values_in_a_path(self) -> int:
+        size = self.inputs.rows.classes * self.inputs.rows.x.shape[1]
+        return size * max(100, min(size, 2 * self.membership.n))
+
+    def _solve_alone(self, fold: int) -> None:
+        sample = self.inputs.sample
+        path = self.candidate.path(sample.take(self.membership.train(fold)), self.detail)
+        if not count_undefined(path.etas(self.steps, sample.take(self.membership.test(fold))).ravel()):
+            self.paths[fold] = path
+
+    def _solve_together(self, folds: slice) -> None:
+        training, inputs = self.membership.training(folds), self.inputs
+        designs = [self._design_of(np.flatnonzero(rows)) for rows in training]
+        allowed = np.ones((len(training), inputs.rows.x.shape[1]), bool)
+        for own, design in zip(allowed, designs, strict=True):
+            if design is not self.design:
+                parts, first = set(design.parts), int(design.formula.intercept)
+                own[1:] = [part in parts for part in self.design.parts[first:]]
+        found = self.candidate.solve(inputs, training.astype(float), allowed, self.detail)
+        for number, (rows, design, kept) in enumerate(zip(training, designs, allowed, strict=True)):
+            path = Path.of(inputs, found, number, np.flatnonzero(rows), self.detail)
+            if design is not self.design:
+                path = replace(path, design=design, shifts=path.shifts[kept], coefficients=path.coefficients[..., kept])
+            self.paths[folds.start + number] = path
+
+    def _design_of(self, rows: np.ndarray) -> Design:
+        sample = self.inputs.sample
+        return (
+            Design(self.design.formula, sample.take(rows)) if self.design.levels_outside(rows, sample) else self.design
+        )
+
+    def held_out(self, members: np.ndarray, membership: Membership, repeats: slice) -> Iterator[Distribution]:
+        inputs, steps, ids = self.inputs, self.steps[members], membership.ids.ravel()
+        etas = np.zeros((len(members), inputs.rows.classes, ids.size))
+        for fold in np.flatnonzero(membership.cells.sizes * self.sound[0]).tolist():
+            path, cells, rows = self.paths[fold], membership.cells.of(fold), membership.test(fold)
+            is_shared = path.design is self.design
+            etas[..., cells] = (
+                inputs.rows.eta(path.coefficients[steps], rows)
+                if is_shared
+                else path.etas(steps, inputs.sample.take(rows))
+            )
+        precisions = precisions_by_cell(inputs.member, membership) if self.detail > Detail.MEANS else None
+        scatter, of_mean = self._by_fold
+        for step, eta in zip(steps, etas, strict=True):
+            own = scatter.by_cell(step).by_cell(ids)
+            yield distribution(inputs.setting, eta, own, precisions, None if precisions is None else of_mean[step, ids])
+
+    @cached_property
+    def _by_fold(self) -> tuple[Scatter, np.ndarray]:
+        """Shaped (steps, folds)."""
+        first = next(iter(self.paths.values()))
+        paths = [self.paths.get(fold, first) for fold in range(self.membership.count)]
+
+        def joined(values: Sequence[Any]) -> Any:
+            return np.column_stack(values) if np.ndim(values[0]) else values[0]
+
+        moments = [joined(own) for own in zip(*(path.scatter.moments for path in paths), strict=True)]
+        dispersion, freedom = zip(*((path.scatter.dispersion, path.scatter.freedom) for path in paths), strict=True)
+        return Scatter(moments, (), joined(dispersion), joined(freedom)), joined([path.of_mean for path in paths])
+
+    @cached_property
+    def _unseen(self) -> list[dict[str, np.ndarray]]:
+        found = []
+        for fold, path in self.paths.items():
+            if path.design is not self.design:
+                rows = self.membership.test(fold)
+                found.append(
+                    {name: rows[own] for name, own in path.design.unseen(self.inputs.sample.take(rows)).items()}
+                )
+        return found
+
+    def unseen(self, member: int) -> Iterator[dict[str, np.ndarray]]:
+        return iter(self._unseen)
+
+    @cached_property
+    def _troubled(self) -> list[Path]:
+        return [path for path in self.paths.values() if path.problems or not path.converged.all()]
+
+    def problems(self, member: int) -> Iterator[Sequence[Note]]:
+        return (path.problems_at(self.steps[member]) for path in self._troubled)

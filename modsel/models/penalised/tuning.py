@@ -1,0 +1,60 @@
+"""Choose a penalty by cross-validation within each of several sets of training rows."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from modsel.algebra.penalties import paths
+from modsel.errors import FitError, ModselError
+from modsel.folds.base import Folds
+from modsel.folds.random import KFold
+from modsel.models.base import Setting
+from modsel.models.penalised.inputs import Inputs
+from modsel.sample.rows import Sample
+
+INNER_FOLDS = 10
+
+
+def _inner_folds(setting: Setting, sample: Sample) -> Folds:
+    """As many as the rows allow, with the groups, time or space of the call."""
+    classes = None if setting.response.classes is None else setting.response.y(sample).astype(np.int8)
+    for count in range(INNER_FOLDS, 0, -1):
+        with suppress(ModselError):
+            scheme = KFold(count) if setting.structure is None else setting.structure.resized(count)
+            assert scheme is not None
+            return scheme.folds(sample, setting.seed, classes)
+    raise FitError("its training rows are too few to divide again, to tune the penalty. Give it one, as penalties=")
+
+
+def _inner_shares(inputs: Inputs, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The share of each row that each inner fold trains on, and that it holds out."""
+    rows = np.flatnonzero(shares)
+    sample = inputs.sample.take(rows)
+    folds = _inner_folds(inputs.setting, sample)
+    membership, pieces = folds.membership.first_pass(), folds.pieces
+    places, parts = rows, None
+    if pieces is not None:
+        assert sample.counts is not None
+        places, parts = rows[pieces.index], pieces.counts / sample.counts[pieces.index]
+
+    def spread(members: np.ndarray) -> np.ndarray:
+        return np.bincount(places[members], None if parts is None else parts[members], len(shares))
+
+    numbers = range(membership.count)
+    training = [spread(np.flatnonzero(own)) for own in membership.training(slice(0, membership.count))]
+    return np.array(training, float), np.array([spread(membership.test(number)) for number in numbers], float)
+
+
+def tuned(inputs: Inputs, shares: np.ndarray, allowed: np.ndarray, l1_ratio: float, whole: paths.Paths) -> paths.Paths:
+    """Each of the `whole` paths, cut down to its step with the least held-out deviance."""
+    training, held_out = zip(*(_inner_shares(inputs, own) for own in shares), strict=True)
+    owners = np.arange(len(shares)).repeat([len(own) for own in training])
+    loss = inputs.loss(np.vstack(training), allowed[owners], l1_ratio)
+    inner = paths.solve(loss, l1_ratio, whole.penalties[owners], False, with_freedom=False)
+    deviances = loss.summed_deviances(inner.coefficients, np.vstack(held_out) * inputs.weights)
+    totals = np.add.reduceat(deviances, np.searchsorted(owners, np.arange(len(shares))))
+    at = (
+        np.arange(len(shares))[:, None],
+        np.where(np.isnan(totals + whole.penalties), np.inf, totals).argmin(1)[:, None],
+    )
+    return paths.Paths(whole.penalties[at], whole.coefficients[at], whole.converged[at], whole.freedom[at])
