@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property, reduce
@@ -16,6 +16,7 @@ from patsy.redundancy import pick_contrasts_for_term
 from modsel.errors import ModselError
 from modsel.formula.factor import Factor
 from modsel.formula.indicators import Indicators
+from modsel.formula.smooths import MOST_WIGGLES, Tensor
 from modsel.formula.syntax import Formula, Term, term_name
 from modsel.formula.variable import Variable
 from modsel.sample.rows import Sample
@@ -60,6 +61,11 @@ def layout(formula: Formula, with_levels: frozenset[Factor]) -> list[list[Crossi
     return formula.layouts[with_levels]
 
 
+def products(sides: Sequence[Sequence[np.ndarray]], n: int) -> tuple[np.ndarray, ...]:
+    """Of one column from each side, of which the first varies fastest."""
+    return tuple(reduce(np.multiply, some) if some else np.ones(n) for some in product(*sides[::-1]))
+
+
 class Design:
     def __init__(self, formula: Formula, sample: Sample) -> None:
         self.formula = formula
@@ -84,6 +90,11 @@ class Design:
         for factor in self.formula.offsets:
             if self.variables[factor].count != 1:
                 raise ModselError(f"{factor.label} must be one column of numbers.")
+        if (count := self.wiggle_count) > MOST_WIGGLES or count * len(sample) > MOST_CELLS:
+            raise ModselError(
+                f"Its smooths have {count:,} penalised columns and {len(sample):,} rows; the limits are "
+                f"{MOST_WIGGLES:,} columns and {MOST_CELLS:,} values. Lower k, or use fewer smooths or rows."
+            )
         if excess := self.excess(len(sample), can_absorb):
             raise ModselError(excess)
 
@@ -93,7 +104,7 @@ class Design:
         if absorbed is not None and absorbed.width > MOST_ABSORBED:
             name = ":".join(variable.factor.label for variable in absorbed.variables)
             return f"{name} has {absorbed.width:,} columns; the limit is {MOST_ABSORBED:,}. Write (1 | {name}) instead."
-        dense = self._crossings if absorbed is None else [one for one in self._crossings if one is not self._widest]
+        dense = self.crossings if absorbed is None else [one for one in self.crossings if one is not self._widest]
         only_one = (
             "Only a regression without random effects absorbs a factor: its largest, under the default contrasts."
         )
@@ -113,7 +124,7 @@ class Design:
         )
 
     @cached_property
-    def _crossings(self) -> list[Crossing]:
+    def crossings(self) -> list[Crossing]:
         return [crossing for crossings in self.layout for crossing in crossings]
 
     def _width(self, crossing: Crossing) -> int:
@@ -134,14 +145,14 @@ class Design:
 
     @cached_property
     def _widest(self) -> Crossing | None:
-        return max(filter(self.are_indicators, self._crossings), key=self._width, default=None)
+        return max(filter(self.are_indicators, self.crossings), key=self._width, default=None)
 
     @cached_property
     def widest_indicators(self) -> Indicators | None:
         """The block of columns that a regression may absorb."""
         if not self.with_levels or self._widest is None:
             return None
-        before = takewhile(lambda crossing: crossing is not self._widest, self._crossings)
+        before = takewhile(lambda crossing: crossing is not self._widest, self.crossings)
         start = int(self.formula.intercept) + sum(map(self._width, before))
         return Indicators(
             [self.variables[factor] for factor, _ in self._widest], [full for _, full in self._widest], start
@@ -155,7 +166,7 @@ class Design:
     def parts(self) -> list[tuple[str, ...]]:
         """Each column's name, as its factors' names. The intercept is included."""
         parts: list[tuple[str, ...]] = [("Intercept",)] if self.formula.intercept else []
-        return parts + [part for crossing in self._crossings for part in self.parts_of(crossing)]
+        return parts + [part for crossing in self.crossings for part in self.parts_of(crossing)]
 
     @property
     def names(self) -> list[str]:
@@ -163,10 +174,27 @@ class Design:
 
     def matrix(self, sample: Sample, is_absorbing: bool = False) -> Matrix:
         """If `is_absorbing`, without the widest indicators."""
-        dense = (crossing for crossing in self._crossings if not (is_absorbing and crossing is self._widest))
+        dense = (crossing for crossing in self.crossings if not (is_absorbing and crossing is self._widest))
         return Matrix(
             [column for crossing in dense for column in self.columns_of(crossing, sample)], self.offset(sample)
         )
+
+    @cached_property
+    def smooths(self) -> dict[Factor, Tensor]:
+        return {factor: smooth for factor, own in self.variables.items() if (smooth := own.smooth) is not None}
+
+    @property
+    def lines_of_smooths(self) -> np.ndarray:
+        """Their places among the columns."""
+        return int(self.formula.intercept) + np.arange(sum(smooth.lines for smooth in self.smooths.values()))
+
+    @property
+    def wiggle_count(self) -> int:
+        return sum(self.variables[factor].size - smooth.lines for factor, smooth in self.smooths.items())
+
+    def wiggles(self, sample: Sample) -> list[np.ndarray]:
+        """The smooths' penalised columns, which the `matrix` leaves out."""
+        return [column for factor in self.smooths for column in self.variables[factor].wiggles(sample)]
 
     def offset(self, sample: Sample) -> np.ndarray | None:
         offsets = [self.variables[factor].columns(sample, False)[0] for factor in self.formula.offsets]
@@ -184,10 +212,10 @@ class Design:
         if len(sides) == 1:
             return sides[0]
 
-        def products() -> tuple[np.ndarray, ...]:
-            return tuple(reduce(np.multiply, some) if some else np.ones(len(sample)) for some in product(*sides[::-1]))
-
-        return sample.memo(("crossing", *((self.variables[factor], full) for factor, full in crossing)), products)
+        return sample.memo(
+            ("crossing", *((self.variables[factor], full) for factor, full in crossing)),
+            lambda: products(sides, len(sample)),
+        )
 
     def averaging_informed(self, information: np.ndarray, sample: Sample) -> "Design":
         """The same, except that levels whose training rows hold no information are not averaged for an unseen one."""
@@ -216,8 +244,7 @@ class Design:
 
     def unseen(self, sample: Sample) -> dict[str, np.ndarray]:
         """The rows whose level the training rows lacked."""
-        factors = (factor for factor in self.variables if factor in self.with_levels)
-        found = {factor.label: np.flatnonzero(self.variables[factor].positions(sample) < 0) for factor in factors}
+        found = {factor.label: variable.unseen(sample) for factor, variable in self.variables.items()}
         return {label: rows for label, rows in found.items() if len(rows)}
 
     @property

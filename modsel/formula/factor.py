@@ -3,7 +3,8 @@
 import builtins
 import inspect
 import re
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Collection, Hashable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -16,7 +17,8 @@ from modsel.formula.functions import CONSTANTS, FUNCTIONS, OPERATIONS, matching,
 from modsel.formula.levels import LEVELS, Levels
 from modsel.formula.program import Program, compiled
 from modsel.formula.scope import Scope
-from modsel.formula.splines import BasisSpline, NaturalSpline
+from modsel.formula.smooths import Smooth, Tensor
+from modsel.formula.splines import BasisSpline, NaturalSpline, RestrictedSpline
 from modsel.formula.transforms import Center, Cut, Impute, Labelled, PatsyTransform, Poly, Scale, Transform, Winsorize
 from modsel.portable import Portable
 from modsel.process import listening
@@ -31,11 +33,12 @@ _BUILT_IN: dict[str, Any] = {
     **LEVELS,
     **CONSTANTS,
     **{"center": Center, "scale": Scale, "standardize": Scale, "poly": Poly, "bs": BasisSpline, "ns": NaturalSpline},
-    **{"impute": Impute, "winsorize": Winsorize, "cut": Cut},
+    **{"impute": Impute, "winsorize": Winsorize, "cut": Cut, "rcs": RestrictedSpline, "s": Smooth},
 }
 _FROM_PATSY = {"cr": patsy.cr, "cc": patsy.cc, "te": patsy.te}
 _KNOWN = _BUILT_IN | _FROM_PATSY
-_LIBRARIES = {"numpy", "pandas", "patsy", "scipy", "sklearn", "statistics", "statsmodels"}
+_BASES = {"cr", "cc", "bs", "ns", "rcs", "poly", "cbind"}
+_LIBRARIES = {"numpy", "pandas", "patsy", "pygam", "scipy", "sklearn", "statistics", "statsmodels"}
 _READ_OTHER_ROWS = {"rank", "cumsum", "cumprod", "lag", "lead", "diff", "shift", "ave", "rev", "sort", "order", "qcut"}
 
 
@@ -65,9 +68,22 @@ class Factor(Portable):
                 raise _unknown(name.replace("·", "."), name in program.called, label, known)
         if not columns:
             raise _without_columns(label, self.scope, known)
+        self.is_smooth = self._calls_a_smooth(program)
         constants = ((name, _identity(value)) for name, value in sorted(self.scope.items()))
         # I(x) is a different term from x, as in R, though its values are the same.
         self.key = f"{source.startswith('I (')} {program.canonical} {columns} {list(constants)}"
+
+    def _calls_a_smooth(self, program: Program) -> bool:
+        """te is mgcv's, unless it may be given bases."""
+        own = program.called - self.scope.keys()
+        is_tensor = "te" in own and own == program.called and own.isdisjoint(_BASES)
+        if not ("s" in own or is_tensor):
+            return False
+        if program.function not in ("s", "te") or (program.function == "te" and "s" in own):
+            raise ModselError(
+                f"{self.label} computes with a smooth, which must stand alone. Transform its column instead."
+            )
+        return True
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Factor) and self.key == other.key
@@ -89,13 +105,18 @@ class Factor(Portable):
         return None if self.program.function in self.scope else self.program.function
 
     @property
+    def column_of_levels(self) -> str:
+        """Where a level that the training rows lacked would come from."""
+        return self.columns[self.program.by or 0]
+
+    @property
     def required(self) -> list[str]:
         return [name for number, name in enumerate(self.columns) if number in self.program.required]
 
     @cached_property
     def is_trusted(self) -> bool:
         """Made only of parts known to read each row alone."""
-        own = self.scope.keys() | self.program.names - _BUILT_IN.keys()
+        own = self.scope.keys() | self.program.names - _BUILT_IN.keys() - ({"te"} if self.is_smooth else set())
         return self.program.plain and all(np.isscalar(self.scope.get(name)) for name in own)
 
     def learn(self, sample: Sample, like: State | None = None) -> tuple[Value, State]:
@@ -106,7 +127,15 @@ class Factor(Portable):
     def evaluate(self, sample: Sample, state: State, learning: bool = False) -> Value:
         if self.is_column:
             return _as_value(sample[self.columns[0]], len(sample))
+        with self._explaining(sample):
+            return _as_value(self._run(sample, state, learning), len(sample))
 
+    def arguments(self, sample: Sample, state: State) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """Those of the Transform that the whole factor is a call of."""
+        with self._explaining(sample):
+            return self._run(sample, state, learning=False, stop=self.program.outermost)
+
+    def _run(self, sample: Sample, state: State, learning: bool, stop: int | None = None) -> Any:
         def keep(slot: int, compute: Callable[[], Any]) -> Any:
             if slot in state.summaries:
                 return state.summaries[slot]
@@ -116,27 +145,36 @@ class Factor(Portable):
             return value
 
         def call(slot: int, function: Any, /, *args: Any, **keywords: Any) -> Any:
+            if slot == stop:
+                return args, keywords
             if isinstance(function, type) and issubclass(function, Transform):
                 if learning:
                     state.transforms[slot] = function(*args, **keywords)
-                return state.transforms[slot](args[0] if args else keywords["x"])
+                return state.transforms[slot].applied(*args, **keywords)
             if kind := getattr(function, "__patsy_stateful_transform__", None):
                 if function in _FROM_PATSY.values():  # for dates
                     args = tuple(numeric(arg) if isinstance(arg, pd.Series) else arg for arg in args)
+                if function is patsy.te and all(np.ndim(arg) == 1 for arg in args):
+                    raise ModselError("For a smooth of what your own function gives, compute that as a column first.")
                 if learning:
                     state.transforms[slot] = PatsyTransform(kind, args, keywords)
-                function = state.transforms[slot]
+                function = state.transforms[slot].applied
             return matching(function, *args, **keywords)
 
         names = {**_KNOWN, **self.scope, **OPERATIONS, "_labelled": Labelled, "_keep": keep, "_call": call}
+        names |= {"te": Tensor} if self.is_smooth and "te" not in self.scope else {}
         for name in self.program.inputs:
             column = self.columns[int(name[2:])]
             names[name] = _as_input(sample[column], name[:2], column in sample.declared, self.is_trusted)
             if name[:2] == "_e" and (length := sample.period_length(column)):
                 names[name] = names[name].dt.to_period(length)
+        return eval(self.program.code, names)
+
+    @contextmanager
+    def _explaining(self, sample: Sample) -> Iterator[None]:
         try:
             with np.errstate(all="ignore"), listening():
-                return _as_value(eval(self.program.code, names), len(sample))
+                yield
         except ModselError as error:
             raise ModselError(f"{self.label} cannot be computed. {error}") from None
         except Exception as error:  # the expression is the user's code, and may raise anything
@@ -184,8 +222,8 @@ def _unknown(name: str, called: bool, label: str, known: Collection[str]) -> Mod
         return ModselError(f"There is no column {name!r}. {missing_column_hint(name, list(known))}{quote}")
     if name in _READ_OTHER_ROWS:
         return reads_other_rows(label)
-    if name in ("s", "lo", "rcs", "pspline"):
-        return ModselError(f"There is no function {name!r}. For a smooth term use ns(x, df), bs(x, df) or cr(x, df).")
+    if name in ("lo", "pspline", "ti", "t2"):
+        return ModselError(f"There is no function {name!r}. For a smooth term use s(x), te(x, z) or ns(x, df).")
     if name in ("diag", "us", "ar1", "cs", "toep"):
         return ModselError(
             f"glmmTMB's {name}() is not offered. Write (x | g) for correlated effects, or (x || g) for uncorrelated "

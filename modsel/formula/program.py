@@ -37,6 +37,8 @@ class Program:
     called: set[str]
     required: set[int]  # columns that may not be missing
     vetted: set[int]  # columns whose text the user has not vouched for
+    outermost: int | None  # the slot of the call that the whole expression is
+    by: int | None  # the first column of the whole call's by=
     plain: bool  # made only of operators and calls by name
     affine: bool  # learns only a shift, a scale or an orthogonal basis, of something that learns nothing
 
@@ -92,11 +94,16 @@ def compiled(source: str) -> Program:
 
     required = _columns(tree).difference(*map(_handles_missing, nodes))
 
+    by = min((n for one in getattr(tree, "keywords", ()) if one.arg == "by" for n in _columns(one)), default=None)
+
     rewriter = _Rewriter()
     body = ast.fix_missing_locations(ast.Expression(rewriter.visit(tree)))
     inputs = {node.id for node in ast.walk(body) if isinstance(node, ast.Name) and _is_column(node)}
     code = compile(body, "<formula>", "eval")
-    return Program(code, canonical, function, inputs, names, called, required, rewriter.vetted, plain, affine)
+    outermost = None if function is None else rewriter.slots
+    return Program(
+        code, canonical, function, inputs, names, called, required, rewriter.vetted, outermost, by, plain, affine
+    )
 
 
 def _is_plain(node: ast.AST) -> bool:

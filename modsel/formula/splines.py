@@ -1,4 +1,4 @@
-"""R's `bs` and `ns`, on scipy's B-splines.
+"""R's `bs` and `ns`, on scipy's B-splines, and Harrell's `rcs`.
 
 Interior knots sit at equally spaced quantiles, and boundary knots at the extremes. Past the boundary, `bs` continues
 its outermost polynomial pieces.
@@ -6,12 +6,17 @@ its outermost polynomial pieces.
 `ns` is the part of the cubic B-splines' span whose second derivative is zero at both boundary knots. With C holding
 those two constraints as columns, it is spanned by all but the first two columns of C's complete Q factor. Past the
 boundary it continues along its tangent.
+
+`rcs` is a natural spline too, whose outer knots lie inside the data. Its columns are x and, for each knot but the last
+two, the cube of the distance past it, less those multiples of the last two knots' cubes that leave a line beyond them.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from modsel.algebra.piecewise import Pieces, Sorted
 from modsel.errors import ModselError, counted
 from modsel.formula.functions import whole
 from modsel.formula.transforms import Transform, finite_column, floats
@@ -61,7 +66,25 @@ def _spline(knots: np.ndarray, columns: np.ndarray, degree: int) -> Any:
     return BSpline.construct_fast(knots, np.ascontiguousarray(columns), degree)
 
 
-class BasisSpline(Transform):
+class _Spline(Transform):
+    knots: np.ndarray
+    degree = 3
+
+    @classmethod
+    def prepared(cls, args: Sequence[Any], keywords: dict[str, Any]) -> tuple[Sequence[Any], dict[str, Any]]:
+        return [Sorted(finite_column(args[0])), *args[1:]] if args else args, keywords
+
+    def applied(self, *args: Any, **keywords: Any) -> np.ndarray:
+        """Pieces are quicker, but lose the exact zeros by which a lone fit knows an empty column."""
+        x = args[0] if args else keywords["x"]
+        if not isinstance(x, Sorted) or not 0 < self.degree <= 3:
+            return self(x.given if isinstance(x, Sorted) else x)
+        low, high = self.knots[0], self.knots[-1]
+        ends = min(x.values[0], 2 * low - high), max(x.values[-1], 2 * high - low)
+        return Pieces.through(self, np.array(sorted({*ends, *self.knots.tolist()})))(x).T
+
+
+class BasisSpline(_Spline):
     """Takes R's arguments and patsy's."""
 
     def __init__(
@@ -87,7 +110,7 @@ class BasisSpline(Transform):
         return _spline(self.knots, self.columns, self.degree)(finite_column(x))
 
 
-class NaturalSpline(Transform):
+class NaturalSpline(_Spline):
     def __init__(
         self, x: Any, df: Any = None, knots: Any = None, intercept: bool = False, Boundary_knots: Any = None
     ) -> None:
@@ -105,3 +128,44 @@ class NaturalSpline(Transform):
         if len(beyond := np.flatnonzero(x != inside)):
             basis[beyond] += (x - inside)[beyond, None] * spline(inside[beyond], 1)
         return basis
+
+
+class RestrictedSpline(Transform):
+    """`knots` is their number, or their places. `parms` is its name in rms."""
+
+    def __init__(self, x: Any, knots: Any = 5, *, parms: Any = None) -> None:
+        knots = knots if parms is None else parms
+        self.learned = np.size(knots) == 1
+        if self.learned:
+            knots = _harrells_knots(np.sort(finite_column(x)), whole(np.ravel(knots)[0], "The number of knots", 3, 100))
+        self.knots = np.unique(finite_column(knots))
+        if whole(len(self.knots), "The number of knots", 0, 100) < 3:
+            raise ModselError(
+                "It needs three distinct knots, and has fewer, as when a column has many ties. Give the places of "
+                "three or more, as in rcs(x, c(1, 3, 8)), or use the column as it is."
+            )
+
+    def __call__(self, x: Any) -> np.ndarray:
+        x, knots = finite_column(x), self.knots
+        past = np.maximum(np.minimum(x, knots[-1]) - knots[:, None], 0)
+        beyond = np.maximum(x - knots[-1], 0)  # taken along the tangent, since cubes would cancel there
+        cubes = past**2 * (past + 3 * beyond)
+        bends = cubes[:-2] - ((knots[-1] - knots[:-2]) / (knots[-1] - knots[-2]))[:, None] * cubes[-2]
+        return np.vstack([x, bends / (knots[-1] - knots[0]) ** 2]).T
+
+
+def _harrells_knots(x: np.ndarray, count: int) -> np.ndarray:
+    """At evenly spaced quantiles, well inside the ends. A heap of ties at an end gets a knot just beside it."""
+    distinct, ties = np.unique(x, return_counts=True)
+    if len(distinct) <= count + 2:
+        return distinct[1:-1]
+    is_heap = ties >= 0.05 * len(x)
+    low, high = (is_heap[[0, -1]] & ~is_heap[1:-1].any()).tolist()
+    x = x[(x > (distinct[1] if low else -np.inf)) & (x < (distinct[-2] if high else np.inf))]
+    tail, left = 0.1 if count == 3 else 0.05 if count < 7 else 0.025, count - int(low) - int(high)
+    knots = np.quantile(x, np.linspace(tail if left > 2 else 0.5, 1 - tail, left))
+    if len(np.unique(knots)) < min(left, 3):
+        knots = np.quantile(x, np.linspace(tail, 1 - tail, 2 * left))
+    if 5 <= len(x) < 100 and left > 1:
+        knots[0], knots[left - 1] = knots[0] if low else x[4], knots[left - 1] if high else x[-5]
+    return np.append(knots, distinct[[1, -2]][[low, high]])

@@ -34,7 +34,7 @@ _SYMBOLS[")"] = PatsyToken.RPAREN
 @dataclass(frozen=True, eq=False)
 class Formula:
     response: Factor
-    terms: tuple[Term, ...]  # in R's order: by degree, then as written
+    terms: tuple[Term, ...]  # smooths, and then in R's order: by degree, then as written
     intercept: bool
     offsets: tuple[Factor, ...]
     has_dot: bool = False
@@ -46,6 +46,10 @@ class Formula:
     def factors(self) -> tuple[Factor, ...]:
         """Those of its design, which has no random terms."""
         return tuple(dict.fromkeys([*(factor for term in self.terms for factor in term), *self.offsets]))
+
+    @cached_property
+    def smooths(self) -> list[Factor]:
+        return [factor for factor in self.factors if factor.is_smooth]
 
     @property
     def all_factors(self) -> list[Factor]:
@@ -112,7 +116,8 @@ class Parser:
                     f"{name}= takes fixed terms, or '~ .' alone for those of the main formula, and not {text!r}. Write "
                     "them out, and leave random terms to the main formula."
                 )
-        return replace(formula, further=further) if further else formula
+        _refuse_misplaced_smooths(formula := replace(formula, further=further) if further else formula)
+        return formula
 
     def _parse(self, text: str, scope: Scope) -> Formula:
         tokens = tokenize(text)
@@ -130,6 +135,7 @@ class Parser:
         formula = self._side(right, response, text, scope, groups) if right else Formula(response, (), True, ())
         formula = replace(formula, random=tuple(dict.fromkeys(random)))
         _refuse_giveaways(formula, text)
+        _refuse_misplaced_smooths(formula)
         return formula
 
     def _random_terms(self, bar: Bar, response: Factor, text: str, scope: Scope) -> Iterator[RandomTerm]:
@@ -150,7 +156,8 @@ class Parser:
         """A dot leaves out the `groups`."""
         atoms = [self._atom(run, response, text, scope, groups) for run in _runs(tokens, text)]
         result = _Algebra().eval(infix_parse(atoms, _OPERATORS, ["FACTORS", "ZERO", "ONE", "NUMBER"]))
-        terms = sorted((term.factors for term in result.terms), key=len)
+        # Smooths come first, so that a term which repeats one's line is the one to be aliased.
+        terms = sorted((term.factors for term in result.terms), key=lambda term: (not term[0].is_smooth, len(term)))
         offsets = [term for term in terms if any(factor.function == "offset" for factor in term)]
         if any(len(term) > 1 for term in offsets):
             raise ModselError(f"An offset cannot be part of {term_name(offsets[-1])}. Add it as a term of its own.")
@@ -224,6 +231,20 @@ def _refuse_giveaways(formula: Formula, text: str) -> None:
             raise ModselError(
                 f"`.` takes in the column {name!r}, which looks like saved row names or an empty column. "
                 "Drop it, or read the file with index_col=0."
+            )
+
+
+def _refuse_misplaced_smooths(formula: Formula) -> None:
+    for term in formula.terms if formula.smooths else ():
+        if len(term) > 1 and any(factor.is_smooth for factor in term):
+            raise ModselError(
+                f"A smooth cannot be crossed, as in {term_name(term)}. For a curve in each level write g + s(x, by=g), "
+                "and for a surface te(x, z)."
+            )
+    for factor in [formula.response, *formula.all_factors[len(formula.factors) :]]:
+        if factor.is_smooth:
+            raise ModselError(
+                f"{factor.label} can only be a fixed term of the main formula. Elsewhere, use ns(x, df) or rcs(x)."
             )
 
 

@@ -7,6 +7,7 @@
 with b[j+1] making the new column's length 1. New rows reuse a and b, so the basis extrapolates.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,15 @@ class Transform:
 
     def __call__(self, x: Any) -> Any:
         raise NotImplementedError
+
+    def applied(self, *args: Any, **keywords: Any) -> Any:
+        """Given the constructor's arguments, but for other rows; or those arguments once `prepared`."""
+        return self(args[0] if args else keywords["x"])
+
+    @classmethod
+    def prepared(cls, args: Sequence[Any], keywords: dict[str, Any]) -> tuple[Sequence[Any], dict[str, Any]]:
+        """Arguments in whatever form is quickest for many transforms to be applied to."""
+        return args, keywords
 
 
 def floats(x: Any) -> np.ndarray:
@@ -202,7 +212,7 @@ class PatsyTransform:
         transform.memorize_finish()
         self.kind, self.attributes = kind, vars(transform)
 
-    def __call__(self, *args: Any, **keywords: Any) -> Any:
+    def applied(self, *args: Any, **keywords: Any) -> Any:
         transform: Any = object.__new__(self.kind)
         vars(transform).update(self.attributes)
         return transform.transform(*args, **keywords)

@@ -2,6 +2,7 @@
 
 from copy import copy
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from modsel.errors import ModselError, counted, listing
 from modsel.formula.factor import Factor, State, Value
 from modsel.formula.leakage import refuse_leaks, refuse_outside_vectors
 from modsel.formula.levels import Levels
+from modsel.formula.smooths import Tensor
 from modsel.sample.rows import Sample
 from modsel.sample.text import check_text
 
@@ -93,7 +95,9 @@ class Variable:
             self.shares = totals[self.present] / totals.sum()
             self.counts = np.bincount(value.codes, sample.counts)[self.present]
             self.codings: dict[bool, tuple[np.ndarray, list[str]]] = {}
-        self.count = len(self.present) if isinstance(value, Levels) else len(value)
+        self.smooth = cast(Tensor, next(reversed(self.state.transforms.values()))) if factor.is_smooth else None
+        self.size = len(self.present) if isinstance(value, Levels) else len(value)  # with any wiggles
+        self.count = self.size if self.smooth is None else self.smooth.lines
         sample.memo(("value", self), lambda: value)
 
     @classmethod
@@ -148,10 +152,20 @@ class Variable:
     def columns(self, sample: Sample, full: bool) -> tuple[np.ndarray, ...]:
         if self.levels is None:
             value = self.value(sample)
-            if isinstance(value, Levels) or len(value) != self.count:
+            if isinstance(value, Levels) or len(value) != self.size:
                 raise ModselError(f"{self.factor.label} gave numbers when fitted, but not the same here. Convert it.")
-            return value
+            return value[: self.count]
         return sample.memo(("columns", self, full), lambda: self._coded(self.positions(sample), full))
+
+    def wiggles(self, sample: Sample) -> tuple[np.ndarray, ...]:
+        """A smooth's penalised columns. Its lines are its `columns`."""
+        return cast(tuple[np.ndarray, ...], self.value(sample))[self.count :]
+
+    def unseen(self, sample: Sample) -> np.ndarray:
+        """The rows whose level the training rows lacked."""
+        if self.smooth is not None and self.smooth.labels:
+            return np.flatnonzero(self.smooth.positions(self.factor.arguments(sample, self.state)[1]["by"]) < 0)
+        return np.arange(0) if self.levels is None else np.flatnonzero(self.positions(sample) < 0)
 
     def averaging_only(self, levels: np.ndarray) -> "Variable":
         """The same, except that an unseen level is the average of just the levels in this mask."""

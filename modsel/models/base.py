@@ -114,6 +114,7 @@ class Setting:
     family: Family
     structure: Scheme | None  # whatever names groups, time or space
     seed: int
+    is_marginal: bool = False  # whether the table has random effects, so that criteria must integrate smooths out too
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,6 +126,7 @@ class Candidate(Procedure):
     has_likelihood: ClassVar[bool] = False  # whether its evidence has one, that criteria may rank
     takes_weights: ClassVar[bool] = False
     takes_transforms: ClassVar[bool] = False  # whether it brings the likes of log(y) back to the table's scale
+    takes_smooths: ClassVar[bool] = False
     can_absorb: ClassVar[bool] = False  # whether it can do without forming the widest block of indicators
     chooses: ClassVar[bool] = False  # whether each fit first chooses among models
     is_search: ClassVar[bool] = False  # whether it has a `shortlist`
@@ -150,7 +152,10 @@ class Candidate(Procedure):
     def check(self, sample: Sample) -> None:
         """Refuse a mistake in the call, before anything is fitted."""
         Design.of(self.setting.formula, sample).check(sample, self.can_absorb)
-        response = self.setting.response
+        response, family = self.setting.response, self.setting.family
+        if (smooths := self.setting.formula.smooths) and not (self.takes_smooths and family.takes_random_terms):
+            who = f"The {family.name} family" if self.takes_smooths else "This kind of model"
+            raise ModselError(f"{who} cannot take the smooth {smooths[0].label}. Use the column, ns(x, df) or rcs(x).")
         if not self.takes_weights and response.weights(sample) is not None:
             raise ModselError("This kind of model takes no weights or trials. Leave them out, or it.")
         if not self.takes_transforms and response.transform is not None:

@@ -9,6 +9,7 @@ from modsel.models.families.joint import JointFamily
 from modsel.models.joint.candidate import JointRegression
 from modsel.models.mixed.candidate import Mixed
 from modsel.models.regression.candidate import Regression
+from modsel.models.smooth.candidate import Additive
 from modsel.models.spec import Spec, scope_of
 
 
@@ -27,6 +28,8 @@ class FormulaSpec(Spec):
     def candidate(self, setting: Setting) -> Candidate:
         if setting.formula.random:
             return Mixed(setting, self.reml)
+        if setting.formula.smooths:
+            return Additive(setting)
         return JointRegression(setting) if isinstance(setting.family, JointFamily) else Regression(setting)
 
     def candidates(self, name: str, setting: Setting) -> dict[str, Candidate]:

@@ -110,7 +110,7 @@ class NewRows:
         return self.aligned(means, sample)
 
     def _unseen(self, sample: Sample, label: str, rows: np.ndarray) -> ModselError:
-        name = next(factor for factor in self.factors if factor.label == label).columns[0]
+        name = next(factor for factor in self.factors if factor.label == label).column_of_levels
         return ModselError(
             f"{label} has a level that the training rows lacked, in {counted(len(rows), 'row')}, where {name} is "
             f"{listing(pd.unique(sample[name][rows]))}. Recode it, or pass unseen='average' to average the "

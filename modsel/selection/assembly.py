@@ -120,10 +120,11 @@ def assemble(
         response = replace(response, admits_other_numbers=True)
         own = dict.fromkeys(own, response)
 
+    groupings = tuple(dict.fromkeys(term.grouping for formula in formulas.values() for term in formula.random))
     candidates: dict[str, Candidate] = {}
     for name, spec in specs.items():
         formula, family = formulas[name], families.get(name, for_estimators)
-        setting = Setting(formula, own[formula.response], family, schemes.structure, options.seed)
+        setting = Setting(formula, own[formula.response], family, schemes.structure, options.seed, bool(groupings))
         with _naming(name):
             _check_response(setting.response, family, sample)
             made = (
@@ -141,7 +142,6 @@ def assemble(
         check_decisions(kind, schemes.inner)
     distinct = tuple(dict.fromkeys(families.values()))
     metrics = metrics_for(kind, asked, options.costs, any(family.is_quasi for family in distinct))
-    groupings = tuple(dict.fromkeys(term.grouping for formula in formulas.values() for term in formula.random))
     target = Target(
         response,
         kind,

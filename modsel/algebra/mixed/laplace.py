@@ -21,11 +21,13 @@ that suits the linear predictor. Arrays over rows are shaped (fits, rows), with 
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from modsel.algebra.membership import weighted
 from modsel.algebra.mixed.elimination import Elimination
 from modsel.algebra.mixed.layout import Layout
 from modsel.algebra.mixed.objective import Deviance, Modes
@@ -211,16 +213,31 @@ class Laplace(Deviance):
         rises -= 2 * modes.scores
         gradients = [
             likelihood.unit * (rises @ self.x),
-            likelihood.unit * self.roots.gradients(elimination.roots, slopes),
+            likelihood.unit * self.roots.gradients(likelihood.unit * self.split(points)[1], elimination.roots, slopes),
         ]
 
-        def nudged(number: int, nudge: float) -> np.ndarray:
-            values = [*others[:number], others[number] + nudge, *others[number + 1 :]]
-            scores, curvatures = likelihood.derivatives(modes.eta, values)
-            return likelihood.misfit(modes.eta, values) + variances * self._floored(curvatures) + echoes * scores
+        in_others = slopes_in_others(likelihood, modes.eta, others, copies, variances, echoes, self._floored)
+        return modes.deviance, np.hstack([*gradients, *in_others])
 
-        by_row = [copies * (nudged(one, _NUDGE) - nudged(one, -_NUDGE)) / (2 * _NUDGE) for one in range(len(others))]
-        return modes.deviance, np.hstack([*gradients, *likelihood.gathered(by_row)])
+
+def slopes_in_others(
+    likelihood: RowLikelihood,
+    eta: np.ndarray,
+    others: Others,
+    copies: np.ndarray,
+    variances: np.ndarray,
+    echoes: np.ndarray,
+    floored: Callable[[np.ndarray], np.ndarray] = np.asarray,
+) -> list[np.ndarray]:
+    """`variances` are each row's z'Vz, and `echoes` its e."""
+
+    def nudged(number: int, nudge: float) -> np.ndarray:
+        values = [*others[:number], others[number] + nudge, *others[number + 1 :]]
+        scores, curvatures = likelihood.derivatives(eta, values)
+        return likelihood.misfit(eta, values) + variances * floored(curvatures) + echoes * scores
+
+    changes = (nudged(number, _NUDGE) - nudged(number, -_NUDGE) for number in range(len(others)))
+    return likelihood.gathered([weighted(change, copies) / (2 * _NUDGE) for change in changes])
 
 
 def _totals(values: np.ndarray, copies: np.ndarray) -> np.ndarray:

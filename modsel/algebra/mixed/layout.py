@@ -10,6 +10,8 @@ The first grouping is the one to eliminate. Z'WZ then has three parts, flattened
 - the products among the other effects, which are dense.
 
 Every entry is a weighted sum over rows, so one sparse matrix takes any weights to all of them.
+
+A last grouping of one level, such as the wiggles of smooths, has dense columns, whose products are left to BLAS.
 """
 
 from collections.abc import Sequence
@@ -18,6 +20,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+
+from modsel.algebra.membership import gram
 
 _NARROW = 64  # other effects, which one panel may as well hold
 _PANEL = 256  # about how many links a panel's levels may have in all
@@ -68,6 +72,7 @@ class Layout:
         self.panels, links = self._panelled(codes[0])
         q = self.shapes[0][0]
         self.entries = (self.panels[-1].entries.stop if self.panels else q * self.first) + self.others**2
+        self._dense = values[-1] if levels[-1] == 1 else values[-1][:, :0]
         self.products = self._products(codes[0], links)  # places among the entries
 
     def _panelled(self, codes: np.ndarray) -> tuple[list[Panel], np.ndarray]:
@@ -97,12 +102,24 @@ class Layout:
 
     def _products(self, codes: np.ndarray, links: np.ndarray) -> Rows:
         (q, count), n = self.shapes[0], len(codes)
+        if self._dense.size and not self.others:
+            return Rows(np.empty((n, 0), np.intp), np.empty((n, 0)))
         own, values, others = self.rows.values[:, :q], self.rows.values[:, q:], self.rows.places[:, q:] - self.first
-        dense = self.entries - self.others**2 + others[:, :, None] * self.others + others[:, None]
-        places = [count * np.arange(q * q) + codes[:, None], links, dense]
-        pairs = [(own, own), (values, own), (values, values)]
+        few, start = values.shape[1] - self._dense.shape[1], self.entries - self.others**2
+        places, pairs = [count * np.arange(q * q) + codes[:, None], links], [(own, own), (values, own)]
+        for left, right in ((slice(few), slice(None)), (slice(few, None), slice(few))):
+            places.append(start + others[:, left, None] * self.others + others[:, None, right])
+            pairs.append((values[:, left], values[:, right]))
         products = [(left[:, :, None] * right[:, None]).reshape(n, -1) for left, right in pairs]
         return Rows(np.hstack([part.reshape(n, -1) for part in places]), np.hstack(products))
+
+    @cached_property
+    def _of_dense(self) -> np.ndarray:
+        """Where the dense columns' own products are among the entries."""
+        side = self.others or self.first
+        return (self.entries - side**2 + np.arange(side**2).reshape(side, side))[
+            (slice(-self._dense.shape[1], None),) * 2
+        ]
 
     @cached_property
     def _z(self) -> Any:
@@ -128,8 +145,14 @@ class Layout:
 
     def weighted(self, weights: np.ndarray) -> np.ndarray:
         """The entries of Z'WZ."""
-        return np.ascontiguousarray((self._transposes[1] @ weights.T).T)
+        entries = np.ascontiguousarray((self._transposes[1] @ weights.T).T)
+        for own, row in zip(entries, weights, strict=True) if self._dense.size else ():
+            own[self._of_dense] = gram(self._dense, row)
+        return entries
 
     def quadratic(self, entries: np.ndarray) -> np.ndarray:
         """Each row's z'Vz, for a V whose entries have their links doubled."""
-        return (self._to_entries @ entries.T).T
+        found = (self._to_entries @ entries.T).T
+        for own, row in zip(entries, found, strict=True) if self._dense.size else ():
+            row += np.einsum("rc,rc->r", self._dense @ own[self._of_dense], self._dense)
+        return found

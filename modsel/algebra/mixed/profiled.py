@@ -82,4 +82,4 @@ class Profiled(Deviance):
             weighted = np.concatenate([weighted, modes.unscaled @ of_columns], axis=1)
         falls = self.summed_products(remainders, weighted)
         slopes = [rise - fall for rise, fall in zip(elimination.logdet_slopes(), falls, strict=True)]
-        return modes.deviance, self.roots.gradients(elimination.roots, slopes)
+        return modes.deviance, self.roots.gradients(points, elimination.roots, slopes)

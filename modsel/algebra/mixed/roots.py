@@ -3,6 +3,9 @@
 Each covariance is Psi = B B, for a symmetric B whose entries are free. So there are no bounds to respect: a variance of
 zero, or a correlation of 1, is an ordinary minimum at which B is singular. Unlike a Cholesky factor, B favours no order
 of the effects, and stays well determined there. If G is a derivative in Psi, that in B is G B + B G.
+
+The wiggles of smooths are independent effects, with the variances v = 1 / sum(D / theta^2) over their penalties D. So a
+line, where theta is zero, is an ordinary minimum too, and dv / dtheta = 2 v^2 D / theta^3.
 """
 
 from collections.abc import Sequence
@@ -39,7 +42,7 @@ class Roots:
     def points(self, roots: Sequence[np.ndarray]) -> np.ndarray:
         return np.hstack([root[:, rows, columns] for root, (rows, columns) in zip(roots, self._free, strict=True)])
 
-    def gradients(self, roots: Sequence[np.ndarray], slopes: Sequence[np.ndarray]) -> np.ndarray:
+    def gradients(self, points: np.ndarray, roots: Sequence[np.ndarray], slopes: Sequence[np.ndarray]) -> np.ndarray:
         """From the derivatives in each Psi. An entry off the diagonal stands for two."""
         halves = [(slope + slope.swapaxes(1, 2)) @ root for root, slope in zip(roots, slopes, strict=True)]
         return self.points([(half + half.swapaxes(1, 2)) * (1 - np.eye(half.shape[1]) / 2) for half in halves])
@@ -70,3 +73,40 @@ class Roots:
                 lopsided.append(scales * (directions * directions.swapaxes(1, 2) + 0.05 * np.eye(runs[-1].stop)))
             starts.append(self.points(lopsided))
         return np.vstack(starts)
+
+
+class RootsWithWiggles(Roots):
+    """The wiggles are a last grouping, and each theta follows the other parameters."""
+
+    def __init__(self, blocks: Sequence[Sequence[slice]], shapes: np.ndarray) -> None:
+        """`shapes` holds each D."""
+        super().__init__(blocks)
+        self.shapes, self.plain = shapes, Roots(blocks)
+        self.size += len(shapes)
+
+    def _squares(self, points: np.ndarray) -> np.ndarray:
+        return points[:, self.plain.size :] ** 2 + 1e-30
+
+    def matrices(self, points: np.ndarray) -> list[np.ndarray]:
+        sizes = ((1 / self._squares(points)) @ self.shapes) ** -0.5
+        return [*self.plain.matrices(points), sizes[:, None] * np.eye(sizes.shape[1])]
+
+    def gradients(self, points: np.ndarray, roots: Sequence[np.ndarray], slopes: Sequence[np.ndarray]) -> np.ndarray:
+        in_precisions = (np.einsum("fii->fi", slopes[-1]) * np.einsum("fii->fi", roots[-1]) ** 4) @ self.shapes.T
+        own = 2 * in_precisions * points[:, self.plain.size :] / self._squares(points) ** 2
+        return np.hstack([self.plain.gradients(points, roots[:-1], slopes[:-1]), own]) if self.blocks else own
+
+    def are_singular(self, points: np.ndarray, tolerance: float = SINGULAR) -> np.ndarray:
+        has_line = self._squares(points).min(axis=1) < tolerance**2
+        return has_line | self.plain.are_singular(points, tolerance) if self.blocks else has_line
+
+    def snapped(self, points: np.ndarray) -> np.ndarray:
+        own = points[:, self.plain.size :] * (self._squares(points) > SINGULAR**2)
+        return np.hstack([self.plain.snapped(points), own]) if self.blocks else own
+
+    def starts(self, fewest_levels: int) -> np.ndarray:
+        """A smooth's second minimum is most often near its line, so each also starts there alone."""
+        plain, count = self.plain.starts(fewest_levels) if self.blocks else np.empty((1, 0)), len(self.shapes)
+        own = np.vstack([np.outer([1, 0.05, 20], np.ones(count)), (1 - 0.99 * np.eye(count))[: 8 * (count > 1)]])
+        numbers = np.arange(max(len(plain), len(own)))
+        return np.hstack([plain[np.where(numbers < len(plain), numbers, 0)], own[numbers % len(own)]])

@@ -36,22 +36,24 @@ def covariance(joint: Joint, units: np.ndarray | None) -> Covariance:
     if not is_robust(joint.sample.weights_type, units):
         return Covariance(joint.root)
     (scores, is_informed), middle = _whitened_scores(joint), np.eye(joint.k)
+    root = joint.root[:, is_informed]
+    bias = root.T * joint.prior @ root
     if units is None:
         n = len(scores)
-        middle[np.ix_(is_informed, is_informed)] = scores.T @ scores * n / max(n - 1, 1)
+        middle[np.ix_(is_informed, is_informed)] = scores.T @ scores * n / max(n - 1, 1) + bias
         return Covariance(joint.root, middle, max(n - joint.k, 1), "sandwich")
 
-    count, root = int(units.max()) + 1, joint.root[:, is_informed]
+    count = int(units.max()) + 1
     moves, lost = summed(units, count, np.ones(len(units)), scores), []
     membership = Membership.of(units[None], count)
     for some in chunks(count, joint.k**2, BATCH):
-        kept = root.T @ joint.problem.fold_hessians(joint.point, membership, some, is_exact=True) @ root / 2
+        kept = root.T @ joint.problem.fold_hessians(joint.point, membership, some, is_exact=True) @ root / 2 + bias
         shares, directions = np.linalg.eigh(kept)  # of the information, without each unit
         is_alone = shares < 100 * LOST
         along = np.einsum("uc,ucd->ud", moves[some], directions) * np.where(is_alone, 0, 1 / shares)
         moves[some] = np.einsum("ud,ucd->uc", along, directions)
         lost.append(directions.swapaxes(1, 2)[is_alone])
-    middle[np.ix_(is_informed, is_informed)] = moves.T @ moves * (count - 1) / count
+    middle[np.ix_(is_informed, is_informed)] = moves.T @ moves * (count - 1) / count + bias
     return Covariance(joint.root, middle, count - 1, "jackknife", ((root, np.vstack(lost)),))
 
 

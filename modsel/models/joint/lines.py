@@ -12,6 +12,7 @@ from modsel.models.families.parts import Part
 from modsel.models.findings import Coefficients
 from modsel.models.joint.solved import Joint, Limits
 from modsel.models.regression.covariance import Covariance
+from modsel.models.regression.curves import parametric
 from modsel.models.regression.fitted import scale_of
 from modsel.models.regression.line import Aliases, LinearPredictor
 from modsel.models.regression.spanned import Spanned
@@ -109,4 +110,5 @@ def coefficients(joint: Joint, point: np.ndarray, covariance: Covariance) -> Coe
     variances = np.where(np.isnan(values), np.nan, covariance.variances(np.nan_to_num(mapping)))
     others = "".join(f", with {name}=" for name in joint.family.formulas)
     scale = f"{scale_of(joint.setting)}{others}" + (f" ({joint.family.name})" if joint.family.kind.has_classes else "")
-    return Coefficients(names, values, variances, covariance.freedom, scale, identities, codings, groups)
+    found = Coefficients(names, values, variances, covariance.freedom, scale, identities, codings, groups)
+    return parametric(found, joint.main.member.design)

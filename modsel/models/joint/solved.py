@@ -132,6 +132,7 @@ class Joint:
         if not np.isfinite(minimum.values[0]):
             raise FitError(f"no coefficients give every row a likelihood under the {self.family.link} link")
         self.point, self.deviance = minimum.points[0], minimum.values[0]
+        self.prior = np.zeros(len(self.point))  # the diagonal of any penalty's curvature
         self.converged, self.is_alone = bool(minimum.converged[0]), bool(is_alone[0])
 
     def _spans(self) -> list[Any]:

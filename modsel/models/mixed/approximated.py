@@ -1,40 +1,19 @@
 """What the Problems share that take Laplace's approximation."""
 
-from abc import ABC, abstractmethod
+from abc import ABC
 from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 
 from modsel.algebra.membership import Membership
-from modsel.algebra.mixed.laplace import Laplace, RowLikelihood
+from modsel.algebra.mixed.laplace import Laplace
 from modsel.algebra.mixed.objective import Deviance
 from modsel.algebra.quasi_newton import Minima, hessians, positive_inverses
 from modsel.errors import FitError
-from modsel.models.families.base import Family
 from modsel.models.mixed.problem import ONLY, Estimates, Problem
+from modsel.models.regression.likelihoods import FamilyRows
 from modsel.notes import Note
-
-_LONGEST_STEP = 1.5  # beyond which Newton's method can swing about a logistic curve for ever
-
-
-class FamilyRows(RowLikelihood, ABC):
-    def __init__(self, family: Family, eta: np.ndarray, curvatures: np.ndarray) -> None:
-        """Those are of the fit without effects."""
-        self.is_concave, self._family = family.is_concave, family
-        noise = np.mean(curvatures) ** -0.5
-        self.unit = float(np.fmin(noise, np.abs(eta).mean() / 10) if family.has_units else np.fmin(noise, 1))
-
-    @abstractmethod
-    def unpacked(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The extras and the dispersions, as Estimates hold them."""
-
-    def safe_shares(self, eta: np.ndarray, step: np.ndarray, size: float) -> np.ndarray:
-        if self._family.must_keep_sign:
-            return 0.5 / np.maximum((-step / eta).max(axis=1), 0.5)
-        if self._family.has_units or size <= _LONGEST_STEP:
-            return np.ones(len(step))
-        return np.minimum(_LONGEST_STEP / np.abs(step).max(axis=1), 1)
 
 
 class Approximated(Problem, ABC):
@@ -73,7 +52,7 @@ class Approximated(Problem, ABC):
 
     def starts_from(self, coordinates: np.ndarray, parameters: np.ndarray) -> np.ndarray:
         """With each start of the roots."""
-        roots = self.roots.starts(min(self.levels))
+        roots = self.roots.starts(self.fewest_levels)
         fixed, others = (np.tile(own, (len(roots), 1)) for own in (coordinates / self.rows.unit, parameters))
         return np.hstack([fixed, roots, others])
 
@@ -88,7 +67,7 @@ class Approximated(Problem, ABC):
     def estimates(self, deviance: Deviance, points: np.ndarray, slots: np.ndarray) -> Estimates:
         modes = deviance.modes(points, slots)
         extras, dispersion = self.rows.unpacked(points[:, self.of_roots.stop :])
-        covariances = [root @ root for root in modes.elimination.roots]
+        covariances = [root @ root for root in modes.elimination.roots[: len(self.levels)]]
         return Estimates(modes.coordinates, modes.effects, covariances, dispersion, extras, modes)
 
     def covariance(self) -> np.ndarray:

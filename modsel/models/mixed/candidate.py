@@ -31,7 +31,7 @@ from modsel.sample.rows import Sample
 class Mixed(OfFamily):
     reml: bool = False
 
-    keeps_predictions = True
+    takes_smooths = keeps_predictions = True
 
     @property
     def engines(self) -> Engines:
@@ -65,7 +65,8 @@ class Mixed(OfFamily):
 
     def most_parameters(self, sample: Sample) -> int:
         formula = self.setting.formula
-        return Design.of(formula, sample).width + Roots([one.blocks for one in varying_in(formula, sample)]).size
+        design = Design.of(formula, sample)
+        return design.width + design.wiggle_count + Roots([one.blocks for one in varying_in(formula, sample)]).size
 
     def overdispersion(self, sample: Sample) -> tuple[float, float] | None:
         with suppress(ModselError):
@@ -85,5 +86,10 @@ class Mixed(OfFamily):
             how = "Linear mixed models were fitted by maximum likelihood, except where REML is stated."
         return [
             how,
+            *(
+                ["Beside random effects, smooths were cubic regression splines taken as further effects, as in gamm."]
+                if self.setting.formula.smooths
+                else []
+            ),
             "Known groups were predicted at their conditional modes, and new ones by integrating over the effects.",
         ]

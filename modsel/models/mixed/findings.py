@@ -5,14 +5,15 @@ from itertools import combinations
 
 import numpy as np
 
+from modsel.algebra.mixed.layout import Rows
 from modsel.formula.groupings import Varying
-from modsel.formula.identity import Identities
 from modsel.models.families.weights import FRACTIONAL
 from modsel.models.findings import Coefficients, Evidence
 from modsel.models.mixed.predicted import of_new_groups
 from modsel.models.mixed.problem import Errors, Problem
+from modsel.models.regression import curves
 from modsel.models.regression.covariance import Covariance
-from modsel.models.regression.fitted import scale_of
+from modsel.models.regression.fitted import coefficients_of
 from modsel.models.regression.solved import on_table_scale
 from modsel.notes import Note
 
@@ -28,18 +29,22 @@ def evidence(problem: Problem) -> Evidence:
     covariances = [covariance[0] for covariance in estimates.covariances]
     notes = [note for one, own in zip(problem.varying, covariances, strict=True) for note in _singularities(one, own)]
     notes += problem.remarks()
+    if problem.wiggles is not None and covariances:
+        notes += curves.notes(member.design, problem.main.span.kept, _freedom(problem, problem.errors(estimates, 0)))
     loglik = problem.loglik()
     if np.isnan(loglik) and problem.is_regular:
         notes.append(FRACTIONAL)
     found = Evidence(problem.k, loglik, problems=list(dict.fromkeys([*problems(problem), *notes])))
     if member.response.transform is not None:
         return on_table_scale(found, member)
-    return replace(found, further=_explained(problem, covariances))
+    return replace(found, further=_explained(problem, covariances)) if covariances else found
 
 
 def _explained(problem: Problem, covariances: list[np.ndarray]) -> dict[str, float]:
     """Nakagawa and Schielzeth's R², with Johnson's mean variance for slopes."""
     fixed, copies = problem.x @ problem.whole[2].coordinates[0], problem.member.likelihood_weights.copies
+    if problem.wiggles is not None:
+        fixed = fixed + problem.wiggles @ problem.whole[2].effects[0, problem.layout.parts[-1]]
     columns = [one.columns(problem.sample) for one in problem.varying]
     random = np.average(of_new_groups(columns, covariances, [np.ones(len(fixed))] * len(columns)), weights=copies)
     of_fixed = np.average((fixed - np.average(fixed, weights=copies)) ** 2, weights=copies)
@@ -76,20 +81,26 @@ def variance_parameters(varying: Varying, covariance: np.ndarray) -> dict[str, f
     return found
 
 
+def _freedom(problem: Problem, errors: Errors) -> np.ndarray:
+    """Each wiggle's effective degrees of freedom: the share of its variance that the rows remove."""
+    layout, q = problem.layout, problem.layout.shapes[-1][0]
+    values = np.eye(q, layout.rows.places.shape[1], layout.rows.places.shape[1] - q)
+    rows, x = Rows(layout.rows.places[:1].repeat(q, axis=0), values), np.zeros((q, len(errors.of_coordinates)))
+    prior = errors.scale * problem.whole[2].modes.elimination.roots[-1][0].diagonal() ** 2
+    return np.nan_to_num(1 - (errors.from_effects(rows) + errors.from_coefficients(x, rows)) / prior).clip(0, 1)
+
+
+def curve_parameters(problem: Problem, errors: Errors) -> dict[str, float]:
+    freedom = np.empty(0) if problem.wiggles is None else _freedom(problem, errors)
+    return curves.parameters(problem.member.design, problem.main.span.kept, freedom)
+
+
 def coefficients(problem: Problem, errors: Errors) -> Coefficients:
-    fixed, design, known = problem.main, problem.member.design, Identities.of(problem.sample)
+    fixed = problem.main
     mapping, kept = fixed.to_coefficients, fixed.span.kept
-    values, variances, freedom = np.full((3, len(design.parts)), np.nan)
+    values, variances, freedom = np.full((3, problem.member.design.width), np.nan)
     values[kept] = mapping @ problem.whole[2].coordinates[0]
     values[kept[:1]] += fixed.level
     variances[kept] = Covariance(np.eye(len(kept)), errors.of_coordinates).variances(mapping)
     freedom[kept] = problem.freedom_of_coefficients(mapping)
-    return Coefficients(
-        design.parts,
-        values,
-        variances,
-        freedom,
-        scale_of(problem.setting),
-        known.of_columns(design),
-        known.codings(design),
-    )
+    return coefficients_of(fixed, values, variances, freedom)

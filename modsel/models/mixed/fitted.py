@@ -18,7 +18,7 @@ from modsel.models.families.weights import precisions_of
 from modsel.models.findings import Coefficients, Confidence, Detail, Evidence
 from modsel.models.mixed import findings
 from modsel.models.mixed.predicted import Unknowns, means, of_new_groups, predicted, residual_moments
-from modsel.models.mixed.problem import Errors, Freedom
+from modsel.models.mixed.problem import Errors, Freedom, wiggles_of, with_wiggles
 from modsel.models.mixed.single import SingleProblem
 from modsel.models.regression import confidence
 from modsel.models.regression.line import Aliases, LinearPredictor, require_determined
@@ -41,7 +41,7 @@ class FittedMixed(Fitted):
     problems: Sequence[Note] = ()
     known_coefficients: Coefficients | None = None
     aliases: Aliases | None = None
-    own_parameters: dict[str, float] = field(default_factory=dict)  # the family's
+    own_parameters: dict[str, float] = field(default_factory=dict)  # the family's, and the smooths'
     evidence: Evidence = Evidence()
     chosen: tuple[str, Procedure] | None = None
 
@@ -81,7 +81,8 @@ class FittedMixed(Fitted):
             fit,
             known_coefficients=coefficients,
             aliases=Aliases.of(fixed),
-            own_parameters=problem.family.parameters(problem.dispersion(), estimates.extras[0]),
+            own_parameters=findings.curve_parameters(problem, errors)
+            | problem.family.parameters(problem.dispersion(), estimates.extras[0]),
             evidence=findings.evidence(problem),
         )
 
@@ -102,7 +103,8 @@ class FittedMixed(Fitted):
             [one.grouping.codes(sample) for one in self.varying],
             [one.columns(sample) for one in self.varying],
         )
-        rows = rows_of(codes, columns, [one.grouping.count for one in self.varying])
+        levels = [one.grouping.count for one in self.varying]
+        rows = rows_of(*with_wiggles(codes, columns, levels, wiggles_of(self.line.design, sample)))
         eta = self.line.eta(sample) + np.einsum("re,re->r", self.effects[rows.places], rows.values)
         are_new = [own < 0 for own in codes]
         return eta, rows, are_new, of_new_groups(columns, self.covariances, are_new)
@@ -154,7 +156,7 @@ class FittedMixed(Fitted):
         return found | self.own_parameters
 
     def random_effects(self) -> dict[str, pd.DataFrame]:
-        frames, parts = {}, np.split(self.effects, np.cumsum([one.size for one in self.varying])[:-1])
+        frames, parts = {}, np.split(self.effects, np.cumsum([one.size for one in self.varying]))[:-1]
         for one, effects in zip(self.varying, parts, strict=True):
             values = (one.whitening @ effects.reshape(len(one.names), -1)).T
             frames[one.grouping.name] = pd.DataFrame(values, one.grouping.labels(), list(one.names))

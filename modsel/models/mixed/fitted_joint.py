@@ -84,7 +84,7 @@ def fitted(problem: Problem, detail: Detail) -> FittedMixed:
         errors=found,
         freedom=problem.freedom(problem.sample.n, problem.levels),
         known_coefficients=inference.coefficients,
-        own_parameters=inference.parameters,
+        own_parameters=findings.curve_parameters(problem, found) | inference.parameters,
         evidence=findings.evidence(problem),
         inference=inference,
     )

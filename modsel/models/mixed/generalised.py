@@ -1,69 +1,17 @@
 """A mixed model in any single family but least squares, as a Problem. It knows the family only by its interface."""
 
-from typing import Any
-
 import numpy as np
 
 from modsel.algebra.membership import Membership
-from modsel.algebra.mixed.laplace import LaplaceModes, Others
-from modsel.algebra.newton import by_fold, fold_inverses, refine
+from modsel.algebra.mixed.laplace import LaplaceModes
+from modsel.algebra.newton import fold_inverses, refine
 from modsel.models.base import Setting
-from modsel.models.mixed.approximated import Approximated, FamilyRows
+from modsel.models.mixed.approximated import Approximated
 from modsel.models.mixed.problem import Errors, Estimates
 from modsel.models.mixed.single import SingleProblem
-from modsel.models.regression.solved import Generalised, Solved
+from modsel.models.regression.likelihoods import SingleRows
+from modsel.models.regression.solved import Generalised
 from modsel.sample.rows import Sample
-
-
-class SingleRows(FamilyRows):
-    """The other parameters are the family's extras, set free, and the log of any dispersion."""
-
-    def __init__(self, fixed: Solved, dispersion: float) -> None:
-        """The `dispersion` is only a start, if the family estimates it."""
-        self.family, self.y, self.first_dispersion = fixed.family, fixed.member.y, dispersion
-        precisions, eta = fixed.member.likelihood_weights.precisions, fixed.eta()
-        own = precisions if self.family.has_dispersion else precisions / dispersion
-        self.precisions = 1.0 if (own == 1).all() else own
-        super().__init__(
-            self.family, eta, self.family.information(eta, fixed.extras) * precisions / self.first_dispersion
-        )
-
-    def others(self, parameters: np.ndarray) -> Others:
-        return list(by_fold(parameters))
-
-    def gathered(self, slopes: Others) -> list[np.ndarray]:
-        return [own.sum(axis=1, keepdims=True) for own in slopes]
-
-    def unpacked(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        count = len(self.family.extra_names)
-        dispersion = self.first_dispersion * np.exp(parameters[:, count:].sum(axis=1))
-        return self.family.extras_from(parameters[:, :count]), dispersion
-
-    def _arguments(self, others: Others) -> tuple[Any, Any]:
-        """The extras and each row's precision, as the family takes them."""
-        if not others:
-            return (), self.precisions
-        extras, dispersion = self.unpacked(np.hstack(others))
-        return by_fold(extras), self.precisions / dispersion[:, None] if self.family.has_dispersion else self.precisions
-
-    def misfit(self, eta: np.ndarray, others: Others) -> np.ndarray:
-        extras, precision = self._arguments(others)
-        if not self.family.k:
-            return _scaled(self.family.deviance(self.y, eta, extras), precision)
-        return -2 * self.family.distribution(self.family.valid_mean(eta), precision, extras).log_density(self.y)
-
-    def derivatives(self, eta: np.ndarray, others: Others) -> tuple[np.ndarray, np.ndarray]:
-        extras, precision = self._arguments(others)
-        scores, curvatures = self.family.derivatives(self.y, eta, extras)
-        return _scaled(scores, precision), _scaled(curvatures, precision)
-
-    def bend(self, eta: np.ndarray, others: Others) -> np.ndarray:
-        extras, precision = self._arguments(others)
-        return _scaled(self.family.bend(self.y, eta, extras), precision)
-
-
-def _scaled(values: np.ndarray, precision: Any) -> np.ndarray:
-    return values if np.ndim(precision) == 0 else values * precision
 
 
 class GeneralisedProblem(SingleProblem, Approximated):

@@ -13,15 +13,16 @@ from modsel.algebra.quasi_newton import Minima, hessians, positive_inverses
 from modsel.models.base import Setting
 from modsel.models.joint.engine import JointFolds, can_start_folds
 from modsel.models.joint.solved import Joint, Limits
-from modsel.models.mixed.approximated import Approximated, FamilyRows
+from modsel.models.mixed.approximated import Approximated
 from modsel.models.mixed.problem import ONLY, Errors, Estimates
+from modsel.models.regression.likelihoods import FamilyRows
 from modsel.notes import Note
 from modsel.sample.rows import Sample
 
 _FLAT = 30  # the standard error along a direction that runs off to a limit, at least
 
 
-class _Rows(FamilyRows):
+class JointRows(FamilyRows):
     """The other parameters are the coordinates of the other parts."""
 
     def __init__(self, joint: Joint) -> None:
@@ -59,7 +60,7 @@ class JointMixedProblem(Approximated):
     def __init__(self, setting: Setting, sample: Sample) -> None:
         self.fixed = Joint(setting, sample)
         super().__init__(self.fixed.main)
-        self.rows, self._folds = _Rows(self.fixed), dict[Membership, JointFolds]()
+        self.rows, self._folds = JointRows(self.fixed), dict[Membership, JointFolds]()
 
     def starts(self) -> np.ndarray:
         """A limit is flat, so a descent would never leave it. Effects can also move a maximum far from where it was."""

@@ -57,7 +57,7 @@ class LinearProblem(SingleProblem):
         return Profiled(self.layout, self.roots, sums, self.is_restricted)
 
     def starts(self) -> np.ndarray:
-        return self.roots.starts(min(self.levels))
+        return self.roots.starts(self.fewest_levels)
 
     def are_on_boundary(self, points: np.ndarray) -> np.ndarray:
         return self.roots.are_singular(points, 0.01)
@@ -69,7 +69,7 @@ class LinearProblem(SingleProblem):
         modes = deviance.modes(points, slots)
         assert isinstance(modes, ProfiledModes)
         variance = modes.variance * self.unit**2  # of a row with the mean weight
-        covariances = [variance[:, None, None] * (root @ root) for root in modes.elimination.roots]
+        covariances = [variance[:, None, None] * (root @ root) for root in modes.elimination.roots[: len(self.levels)]]
         coordinates, extras = self.fixed.coordinates + self.unit * modes.coordinates, np.empty((len(points), 0))
         return Estimates(
             coordinates, self.unit * modes.effects, covariances, variance * self.mean_weight, extras, modes

@@ -12,12 +12,15 @@ from modsel.algebra.membership import Membership
 from modsel.algebra.mixed.elimination import Conditional
 from modsel.algebra.mixed.layout import Layout, Rows
 from modsel.algebra.mixed.objective import Deviance, Modes
-from modsel.algebra.mixed.roots import Roots
+from modsel.algebra.mixed.roots import Roots, RootsWithWiggles
 from modsel.algebra.quasi_newton import Minima, lowest
 from modsel.errors import FitError
+from modsel.formula.design import Design
 from modsel.formula.groupings import varying_in
+from modsel.formula.smooths import penalties_of
 from modsel.models.regression.spanned import Spanned
 from modsel.notes import Note
+from modsel.sample.rows import Sample
 
 ONLY = np.array([0])  # the slot of the one problem on all rows
 
@@ -67,6 +70,19 @@ class Freedom:
         return np.min(each, axis=0)
 
 
+def wiggles_of(design: Design, sample: Sample) -> np.ndarray | None:
+    return np.column_stack(design.wiggles(sample)) if design.wiggle_count else None
+
+
+def with_wiggles(
+    codes: Sequence[np.ndarray], columns: Sequence[np.ndarray], levels: Sequence[int], wiggles: np.ndarray | None
+) -> tuple[Sequence[np.ndarray], Sequence[np.ndarray], Sequence[int]]:
+    """Each is by grouping. Any wiggles are the effects of one more, which has a single level."""
+    if wiggles is None:
+        return codes, columns, levels
+    return [*codes, np.zeros(len(wiggles), np.intp)], [*columns, wiggles], [*levels, 1]
+
+
 class Problem(ABC):
     def __init__(self, main: Spanned) -> None:
         """`main` holds the columns of the linear predictor that the effects are added to."""
@@ -75,11 +91,25 @@ class Problem(ABC):
         self.varying = varying_in(setting.formula, sample)
         self.codes = [one.grouping.codes(sample) for one in self.varying]
         self.levels = [one.grouping.count for one in self.varying]
-        self.layout = sample.memo(("layout", setting.formula.random), self._layout)
-        self.roots = Roots([one.blocks for one in self.varying])
+        design, blocks = main.member.design, [one.blocks for one in self.varying]
+        self.wiggles = wiggles_of(design, sample)
+        if self.wiggles is None:
+            self.layout, self.roots = sample.memo(("layout", setting.formula.random), self._layout), Roots(blocks)
+        else:
+            self.layout, self.roots = self._layout(), RootsWithWiggles(blocks, self._shapes(self.wiggles))
 
     def _layout(self) -> Layout:
-        return Layout(self.codes, [one.columns(self.sample) for one in self.varying], self.levels)
+        columns = [one.columns(self.sample) for one in self.varying]
+        return Layout(*with_wiggles(self.codes, columns, self.levels, self.wiggles))
+
+    def _shapes(self, wiggles: np.ndarray) -> np.ndarray:
+        """The penalties, scaled so that a theta of 1 makes a curve about as large as the noise."""
+        shapes, sizes = penalties_of(list(self.member.design.smooths.values())), self.main.pool.weights @ wiggles**2
+        return shapes * (np.where(shapes > 0, 1 / shapes, 0) @ sizes)[:, None]
+
+    @property
+    def fewest_levels(self) -> int:
+        return min(self.levels, default=0)
 
     @abstractmethod
     def deviance(self, membership: Membership | None = None, folds: slice = slice(0, 1)) -> Deviance:
@@ -177,7 +207,7 @@ class Problem(ABC):
     def between(self) -> list[np.ndarray]:
         """By grouping: the directions among the coordinates that only differences between its levels can inform."""
         weights, found = self.main.pool.weights, []
-        for part, (q, levels) in zip(self.layout.parts, self.layout.shapes, strict=True):
+        for part, (q, levels) in zip(self.layout.parts, self.layout.shapes[: len(self.levels)], strict=False):
             own = self._own_products(part, q, levels)
             right = self.layout.gathered(self.x.T * weights)[:, part].reshape(-1, q, levels).transpose(2, 1, 0)
             explained = np.einsum("gic,gid->cd", right, np.linalg.pinv(own, 1e-12, hermitian=True) @ right)
@@ -196,7 +226,7 @@ class Problem(ABC):
     def freedom(self, n: float, levels: Sequence[int]) -> Freedom:
         """Between groups, a grouping has its levels less the coefficients that each of its effects must estimate."""
         within, between = n - self.x.shape[1], []
-        for directions, (q, _), count in zip(self.between, self.layout.shapes, levels, strict=True):
+        for directions, (q, _), count in zip(self.between, self.layout.shapes, levels, strict=False):
             between.append(max(count - math.ceil(directions.shape[1] / q), 1.0))
             within -= q * count - directions.shape[1]
         return Freedom(max(within, *between), between)

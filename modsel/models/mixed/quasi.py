@@ -19,8 +19,9 @@ from modsel.algebra.mixed.objective import Deviance
 from modsel.algebra.quasi_newton import Minima, descend, verified
 from modsel.errors import FitError
 from modsel.models.base import Setting
-from modsel.models.mixed.generalised import GeneralisedProblem, SingleRows
+from modsel.models.mixed.generalised import GeneralisedProblem
 from modsel.models.mixed.problem import ONLY, Estimates
+from modsel.models.regression.likelihoods import SingleRows
 from modsel.sample.rows import Sample
 
 _ROWS_FOR_AN_EFFECT = 10

@@ -24,6 +24,7 @@ from modsel.models.regression.leverage import ByLeverage, left_out
 from modsel.models.regression.member import Member, Place, SharedColumns
 from modsel.models.regression.scatter import Scatter, predicted
 from modsel.models.regression.solved import LeastSquares, Solved
+from modsel.models.regression.stacked import ByStacks
 from modsel.sample.rows import Sample
 
 _POOL_WIDTH = 64  # past this, and twice its widest member, sharing costs more than it saves
@@ -42,15 +43,15 @@ def batches(candidates: Mapping[int, Candidate], sample: Sample, failures: dict[
     for columns, entrants in _pooled(members):
         first, _ = next(iter(entrants.values()))
         pool = Pool(columns.distinct, first.weights, with_rows=True)
-        by_pool: dict[Pool, dict[int, Solved]] = defaultdict(dict)
+        alike: dict[tuple[Pool, bool], dict[int, Solved]] = defaultdict(dict)
         for number, (member, place) in entrants.items():
             try:
                 solved = solve_any(member, pool, place)
             except ModselError as error:
                 failures[number] = str(error)
             else:
-                by_pool[solved.pool][number] = solved
-        yield from (Batch(own, some, [candidates[number] for number in some]) for own, some in by_pool.items())
+                alike[solved.pool, member.design.has_fixed_span][number] = solved
+        yield from (Batch(own, some, [candidates[number] for number in some]) for (own, _), some in alike.items())
 
 
 def _pooled(members: Mapping[int, Member]) -> list[tuple[SharedColumns, Entrants]]:
@@ -85,9 +86,9 @@ class Batch(Engine):
         return self.solved[member].evidence()
 
     def cross(self, membership: Membership, detail: Detail) -> FoldFits | None:
-        which = np.flatnonzero([solved.member.design.has_fixed_span for solved in self.solved])
-        if not len(which):
-            return None
+        if not self.solved[0].member.design.has_fixed_span:
+            return ByStacks(self.solved, membership, detail)
+        which = np.arange(len(self.solved))
         if self.has_leverages and membership.leaves_one_out:
             return ByLeverage(self.solved, which, membership, detail)
         if isinstance(self.solved[0], Absorbed):

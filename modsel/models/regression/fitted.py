@@ -18,9 +18,12 @@ from modsel.models.findings import Coefficients, Confidence, Detail, Evidence
 from modsel.models.regression import absorbed_errors, confidence
 from modsel.models.regression.absorbed import Absorbed
 from modsel.models.regression.covariance import Covariance, covariance
+from modsel.models.regression.curves import parametric
 from modsel.models.regression.line import Aliases, LinearPredictor, require_determined
+from modsel.models.regression.member import Member
 from modsel.models.regression.scatter import Scatter, means, predicted
 from modsel.models.regression.solved import Solved
+from modsel.models.regression.spanned import Spanned
 from modsel.notes import Note
 from modsel.sample.rows import Sample
 
@@ -47,8 +50,8 @@ class FittedRegression(Fitted):
 
     @classmethod
     def of(cls, solved: Solved, detail: Detail) -> "FittedRegression":
-        member, transform, line = solved.member, solved.member.response.transform, _line(solved)
-        moments = () if transform is None else smearing(transform, _residuals(solved, line), member.sample.copies)
+        member, line = solved.member, _line(solved)
+        moments = moments_of(member, line)
         if detail is Detail.MEANS:
             return cls(member.setting, line, Scatter(moments), solved.problems())
 
@@ -123,8 +126,10 @@ def _unscaled(solved: Solved) -> Any:
     return Covariance(solved.to_slopes / np.sqrt(solved.total_weight))
 
 
-def _residuals(solved: Solved, line: LinearPredictor) -> np.ndarray:
-    return solved.member.y - line.eta(solved.member.sample)
+def moments_of(member: Member, line: LinearPredictor) -> Sequence[Any]:
+    """Of the residuals, for a transformed response."""
+    transform = member.response.transform
+    return () if transform is None else smearing(transform, member.y - line.eta(member.sample), member.sample.copies)
 
 
 def units_of(setting: Setting, sample: Sample) -> np.ndarray | None:
@@ -137,10 +142,26 @@ def scale_of(setting: Setting) -> str:
     return f"the {setting.family.link} link of {response}"
 
 
+def coefficients_of(solved: Spanned, values: np.ndarray, variances: np.ndarray, freedom: Any) -> Coefficients:
+    """From those of all the design's columns."""
+    member = solved.member
+    design, known, scale = member.design, Identities.of(member.sample), scale_of(member.setting)
+    identities, codings = known.of_columns(design), known.codings(design)
+    return parametric(Coefficients(known.parts(design), values, variances, freedom, scale, identities, codings), design)
+
+
+def errors_of_moments(member: Member, line: LinearPredictor, freedom: float) -> np.ndarray | None:
+    if (transform := member.response.transform) is None:
+        return None
+    units = units_of(member.setting, member.sample)
+    return confidence.covariance_of_moments(
+        transform, member.y - line.eta(member.sample), member.sample, units, freedom
+    )
+
+
 def _inference(solved: Solved, line: LinearPredictor) -> Inference:
-    setting, sample, design = solved.member.setting, solved.member.sample, solved.member.design
-    units, known = units_of(setting, sample), Identities.of(sample)
-    values, variances = np.full((2, design.width), np.nan)
+    units = units_of(solved.member.setting, solved.member.sample)
+    values, variances = np.full((2, solved.member.design.width), np.nan)
     errors: Any
     if isinstance(solved, Absorbed):
         errors, kept = absorbed_errors.covariance(solved, units), solved.member.numbers[line.kept]
@@ -156,14 +177,7 @@ def _inference(solved: Solved, line: LinearPredictor) -> Inference:
         )
     values[kept] = solved.to_coefficients @ solved.coordinates
     values[kept[:1]] += line.level
-    identities, codings = known.of_columns(design), known.codings(design)
-    coefficients = Coefficients(
-        known.parts(design), values, variances, errors.freedom, scale_of(setting), identities, codings
-    )
-    of_moments = None
-    if (transform := setting.response.transform) is not None:
-        of_moments = confidence.covariance_of_moments(
-            transform, _residuals(solved, line), sample, units, errors.freedom
-        )
+    coefficients = coefficients_of(solved, values, variances, errors.freedom)
     dispersion = solved.pearson_dispersion() if solved.family.is_quasi else solved.dispersion()
-    return Inference(coefficients, errors, of_moments, aliases, solved.family.parameters(dispersion, solved.extras))
+    parameters = solved.family.parameters(dispersion, solved.extras)
+    return Inference(coefficients, errors, errors_of_moments(solved.member, line, errors.freedom), aliases, parameters)

@@ -1,7 +1,7 @@
 """A regression's linear predictor for any rows, its variance, and whether the training rows determine it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -23,15 +23,22 @@ class LinearPredictor:
     slopes: np.ndarray
     level: float
     absorbed: Indicators | None = None  # columns that are not among those
+    with_wiggles: bool = field(default=False, kw_only=True)  # whether the smooths' follow the design's columns
 
     def chunks(self, sample: Sample) -> Iterator[tuple[slice, np.ndarray]]:
         """The kept columns less their shifts, shaped (columns, some rows)."""
         columns = self.design.matrix(sample, is_absorbing=self.absorbed is not None).columns
+        columns = [*columns, *self.design.wiggles(sample)] if self.with_wiggles else columns
         if self.design.formula.intercept:
             columns = [np.broadcast_to(1.0, len(sample)), *columns]
         for rows in chunks(len(sample) if len(self.kept) else 0, len(self.kept), least=1024):
             chunk = np.array([columns[number][rows] for number in self.kept], np.float64)
             yield rows, np.subtract(chunk, self.shifts[:, None], out=chunk)
+
+    def and_wiggles(self, slopes: np.ndarray) -> "LinearPredictor":
+        kept, shifts = self.design.width + np.arange(len(slopes)), np.append(self.shifts, np.zeros(len(slopes)))
+        every = np.append(self.slopes, slopes)
+        return replace(self, kept=np.append(self.kept, kept), shifts=shifts, slopes=every, with_wiggles=True)
 
     def eta(self, sample: Sample) -> np.ndarray:
         eta, offset = np.full(len(sample), self.level, np.float64), self.design.offset(sample)

@@ -72,8 +72,8 @@ class Spanned:
 
     def problems(self) -> list[Note]:
         design, found = self.member.design, []
-        if self.rank < design.width:
-            dropped = self.dropped()
+        # A smooth loses nothing if another has its line.
+        if self.rank < design.width and len(dropped := np.setdiff1d(self.dropped(), design.lines_of_smooths)):
             names = ", ".join(":".join(design.parts[column]) for column in dropped[:3])
             more = f" and {len(dropped) - 3:,} more" if len(dropped) > 3 else ""
             found.append(Note(f"aliased and dropped: {names}{more}", topic="aliasing"))

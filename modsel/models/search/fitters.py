@@ -102,7 +102,8 @@ class LeastSquaresFitter(SubsetFitter):
 
 def fitter_for(whole: Setting, lattice: Lattice, sample: Sample) -> type[SubsetFitter]:
     """Columns can be shared only if each term is coded the same whatever else is in the model."""
-    if not whole.family.is_least_squares or whole.response.transform is not None or whole.formula.random:
+    is_plain = not (whole.formula.random or whole.formula.smooths) and whole.response.transform is None
+    if not (whole.family.is_least_squares and is_plain):
         return SubsetFitter
     design, terms = Design.of(whole.formula, sample), whole.formula.terms
     is_wide = design.widest_indicators is not None and design.widest_indicators.width > _WIDEST_SHARED

@@ -1,0 +1,179 @@
+"""Regressions in every fold, where each fold learns some columns of its own: splines, smooths, and the like.
+
+The columns are made for all rows, and the fits of many folds are solved as one stack. They are only centred, and not
+orthogonal, so a fold that is nearly collinear is declined. No fold's smoothness starts from that of all rows.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from modsel.algebra.membership import BATCH, Membership, chunks, weighted
+from modsel.algebra.stack import Stack, inverted, modes
+from modsel.distributions.base import Distribution
+from modsel.errors import ModselError
+from modsel.formula.relearned import Relearned, Relearner
+from modsel.models.engine import FoldFits
+from modsel.models.findings import Detail
+from modsel.models.regression import smoothing
+from modsel.models.regression.absorbed import Absorbed
+from modsel.models.regression.folds import TrainingSizes, precisions_by_cell
+from modsel.models.regression.scatter import Scatter, predicted
+from modsel.models.regression.solved import Solved
+
+_LEAST_SHARE = 1e-7  # of any direction among the standardised columns, and of the response in the residuals
+_MOST_HELD = 2**27  # predictions
+_MOST_STEPS = 25
+
+
+def can_stack(solved: Solved) -> bool:
+    """A likelihood with several maxima is left to refits, whose climbs start from their own rows."""
+    design, family = solved.member.design, solved.family
+    if isinstance(solved, Absorbed) or not solved.is_regular or not 0 < solved.rank == design.width:
+        return False
+    is_offset_learned = any(factor in design.formula.offsets for factor in design.learned)
+    return family.is_concave and not family.extra_names and not is_offset_learned
+
+
+class ByStacks(FoldFits):
+    """`solved` are the members' fits to all rows, without any wiggles."""
+
+    def __init__(self, solved: Sequence[Solved], membership: Membership, detail: Detail) -> None:
+        self.solved, self.sound = solved, np.zeros((len(solved), membership.count), bool)
+        which = np.flatnonzero([can_stack(one) for one in solved])[: _MOST_HELD // membership.ids.size].tolist()
+        self.members = {number: _Member(solved[number], membership, detail) for number in which}
+        if not which:
+            return
+        designs = [solved[number].member.design for number in which]
+        learned = sum({factor: own.variables[factor].size for own in designs for factor in own.learned}.values())
+        width = (learned + max(own.width + own.wiggle_count for own in designs) + 8) * membership.n
+        relearner = Relearner(solved[0].member.sample)
+        for folds in chunks(membership.count, width, 2 * BATCH):
+            training = membership.training(folds)
+            each = [Relearned(relearner, np.flatnonzero(rows)) for rows in training]
+            for number, member in self.members.items():
+                self.sound[number, member.solve(np.arange(folds.start, folds.stop), training, each)] = True
+
+    def held_out(self, members: np.ndarray, membership: Membership, repeats: slice) -> Iterator[Distribution]:
+        return (self.members[number].held_out(membership, repeats) for number in members.tolist())
+
+
+class _Member:
+    def __init__(self, solved: Solved, membership: Membership, detail: Detail) -> None:
+        self.solved, self.member, self.membership, self.detail = solved, solved.member, membership, detail
+        self.transform, self.is_linear = self.member.response.transform, solved.family.is_least_squares
+        self.sizes = None if detail is Detail.MEANS else TrainingSizes.of(solved, membership)
+        self.eta = np.ones(membership.ids.size)  # by cell
+        self.variances = np.zeros(membership.ids.size) if self.sizes is not None and self.is_linear else None
+        self.deviances, self.ranks = np.ones((2, membership.count))
+        self.moments = np.ones((len(self.transform.moments(np.zeros(1))) if self.transform else 0, membership.count))
+        self.rows = None if self.is_linear else smoothing.rows_of(solved)
+
+    def _columns(self, each: Sequence[Relearned]) -> tuple[np.ndarray, np.ndarray, list[int]]:
+        """Those of the folds that give the same ones as all rows do; their wiggles' penalties; and which folds."""
+        design, shapes, kept = self.member.design, [], list[int]()
+        x = np.empty((len(each), design.width + design.wiggle_count + int(self.is_linear), self.membership.n))
+        for number, relearned in enumerate(each):
+            with suppress(ModselError):  # the refit will say why
+                shapes.append(relearned.fill(design, self.solved.shifts, x[len(kept)]))
+                kept.append(number)
+        return x[: len(kept)], np.array(shapes), kept
+
+    def _are_stable(self, grams: np.ndarray) -> np.ndarray:
+        pool, columns, width = self.solved.pool, self.solved.place.columns, self.solved.rank
+        sizes = np.linalg.norm(pool.vectors(columns, self.member.has_intercept), axis=0) * pool.scale[columns]
+        lines = np.nan_to_num(grams[:, :width, :width] / sizes / sizes[:, None], posinf=0, neginf=0)
+        shares = np.linalg.eigvalsh(lines)
+        return (shares[:, 0] > _LEAST_SHARE * np.maximum(shares[:, -1], 1)) & np.isfinite(grams).all(axis=(1, 2))
+
+    def solve(self, folds: np.ndarray, training: np.ndarray, each: Sequence[Relearned]) -> np.ndarray:
+        """Gives the folds that are sound."""
+        x, shapes, kept = self._columns(each)
+        if not kept:
+            return folds[:0]
+        folds, training, solved = folds[kept], training[kept], self.solved
+        if self.is_linear:
+            x[:, -1] = self.member.target - solved.level
+        weights, every = training * solved.pool.weights, np.arange(len(folds))
+        grams = Stack(x if self.is_linear else x[:, : solved.rank], weights, None).grams(weights, every)
+        if not (is_stable := self._are_stable(grams)).all():
+            folds, training, x, shapes, grams = (own[is_stable] for own in (folds, training, x, shapes, grams))
+        if not len(folds):
+            return folds
+        copies = smoothing.copies_of(self.member.likelihood_weights, training)
+        if self.is_linear:
+            x, (coefficients, inverses, is_sound) = x[:, :-1], self._least_squares(folds, grams, shapes, copies)
+        else:
+            inverses, (coefficients, is_sound) = None, self._generalised(Stack(x, copies, self.member.offset), shapes)
+        etas = (coefficients[:, None] @ x)[:, 0] + solved.rest
+        self._keep(folds, training, x, etas, inverses)
+        is_sound &= np.isfinite(solved.family.valid_mean(etas)).all(axis=1)
+        return folds[is_sound]
+
+    def _least_squares(self, folds: np.ndarray, sums: np.ndarray, shapes: np.ndarray, copies: np.ndarray) -> tuple:
+        found, grams = smoothing.by_least_squares(sums, shapes, copies.sum(axis=1)), sums[:, :-1, :-1]
+        both = np.hstack([found.coefficients, np.full((len(folds), 1), -1)])
+        self.deviances[folds], inverses = np.einsum("fc,fc->f", (both[:, None] @ sums)[:, 0], both), None
+        if self.variances is not None:
+            inverses = inverted(grams, found.penalties)[0]
+            self.ranks[folds] = np.einsum("fij,fij->f", inverses, grams) if shapes.size else self.solved.rank
+        return found.coefficients, inverses, found.converged & (self.deviances[folds] > _LEAST_SHARE * sums[:, -1, -1])
+
+    def _generalised(self, stack: Stack, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        solved, rows, every = self.solved, self.rows, np.arange(len(stack.x))
+        assert rows is not None
+        start = np.tile(solved.to_slopes @ solved.coordinates, (len(every), 1))
+        parameters = np.zeros((len(every), int(solved.family.scales_errors)))
+        lines = replace(stack, x=stack.x[:, : solved.rank])
+        found = modes(lines, rows, every, parameters, np.zeros_like(start), start, most_steps=_MOST_STEPS)
+        coefficients = np.hstack([found.coefficients, np.zeros((len(every), shapes.shape[2]))])
+        is_sound = np.isfinite(found.logdets)
+        if not shapes.size or not is_sound.any():
+            return coefficients, is_sound
+        if parameters.size:
+            each = stack.copies * self.member.likelihood_weights.precisions
+            deviances = weighted(solved.family.deviance(self.member.y, found.etas, ()), each).sum(axis=1)
+            parameters[:, 0] = np.log(deviances / stack.copies.sum(axis=1) / rows.first_dispersion)
+        live = slice(None) if is_sound.all() else np.flatnonzero(is_sound)
+        stack = replace(stack, x=stack.x[live], copies=stack.copies[live])
+        smoothed = smoothing.by_laplace(stack, rows, shapes[live], found.coefficients[live], parameters[live], False)
+        coefficients[live], is_sound[live] = smoothed.coefficients, smoothed.converged
+        return coefficients, is_sound
+
+    def _keep(
+        self, folds: np.ndarray, training: np.ndarray, x: np.ndarray, etas: np.ndarray, inverses: np.ndarray | None
+    ) -> None:
+        member, family = self.member, self.solved.family
+        for number, fold in enumerate(folds.tolist()):
+            cells = self.membership.cells.of(fold)
+            rows = self.membership.rows_of(cells)
+            self.eta[cells] = etas[number, rows]
+            if self.variances is not None and self.sizes is not None and inverses is not None:
+                held = x[number][:, rows]
+                self.variances[cells] = (
+                    np.einsum("cr,cr->r", inverses[number] @ held, held) / self.sizes.per_share[fold]
+                )
+        if self.transform is not None:
+            copies = training * member.likelihood_weights.copies if member.sample.copies is not None else training
+            sums = [weighted(part, copies).sum(axis=1) for part in self.transform.moments(member.y - etas)]
+            self.moments[:, folds] = np.array(sums) / copies.sum(axis=1)
+        if self.sizes is not None and family.has_dispersion and not self.is_linear:
+            self.deviances[folds] = weighted(family.deviance(member.y, etas, ()), training) @ self.solved.pool.weights
+
+    def _scatter(self) -> Scatter:
+        sizes, moments = self.sizes, list(self.moments)
+        if sizes is None:
+            return Scatter(moments)
+        if self.is_linear:
+            return sizes.scatter(self.solved, self.deviances, self.ranks, moments)  # type: ignore[arg-type]
+        weight = sizes.share * sizes.per_share
+        return Scatter((), (), self.solved.family.dispersion(self.deviances * sizes.per_share, sizes.n, weight))
+
+    def held_out(self, membership: Membership, repeats: slice) -> Distribution:
+        cells = slice(repeats.start * membership.n, repeats.stop * membership.n)
+        precisions = None if self.sizes is None else precisions_by_cell(self.member, membership)
+        variances = None if self.variances is None else self.variances[cells]
+        scatter = self._scatter().by_cell(membership.ids.ravel())
+        return predicted(self.member.setting, self.eta[cells], scatter, precisions, variances)

@@ -1,0 +1,1 @@
+"""Regressions with smooths and without random effects: generalised additive models."""
