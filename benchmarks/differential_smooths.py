@@ -99,14 +99,16 @@ def by_modsel(case):
     frame = pd.DataFrame(case["data"])
     fold = np.arange(len(frame)) % FOLDS
     result = compared(case, frame, cv=fold)
-    refit = compared(case, frame[fold > 0], cv=None, by="aic").predict(frame[fold == 0])
-    row, means = result.table.iloc[0], means_of(result.predict(frame))
+    row, means, together = result.table.iloc[0], means_of(result.predict(frame)), means_of(result.predictions)
+    held = (fold == 0) & ((together > 0) | (case["link"] != "inverse"))  # an impossible mean is refused
+    refit = compared(case, frame[fold > 0], cv=2).predict(frame[held])
     return {
         "means": means.tolist(),
         "se": means_of(result.predict(frame, "confidence")["se"]).tolist(),
-        "gap": np.abs(means_of(result.predictions)[fold == 0] - means_of(refit)).max() / frame["y"].std(),
+        "gap": np.abs(together[held] - means_of(refit)).max() / frame["y"].std(),
         "edf": result.chosen.parameters.filter(like="edf").sum(),
-        **row[["loglik", "k", "note"]],
+        "note": row["note"],
+        **row[["loglik", "k"]].astype(float),
     }
 
 
@@ -119,6 +121,8 @@ def by_r(cases):
 
 
 def verdict(case, ours, theirs):
+    if "separation" in ours["note"]:
+        return "separated", ""
     if "converge" in ours["note"]:
         return "FAILED: did not converge", ours["note"]
     if ours["gap"] > 2e-3:
@@ -139,8 +143,10 @@ def verdict(case, ours, theirs):
         return "FAILED: the errors differ", f"edf {ours['edf']:.3f} for {theirs['edf']:.3f}; SEs by {errors:.3f}"
     if abs(gain) > 0.05 and not case["family"].startswith("quasi"):
         return "FAILED: the likelihoods differ", f"by {gain:.3g}"
-    apart = ours["k"] - case["family"].startswith("quasi") - theirs["k"]
-    return "agree" if abs(apart) < 0.5 else "agree, but for k by over 0.5", f"{apart:.2f}"
+    k = ours["k"] - case["family"].startswith("quasi")
+    if abs(k - theirs["first_order"]) > 0.15:
+        return "FAILED: k differs", f"{k:.3f} for {theirs['first_order']:.3f}, or to second order {theirs['k']:.3f}"
+    return "agree" if abs(k - theirs["k"]) < 0.5 else "agree, but the second order moves k by over 0.5", ""
 
 
 def main(count=300, first=0):
@@ -150,7 +156,7 @@ def main(count=300, first=0):
     for seed, case, answer in zip(seeds, cases, by_r(cases), strict=True):
         found, detail = verdict(case, case["ours"], answer)
         tally[found] += 1
-        if found.startswith("FAILED") or "but for" in found:
+        if found.startswith("FAILED"):
             print(f"seed {seed}, {case['family']} {case['link']}, {case['terms']}: {found} {detail}")
     print(*(f"{number:6,} {found}" for found, number in tally.most_common()), sep="\n")
     return any(found.startswith("FAILED") for found in tally)

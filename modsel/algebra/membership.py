@@ -13,6 +13,7 @@ import numpy as np
 
 CACHE = 2**16  # values in a chunk that should stay in the processor's cache
 BATCH = 2**21  # values in a batch that bounds memory
+_NARROW = 24  # columns, whose products by pairs are few enough to form
 
 
 def chunks(count: int, width: int, budget: int = CACHE, least: int = 1) -> Iterator[slice]:
@@ -34,6 +35,24 @@ def gram(x: np.ndarray, weights: np.ndarray, rows: np.ndarray | None = None) -> 
         index = chunk if rows is None else rows[chunk]
         total += _products(x[index], weights[index])
     return total
+
+
+def grams_under(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """X'WX for each row of weights: from the total, where few rows differ from it and they do not dwarf the rest."""
+    width = x.shape[1]
+    if width <= min(_NARROW, len(weights)):
+        total, by_columns = np.zeros((len(weights), width**2)), np.ascontiguousarray(x.T)
+        for rows in chunks(len(x), width**2, least=256):
+            total += weights[:, rows] @ (by_columns[:, None, rows] * by_columns[:, rows]).reshape(width**2, -1).T
+        return total.reshape(-1, width, width)
+    most, grams = weights.max(axis=0), np.empty((len(weights), width, width))
+    is_near = (weights != most).sum(axis=1) < (weights > 0).sum(axis=1)
+    total = gram(x, most) if is_near.any() else np.zeros((width, width))
+    for own, found, near in zip(weights, grams, is_near, strict=True):
+        found[:] = total - gram(x, most - own, np.flatnonzero(own != most)) if near else 0
+        if not near or (found.diagonal() < 1e-4 * total.diagonal()).any():
+            found[:] = gram(x, own, np.flatnonzero(own))
+    return grams
 
 
 def _products(part: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from patsy.redundancy import pick_contrasts_for_term
 from modsel.errors import ModselError
 from modsel.formula.factor import Factor
 from modsel.formula.indicators import Indicators
-from modsel.formula.smooths import MOST_WIGGLES, Tensor
+from modsel.formula.smooths import MOST_WIGGLES, Tensor, joined_penalties
 from modsel.formula.syntax import Formula, Term, term_name
 from modsel.formula.variable import Variable
 from modsel.sample.rows import Sample
@@ -114,7 +114,7 @@ class Design:
                     f"{factor.label} has {count:,} levels, past the limit of {MOST_LEVELS:,} for dense columns. "
                     f"{only_one} Leave it out if it is an identifier, or make it the grouping of a random effect."
                 )
-        widths = list(map(self._width, dense))
+        widths = list(map(self.width_of, dense))
         if sum(widths) <= MOST_COLUMNS and sum(widths) * n <= MOST_CELLS:
             return ""
         widest = ":".join(factor.label for factor, _ in dense[int(np.argmax(widths))])
@@ -127,13 +127,13 @@ class Design:
     def crossings(self) -> list[Crossing]:
         return [crossing for crossings in self.layout for crossing in crossings]
 
-    def _width(self, crossing: Crossing) -> int:
+    def width_of(self, crossing: Crossing) -> int:
         return math.prod(self.variables[factor].width(full) for factor, full in crossing)
 
     @cached_property
     def widths(self) -> list[int]:
         """The number of columns of each term."""
-        return [sum(map(self._width, crossings)) for crossings in self.layout]
+        return [sum(map(self.width_of, crossings)) for crossings in self.layout]
 
     @property
     def width(self) -> int:
@@ -145,7 +145,7 @@ class Design:
 
     @cached_property
     def _widest(self) -> Crossing | None:
-        return max(filter(self.are_indicators, self.crossings), key=self._width, default=None)
+        return max(filter(self.are_indicators, self.crossings), key=self.width_of, default=None)
 
     @cached_property
     def widest_indicators(self) -> Indicators | None:
@@ -153,7 +153,7 @@ class Design:
         if not self.with_levels or self._widest is None:
             return None
         before = takewhile(lambda crossing: crossing is not self._widest, self.crossings)
-        start = int(self.formula.intercept) + sum(map(self._width, before))
+        start = int(self.formula.intercept) + sum(map(self.width_of, before))
         return Indicators(
             [self.variables[factor] for factor, _ in self._widest], [full for _, full in self._widest], start
         )
@@ -190,7 +190,12 @@ class Design:
 
     @property
     def wiggle_count(self) -> int:
-        return sum(self.variables[factor].size - smooth.lines for factor, smooth in self.smooths.items())
+        return sum(self.variables[factor].wiggle_count for factor in self.smooths)
+
+    @property
+    def penalties(self) -> np.ndarray:
+        """Of the wiggles, shaped (smoothness parameters, wiggles)."""
+        return joined_penalties([smooth.penalties for smooth in self.smooths.values()])[0]
 
     def wiggles(self, sample: Sample) -> list[np.ndarray]:
         """The smooths' penalised columns, which the `matrix` leaves out."""

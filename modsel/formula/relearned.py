@@ -1,116 +1,118 @@
-"""A design's columns on all of a sample's rows, as each of many sets of training rows would learn them.
+"""A design's columns on all of a sample's rows, as each of several sets of training rows would learn them.
 
-Only the learned factors are made again. One that is a single Transform of fixed arguments skips its expression.
+Only the learned factors are made again. A spline or a smooth of fixed columns is learned for all the sets at once.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from modsel.algebra.piecewise import Sorted
-from modsel.errors import FitError
-from modsel.formula.design import Design, products
+from modsel.errors import ModselError
+from modsel.formula.design import Crossing, Design, products
 from modsel.formula.factor import Factor
-from modsel.formula.levels import Levels
-from modsel.formula.smooths import Tensor, penalties_of
-from modsel.formula.transforms import Transform
+from modsel.formula.smooths import joined_penalties
+from modsel.formula.transforms import InFolds, Transform, finite_column
 from modsel.formula.variable import Variable
 from modsel.sample.rows import Sample
 
-Columns = Sequence[np.ndarray] | np.ndarray
 
+def piecewise(variable: Variable, sample: Sample) -> tuple[Transform, list[Sorted], Any] | None:
+    """Its transform, columns and `by`, if the factor is just one piecewise Transform of what learns nothing."""
 
-@dataclass(frozen=True, eq=False)
-class _Direct:
-    kind: type[Transform]
-    args: Sequence[Any]
-    keywords: dict[str, Any]
-
-    @classmethod
-    def of(cls, variable: Variable, sample: Sample) -> "_Direct | None":
+    def found() -> tuple[Transform, list[Sorted], Any] | None:
         factor, state = variable.factor, variable.state
-        if state.lessons > 1 or not state.transforms or variable.levels is not None or sample.n > len(sample):
+        transform: Any = state.transforms.get(factor.program.outermost or 0)
+        if state.lessons > 1 or not getattr(transform, "is_piecewise", False) or not transform.learned:
             return None
-        slot, last = next(reversed(state.transforms.items()))
-        if not (isinstance(last, Transform) and last.learned and slot == factor.program.outermost):
-            return None
-        return cls(type(last), *last.prepared(*factor.arguments(sample, state)))
+        args, keywords = factor.arguments(sample, state)
+        columns = args if factor.is_smooth else args[:1] or [keywords["x"]]
+        return transform, [Sorted(finite_column(column)) for column in columns], keywords.get("by")
 
-    def learned(self, rows: np.ndarray, n: int) -> Transform:
-        def taken(value: Any) -> Any:
-            if isinstance(value, Sorted | Levels):
-                return value[rows]
-            return value.take(rows, axis=0) if hasattr(value, "take") and np.shape(value)[:1] == (n,) else value
-
-        kind: Any = self.kind
-        return kind(*map(taken, self.args), **{name: taken(value) for name, value in self.keywords.items()})
+    return sample.memo(("piecewise", variable.factor), found) if sample.n == len(sample) else None
 
 
-class Relearner:
-    """What all folds and designs share."""
+class _OneByOne(InFolds):
+    def __init__(self, whole: Variable, full: bool, views: Sequence[tuple[Sample, Sample]]) -> None:
+        found, smooths = {}, []
+        for fold, (training, every) in enumerate(views):
+            with suppress(ModselError):  # the refit will say why
+                own = Variable.of(whole.factor, training)
+                if own.size == whole.size and _curves(own) == _curves(whole) and not len(own.unseen(every)):
+                    found[fold] = np.array([*own.columns(every, full), *(own.wiggles(every) if own.smooth else ())])
+                    smooths += [own.smooth.penalties] if own.smooth else []
+        self.folds, self._columns = np.array(list(found), int), list(found.values())
+        self.penalties = np.concatenate(smooths) if smooths else None
 
-    def __init__(self, sample: Sample) -> None:
-        self.sample = sample
-        self._direct: dict[Factor, _Direct | None] = {}
+    def columns(self, number: int) -> np.ndarray:
+        return self._columns[number]
 
-    def direct(self, factor: Factor) -> _Direct | None:
-        if factor not in self._direct:
-            self._direct[factor] = _Direct.of(Variable.of(factor, self.sample), self.sample)
-        return self._direct[factor]
+
+def _curves(variable: Variable) -> Any:
+    return variable.smooth and (variable.smooth.curves, list(map(len, variable.smooth.knots)))
 
 
 class Relearned:
-    """One set of training rows. It raises FitError where they would give other columns than all rows do."""
+    """For masks of training rows, shaped (folds, rows). Designs share what they have in common."""
 
-    def __init__(self, relearner: Relearner, rows: np.ndarray) -> None:
-        self.relearner, self.sample, self.rows = relearner, relearner.sample, rows
-        self._views: tuple[Sample, Sample] | None = None  # the training rows, and all rows with memos of their own
-        self._found: dict[tuple[Factor, bool], tuple[Columns, Tensor | None]] = {}
+    def __init__(self, sample: Sample, training: np.ndarray) -> None:
+        self.sample, self.training = sample, training
+        self._views: list[tuple[Sample, Sample]] = []  # the training rows, and all rows with memos of their own
+        self._found: dict[tuple[Factor, bool], InFolds | None] = {}
 
-    def _of(self, whole: Variable, full: bool) -> tuple[Columns, Tensor | None]:
-        """The columns, with any wiggles last; and any smooth."""
-        if not whole.state.lessons:
-            return whole.columns(self.sample, full), None
+    def of(self, whole: Variable, full: bool) -> InFolds | None:
         if (key := (whole.factor, full)) not in self._found:
-            direct = self.relearner.direct(whole.factor)
-            columns, smooth = self._by_expression(whole, full) if direct is None else self._by_transform(direct)
-            if len(columns) != (whole.size if whole.levels is None else whole.width(full)):
-                raise FitError("it has other columns")
-            if smooth is not None and whole.smooth is not None and smooth.curves != whole.smooth.curves:
-                raise FitError("it has other curves")
-            self._found[key] = columns, smooth
+            if (together := piecewise(whole, self.sample)) is not None:
+                self._found[key] = together[0].in_folds(*together[1:], self.training)
+            else:
+                take, every = self.sample.take, np.arange(len(self.sample))
+                self._views = self._views or [(take(np.flatnonzero(rows)), take(every)) for rows in self.training]
+                self._found[key] = _OneByOne(whole, full, self._views)
         return self._found[key]
 
-    def _by_transform(self, direct: _Direct) -> tuple[Columns, Tensor | None]:
-        transform = direct.learned(self.rows, len(self.sample))
-        columns = np.atleast_2d(transform.applied(*direct.args, **direct.keywords).T)
-        return columns, transform if isinstance(transform, Tensor) else None
+    def stacked(self, design: Design, shifts: np.ndarray, spare: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The folds that give as many columns as all rows do; those columns; and the penalties of their wiggles.
 
-    def _by_expression(self, whole: Variable, full: bool) -> tuple[Columns, Tensor | None]:
-        if self._views is None:
-            self._views = self.sample.take(self.rows), self.sample.take(np.arange(len(self.sample)))
-        own, every = Variable.of(whole.factor, self._views[0]), self._views[1]
-        if own.levels is not None and (own.count != whole.count or len(own.unseen(every))):
-            raise FitError("it has other levels")
-        return [*own.columns(every, full), *(own.wiggles(every) if own.smooth else ())], own.smooth
+        Columns are shaped (folds, columns, rows): the design's less their shifts, its wiggles, and some to `spare`.
+        """
+        is_learned, folds, n = set(design.learned).__contains__, np.arange(len(self.training)), len(self.sample)
+        parts = {
+            one: self.of(design.variables[one[0]], one[1])
+            for own in design.crossings
+            for one in own
+            if is_learned(one[0])
+        }
+        for part in parts.values():
+            folds = folds[:0] if part is None else np.intersect1d(folds, part.folds)
+        x = np.empty((len(folds), design.width + design.wiggle_count + spare, n))
+        if not len(folds):
+            return folds, x, np.empty((0, 0, 0))
+        found = {
+            one: (part, part.folds.searchsorted(folds).tolist()) for one, part in parts.items() if part is not None
+        }
 
-    def fill(self, design: Design, shifts: np.ndarray, out: np.ndarray) -> np.ndarray:
-        """With the columns less their shifts, and then the wiggles, shaped (those, rows). Gives their penalties."""
-        place, wiggles, smooths = int(design.formula.intercept), design.width, list[Tensor]()
-        out[:place] = 1
+        def columns(crossing: Crossing, number: int) -> Any:
+            sides = [
+                found[one][0].columns(found[one][1][number])
+                if one in found
+                else design.variables[one[0]].columns(self.sample, one[1])
+                for one in crossing
+            ]
+            return sides[0] if len(sides) == 1 else np.reshape(products(list(map(list, sides)), n), (-1, n))
+
+        place, wiggles = int(design.formula.intercept), design.width
+        x[:, :place] = 1
         for crossing in design.crossings:
-            found = [self._of(design.variables[factor], full) for factor, full in crossing]
-            if not any(design.variables[factor].state.lessons for factor, _ in crossing):
-                columns: Columns = design.columns_of(crossing, self.sample)
-            elif (smooth := found[0][1]) is not None:
-                columns, rest = found[0][0][: smooth.lines], found[0][0][smooth.lines :]
-                out[wiggles : wiggles + len(rest)] = np.reshape(rest, (len(rest), out.shape[1]))
-                wiggles, smooths = wiggles + len(rest), [*smooths, smooth]
-            else:
-                columns = found[0][0] if len(found) == 1 else products([list(own) for own, _ in found], out.shape[1])
-            for column in columns:
-                np.subtract(column, shifts[place], out=out[place])
-                place += 1
-        return penalties_of(smooths)
+            own = slice(place, place := place + design.width_of(crossing))
+            if found.keys().isdisjoint(crossing):
+                x[:, own] = np.reshape(design.columns_of(crossing, self.sample), (-1, n)) - shifts[own, None]
+                continue
+            rest = slice(wiggles, wiggles := wiggles + design.variables[crossing[0][0]].wiggle_count)
+            for number, out in enumerate(x):
+                made = np.reshape(columns(crossing, number), (-1, n))
+                np.subtract(made[: own.stop - own.start], shifts[own, None], out=out[own])
+                out[rest] = made[own.stop - own.start :]
+        penalties = [part.penalties[numbers] for part, numbers in found.values() if part.penalties is not None]
+        return folds, x, joined_penalties(penalties) if penalties else np.empty((len(folds), 0, 0))

@@ -11,7 +11,7 @@ constant, that takes a_wiggle a_line / (1 + |a_lines|^2) of each line.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
 
@@ -21,8 +21,8 @@ from modsel.algebra.piecewise import Sorted
 from modsel.errors import ModselError
 from modsel.formula.functions import whole
 from modsel.formula.levels import Levels
-from modsel.formula.margins import Margin
-from modsel.formula.transforms import Transform, finite_column
+from modsel.formula.margins import Basis, Margin
+from modsel.formula.transforms import InFolds, Transform, finite_column
 
 MOST_K = 200  # of one margin
 MOST_WIGGLES = 1000  # of a smooth, and of all of a formula's
@@ -59,6 +59,20 @@ def _is_cyclic(basis: Any) -> bool:
     return basis == "cc"
 
 
+def _margins(columns: Sequence[Any], k: Any, bs: Any, knots: Any) -> list[Margin]:
+    count = len(columns)
+    if not all(np.ndim(column) for column in columns):
+        raise ModselError("It takes columns, and the rest by name, as in s(x, k=5).")
+    if knots is not None and count > 1 and not (isinstance(knots, list | tuple) and len(knots) == count):
+        raise ModselError("knots= takes an entry for each column, as in knots=[None, c(0, 24)].")
+    sizes = [whole(own, "k", 3, MOST_K) for own in _by_margin("k", k, count)]
+    cycles, given = (
+        map(_is_cyclic, _by_margin("bs", bs, count)),
+        [knots] * count if knots is None or count == 1 else knots,
+    )
+    return list(map(Margin.of, sizes, cycles, given))
+
+
 def _as_by(by: Any) -> Levels | np.ndarray | None:
     if by is None or isinstance(by, Levels):
         return by
@@ -67,100 +81,127 @@ def _as_by(by: Any) -> Levels | np.ndarray | None:
     return Levels.of(by) if by.dtype.kind in "bOUT" else finite_column(by)
 
 
+class _Curves:
+    """A smooth's functions, for several sets of knots."""
+
+    def __init__(self, smooth: "Tensor", knots: Sequence[np.ndarray]) -> None:
+        """`knots` are by margin, shaped (fits, knots)."""
+        self.smooth = smooth
+        self.bases = [Basis(own, margin.is_cyclic) for own, margin in zip(knots, smooth.margins, strict=True)]
+        places = np.indices([basis.penalties.shape[1] for basis in self.bases]).reshape(len(knots), -1)
+        each = np.stack([basis.penalties[:, own] for basis, own in zip(self.bases, places, strict=True)], axis=1)
+        is_felt = each.sum(axis=0) > 0
+        self.lines = np.flatnonzero(~is_felt.any(axis=0))[int(smooth.is_centred) :]
+        self.wiggles = np.flatnonzero(is_felt.any(axis=0))
+        own = each[:, is_felt.any(axis=1)][..., self.wiggles]
+        self.penalties = own if smooth.count == 1 else np.kron(np.eye(smooth.count), own)
+
+    def products(self, x: Sequence[Sorted], fit: int) -> np.ndarray:
+        each = [basis.on(column, fit) for basis, column in zip(self.bases, x, strict=True)]
+        return reduce(lambda left, right: (left[:, None] * right).reshape(len(left) * len(right), -1), each)
+
+    def mapping(self, sums: np.ndarray) -> np.ndarray:
+        """From the products to one curve's columns, given their sums over the training rows."""
+        mapping, lines, wiggles = np.eye(len(sums)), self.lines, self.wiggles
+        if self.smooth.is_centred:
+            mapping[:, 0] = -(shares := sums / sums[0])
+            along = shares[lines] @ mapping[lines] / (1 + shares[lines] @ shares[lines])
+            mapping[wiggles] -= shares[wiggles, None] * along
+        return mapping[np.concatenate([lines, wiggles])]
+
+
+@dataclass(frozen=True, eq=False)
+class _Folds(InFolds):
+    folds: np.ndarray
+    curves: _Curves
+    x: Sequence[Sorted]
+    by: Any
+    training: np.ndarray
+    penalties: np.ndarray = field()
+
+    def columns(self, number: int) -> np.ndarray:
+        products = self.curves.products(self.x, number)
+        return self.curves.smooth.spread(self.curves.mapping(products @ self.training[number]) @ products, self.by)
+
+
 class Tensor(Transform):
     """Its columns are every curve's lines, and then every curve's wiggles."""
 
+    is_piecewise = True
+
     def __init__(self, *columns: Any, k: Any = 5, bs: Any = "cr", by: Any = None, knots: Any = None) -> None:
-        if not all(np.ndim(column) for column in columns):
-            raise ModselError("It takes columns, and the rest by name, as in s(x, k=5).")
-        if (
-            knots is not None
-            and len(columns) > 1
-            and not (isinstance(knots, list | tuple) and len(knots) == len(columns))
-        ):
-            raise ModselError("knots= takes an entry for each column, as in knots=[None, c(0, 24)].")
-        sizes = [whole(own, "k", 3, MOST_K) for own in _by_margin("k", k, len(columns))]
-        _check_size(math.prod(sizes))
-        columns, by = tuple(map(finite_column, columns)), _as_by(by)
-        cycles = map(_is_cyclic, _by_margin("bs", bs, len(columns)))
-        each = zip(
-            columns,
-            sizes,
-            cycles,
-            knots if knots is not None and len(columns) > 1 else [knots] * len(columns),
-            strict=True,
-        )
-        self.margins = [Margin(*arguments) for arguments in each]
-        _check_size(max(len(margin.knots) for margin in self.margins), MOST_K)
-
-        grids = np.meshgrid(*(margin.penalty for margin in self.margins), indexing="ij", copy=False)
-        penalties = np.array(grids).reshape(len(columns), -1)
-        is_wiggle, is_centred = penalties.sum(axis=0) > 0, not isinstance(by, np.ndarray)
-        lines, wiggles = np.flatnonzero(~is_wiggle)[int(is_centred) :], np.flatnonzero(is_wiggle)
-        self.mapping = np.eye(len(is_wiggle))  # from the products to one curve's columns
-        if is_centred:
-            sums = self._products([Sorted(column) for column in columns]).sum(axis=1)
-            self.mapping[:, 0] = -(shares := sums / sums[0])
-            along = np.outer(shares[wiggles], shares[lines]) / (1 + shares[lines] @ shares[lines])
-            self.mapping[wiggles] -= along @ self.mapping[lines]
-        self.mapping = self.mapping[np.append(lines, wiggles)]
-        self.own_lines, self.own_penalties = len(lines), penalties[penalties.any(axis=1)][:, wiggles]
-
+        self.margins, by = _margins(columns, k, bs, knots), _as_by(by)
+        self.is_centred = not isinstance(by, np.ndarray)
         self.labels, self.shares, self.first = [], np.ones(1), 0  # of the levels of `by`
         if isinstance(by, Levels):
             by = by.present()
             self.labels, self.shares = by.labels, np.bincount(by.codes) / len(by)
             self.first = int(by.is_ordered)  # as in mgcv, which makes the others' curves differences from its own
         self.count = len(self.shares) - self.first
-        if self.count > MOST_CURVES:
+        if not 0 < self.count <= MOST_CURVES:
             raise ModselError(
-                f"by= has {self.count:,} levels; the limit is {MOST_CURVES}. Use random effects for them."
+                f"by= gives it {self.count:,} curves, and it can have from 1 to {MOST_CURVES}. For many levels, use "
+                "random effects."
             )
-        _check_size(self.count * len(wiggles))
 
-    @property
-    def lines(self) -> int:
-        return self.count * self.own_lines
-
-    @property
-    def penalties(self) -> np.ndarray:
-        """Shaped (smoothness parameters, wiggles)."""
-        return self.own_penalties if self.count == 1 else np.kron(np.eye(self.count), self.own_penalties)
+        x = [Sorted(finite_column(column)) for column in columns]
+        distinct = [margin.distinct(own.values) for margin, own in zip(self.margins, x, strict=True)]
+        if any(len(own) < 2 + margin.is_cyclic for margin, own in zip(self.margins, distinct, strict=True)):
+            raise ModselError("Its column has too few distinct values for a curve. Leave it out.")
+        self.knots = [margin.knots(own) for margin, own in zip(self.margins, distinct, strict=True)]
+        _check_size(max(map(len, self.knots)), MOST_K)
+        _check_size(self.count * math.prod(map(len, self.knots)))
+        self.can_grow = any(len(own) < len(every) for own, every in zip(self.knots, distinct, strict=True))
+        self.joined = [  # ends that may be neighbours, as December and January are
+            (own[0], own[-1])
+            for margin, own in zip(self.margins, distinct, strict=True)
+            if margin.is_cyclic and margin.given is None and not (own % 1).any()
+        ]
+        self._curves = _Curves(self, [own[None] for own in self.knots])
+        self._mapping = self._curves.mapping(self._curves.products(x, 0).sum(axis=1))
+        self.lines, self.penalties = self.count * len(self._curves.lines), self._curves.penalties
 
     @property
     def curves(self) -> list[Curve]:
         suffixes = [f"[{label}]" for label in self.labels[self.first :]] if self.labels else [""]
-        lines, wiggles = self.own_lines, len(self.mapping) - self.own_lines
+        lines, wiggles = len(self._curves.lines), len(self._curves.wiggles)
         return [
             Curve(suffix, slice(n * lines, (n + 1) * lines), slice(n * wiggles, (n + 1) * wiggles))
             for n, suffix in enumerate(suffixes)
         ]
 
-    @classmethod
-    def prepared(cls, args: Sequence[Any], keywords: dict[str, Any]) -> tuple[Sequence[Any], dict[str, Any]]:
-        columns = [one if isinstance(one, Sorted) else Sorted(finite_column(one)) for one in args]
-        return columns, {**keywords, "by": _as_by(keywords.get("by"))}
-
-    def _products(self, columns: Sequence[Sorted]) -> np.ndarray:
-        each = [margin(column) for margin, column in zip(self.margins, columns, strict=True)]
-        return reduce(lambda left, right: (left[:, None] * right).reshape(len(left) * len(right), -1), each)
-
     def positions(self, by: Any) -> np.ndarray:
         """Each row's level among the training rows', or -1."""
         return Levels.of(by).positions_in(self.labels)
 
-    def applied(self, *args: Any, **keywords: Any) -> np.ndarray:
-        columns, keywords = self.prepared(args, keywords)
-        own, by = self.mapping @ self._products(columns), keywords["by"]
+    def spread(self, own: np.ndarray, by: Levels | np.ndarray | None) -> np.ndarray:
+        """From one curve's columns to all of them. An unseen level is the average of the others."""
         if isinstance(by, Levels) != bool(self.labels):
             raise ModselError("by= had levels when it was fitted and has numbers now, or the reverse. Convert it.")
         if not self.labels:
-            return (own if by is None else own * by).T
-        # An unseen level is the average of the others.
+            return own if by is None else own * by
         table = np.column_stack([np.eye(len(self.shares)), self.shares])[self.first :]
         indicators = table.take(self.positions(by), axis=1)[:, None]
-        parts = (indicators * part for part in np.split(own, [self.own_lines]))
-        return np.vstack([part.reshape(self.count * part.shape[1], own.shape[1]) for part in parts]).T
+        parts = (indicators * part for part in np.split(own, [len(self._curves.lines)]))
+        return np.vstack([part.reshape(self.count * part.shape[1], own.shape[1]) for part in parts])
+
+    def applied(self, *args: Any, **keywords: Any) -> np.ndarray:
+        products = self._curves.products([Sorted(finite_column(column)) for column in args], 0)
+        return self.spread(self._mapping @ products, _as_by(keywords.get("by"))).T
+
+    def in_folds(self, x: Sequence[Sorted], by: Any, training: np.ndarray) -> InFolds | None:
+        by, is_alike, distinct = _as_by(by), np.ones(len(training), bool), []
+        for margin, column, knots in zip(self.margins, x, self.knots, strict=True):
+            distinct.append([margin.distinct(values) for values in column.within(training)])
+            is_alike &= [margin.count(own) == len(knots) for own in distinct[-1]]
+        if self.labels:
+            positions = self.positions(by)
+            is_alike &= [np.bincount(positions[rows], minlength=len(self.labels)).all() for rows in training]
+        if not len(folds := np.flatnonzero(is_alike)):
+            return None
+        pairs = zip(self.margins, distinct, strict=True)
+        curves = _Curves(self, [np.array([margin.knots(own[fold]) for fold in folds]) for margin, own in pairs])
+        return _Folds(folds, curves, x, by, training[folds], curves.penalties)
 
 
 class Smooth(Tensor):
@@ -176,11 +217,11 @@ def _check_size(count: int, most: int = MOST_WIGGLES) -> None:
         raise ModselError(f"It has {count:,} coefficients, past the limit of {most:,}. Lower k.")
 
 
-def penalties_of(smooths: Sequence[Tensor]) -> np.ndarray:
-    """Of several smooths together, shaped (smoothness parameters, wiggles)."""
-    each = [smooth.penalties for smooth in smooths]
-    joined, row, column = np.zeros((sum(map(len, each)), sum(own.shape[1] for own in each))), 0, 0
+def joined_penalties(each: Sequence[np.ndarray]) -> np.ndarray:
+    """Of several smooths together, shaped as each one's are: (fits, smoothness parameters, wiggles)."""
+    joined = np.zeros((len(each[0]), sum(own.shape[1] for own in each), sum(own.shape[2] for own in each)))
+    row = column = 0
     for own in each:
-        joined[row : row + len(own), column : column + own.shape[1]] = own
-        row, column = row + len(own), column + own.shape[1]
+        joined[:, row : row + own.shape[1], column : column + own.shape[2]] = own
+        row, column = row + own.shape[1], column + own.shape[2]
     return joined

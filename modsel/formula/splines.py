@@ -12,42 +12,42 @@ two, the cube of the distance past it, less those multiples of the last two knot
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from modsel.algebra.piecewise import Pieces, Sorted
+from modsel.algebra.piecewise import Ends, Pieces, Sorted, splines
 from modsel.errors import ModselError, counted
 from modsel.formula.functions import whole
-from modsel.formula.transforms import Transform, finite_column, floats
+from modsel.formula.transforms import InFolds, Transform, finite_column, floats, quantiles
 
 
-def _knots(x: Any, df: Any, knots: Any, boundary: list[Any], free: int, degree: int) -> np.ndarray:
-    """All knots, with the boundary's repeated. `free` is the number of columns without interior knots."""
-    x = np.sort(finite_column(x))
+def _knots(x: np.ndarray, df: Any, knots: Any, boundary: list[Any], free: int) -> np.ndarray:
+    """From sorted values, with the boundary's. `free` is the number of columns without interior knots."""
     low, high = (
-        float(end if given is None else floats(given)) for end, given in zip(x[[0, -1]], boundary, strict=True)
+        float(end if given is None else floats(given)) for end, given in zip((x[0], x[-1]), boundary, strict=True)
     )
     if not low < high:
         raise ModselError("A spline needs a column that varies, and a lower boundary below the upper.")
     if knots is None:
         count = whole(free if df is None else df, "df", free) - free
-        x = x[np.searchsorted(x, low) : np.searchsorted(x, high, side="right")]
-        place = (len(x) - 1) * np.arange(1, count + 1) / (count + 1)
-        below = place.astype(int)
-        knots = _off_the_boundary(x[below] + (place - below) * (x[below + 1] - x[below]), low, high)
+        x = x[x.searchsorted(low) : x.searchsorted(high, side="right")]
+        knots = _off_the_boundary(quantiles(x, np.arange(1, count + 1), count + 1), low, high)
     else:
         knots = np.sort(np.atleast_1d(floats(knots)))
         within = knots[(knots > low) & (knots < high)]
         if len(within) and all(end is None for end in boundary):  # a fold may lack the rows beyond an outer knot
             knots = within
-    whole(len(knots), "The number of knots", 0)
-    if outside := np.count_nonzero((knots <= low) | (knots >= high)):
+        whole(len(knots), "The number of knots", 0)
+    if len(knots) and not low < knots[0] <= knots[-1] < high:
+        outside = int(np.count_nonzero(~((knots > low) & (knots < high))))
         raise ModselError(
             f"It has {counted(outside, 'knot')} at or beyond the boundary, {low:g} to {high:g}. "
             "Lower df, move the knots, or give Boundary.knots."
         )
-    return np.concatenate([np.full(degree + 1, low), knots, np.full(degree + 1, high)])
+    return np.array([low, *knots.tolist(), high])
 
 
 def _off_the_boundary(knots: np.ndarray, low: float, high: float) -> np.ndarray:
@@ -66,26 +66,44 @@ def _spline(knots: np.ndarray, columns: np.ndarray, degree: int) -> Any:
     return BSpline.construct_fast(knots, np.ascontiguousarray(columns), degree)
 
 
+@dataclass(frozen=True, eq=False)
+class _Splines(InFolds):
+    folds: np.ndarray
+    x: Sorted
+    pieces: Pieces = field()
+
+    def columns(self, number: int) -> np.ndarray:
+        return self.pieces.on(self.x, number)
+
+
 class _Spline(Transform):
-    knots: np.ndarray
+    ends: Ends
     degree = 3
 
-    @classmethod
-    def prepared(cls, args: Sequence[Any], keywords: dict[str, Any]) -> tuple[Sequence[Any], dict[str, Any]]:
-        return [Sorted(finite_column(args[0])), *args[1:]] if args else args, keywords
+    def _learn(self, x: Any, df: Any, knots: Any, boundary: list[Any], free: int, intercept: bool) -> None:
+        self.asked, self.intercept = (df, knots, boundary, free + intercept), intercept
+        self.places = _knots(np.sort(finite_column(x)), *self.asked)
+        self.knots = self.places.repeat([self.degree + 1, *[1] * (len(self.places) - 2), self.degree + 1])
+        self.is_piecewise = self.degree == 3 and bool((np.diff(self.places) > 0).all())
 
-    def applied(self, *args: Any, **keywords: Any) -> np.ndarray:
-        """Pieces are quicker, but lose the exact zeros by which a lone fit knows an empty column."""
-        x = args[0] if args else keywords["x"]
-        if not isinstance(x, Sorted) or not 0 < self.degree <= 3:
-            return self(x.given if isinstance(x, Sorted) else x)
-        low, high = self.knots[0], self.knots[-1]
-        ends = min(x.values[0], 2 * low - high), max(x.values[-1], 2 * high - low)
-        return Pieces.through(self, np.array(sorted({*ends, *self.knots.tolist()})))(x).T
+    def in_folds(self, x: Sequence[Sorted], by: Any, training: np.ndarray) -> InFolds:
+        """Without an intercept, the span is the splines that are zero at the first knot."""
+        found = {}
+        for fold, values in enumerate(x[0].within(training)):
+            with suppress(ModselError):
+                found[fold] = _knots(values, *self.asked)
+        folds = np.array([fold for fold, own in found.items() if len(own) == len(self.places)], int)
+        knots = np.reshape([found[fold] for fold in folds], (len(folds), len(self.places)))
+        are_distinct = (np.diff(knots) > 0).all(axis=1)
+        pieces, _ = splines(knots[are_distinct], self.ends)
+        kept = pieces.coefficients[:, :, 1 - self.intercept :]
+        return _Splines(folds[are_distinct], x[0], Pieces(pieces.knots, np.ascontiguousarray(kept)))
 
 
 class BasisSpline(_Spline):
     """Takes R's arguments and patsy's."""
+
+    ends = "free"
 
     def __init__(
         self,
@@ -102,7 +120,7 @@ class BasisSpline(_Spline):
     ) -> None:
         self.degree, intercept = whole(degree, "The degree", 0, 20), bool(intercept or include_intercept)
         boundary = [lower_bound, upper_bound] if Boundary_knots is None else sorted(Boundary_knots)
-        self.knots = _knots(x, df, knots, boundary, self.degree + intercept, self.degree)
+        self._learn(x, df, knots, boundary, self.degree, intercept)
         self.columns = np.eye(len(self.knots) - self.degree - 1)[:, 1 - intercept :]
         self.learned = knots is None or any(end is None for end in boundary)
 
@@ -111,11 +129,13 @@ class BasisSpline(_Spline):
 
 
 class NaturalSpline(_Spline):
+    ends = "natural"
+
     def __init__(
         self, x: Any, df: Any = None, knots: Any = None, intercept: bool = False, Boundary_knots: Any = None
     ) -> None:
         boundary = [None, None] if Boundary_knots is None else sorted(Boundary_knots)
-        self.knots = _knots(x, df, knots, boundary, 1 + bool(intercept), 3)
+        self._learn(x, df, knots, boundary, 1, bool(intercept))
         columns = np.eye(len(self.knots) - 4)[:, 1 - bool(intercept) :]
         bends = _spline(self.knots, columns, 3)(self.knots[[0, -1]], 2)
         self.columns = columns @ np.linalg.qr(bends.T, "complete")[0][:, 2:]

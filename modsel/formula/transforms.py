@@ -7,12 +7,14 @@
 with b[j+1] making the new column's length 1. New rows reuse a and b, so the basis extrapolates.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from modsel.algebra.piecewise import Pieces, Sorted
 from modsel.errors import ModselError, counted
 from modsel.formula.functions import numeric, whole
 from modsel.formula.levels import LEVELS, Levels
@@ -21,18 +23,30 @@ from modsel.sample.columns import as_level
 
 class Transform:
     learned = True  # False where the arguments settle everything
+    is_piecewise = False  # whether it has `in_folds`
 
     def __call__(self, x: Any) -> Any:
         raise NotImplementedError
 
     def applied(self, *args: Any, **keywords: Any) -> Any:
-        """Given the constructor's arguments, but for other rows; or those arguments once `prepared`."""
+        """Given the constructor's arguments, but for other rows."""
         return self(args[0] if args else keywords["x"])
 
-    @classmethod
-    def prepared(cls, args: Sequence[Any], keywords: dict[str, Any]) -> tuple[Sequence[Any], dict[str, Any]]:
-        """Arguments in whatever form is quickest for many transforms to be applied to."""
-        return args, keywords
+    def in_folds(self, x: Sequence[Sorted], by: Any, training: np.ndarray) -> "InFolds | None":
+        """What several masks of training rows would learn, where there is a way to find that for all at once."""
+        return None
+
+
+class InFolds(ABC):
+    """Columns on all rows, which span what each fold's own transform would give."""
+
+    folds: np.ndarray  # those that have as many columns as all rows give; other arrays are of just these
+    pieces: Pieces | None = None  # where the columns are plain splines of the one column
+    penalties: np.ndarray | None = None  # of any wiggles
+
+    @abstractmethod
+    def columns(self, number: int) -> np.ndarray:
+        """Shaped (columns, rows)."""
 
 
 def floats(x: Any) -> np.ndarray:
@@ -47,6 +61,12 @@ def finite_column(x: Any) -> np.ndarray:
         rows = counted(np.count_nonzero(~finite), "row")
         raise ModselError(f"Part of it is undefined or infinite in {rows}. Drop those rows, or change the term.")
     return x
+
+
+def quantiles(x: np.ndarray, parts: np.ndarray, whole: int) -> np.ndarray:
+    """Of sorted values, as R has them by default."""
+    below, left = np.divmod((len(x) - 1) * parts, whole)
+    return x[below] + left / whole * (x[below + (left > 0)] - x[below])
 
 
 class Scale(Transform):

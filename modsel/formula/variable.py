@@ -98,6 +98,7 @@ class Variable:
         self.smooth = cast(Tensor, next(reversed(self.state.transforms.values()))) if factor.is_smooth else None
         self.size = len(self.present) if isinstance(value, Levels) else len(value)  # with any wiggles
         self.count = self.size if self.smooth is None else self.smooth.lines
+        self.wiggle_count = self.size - self.count
         sample.memo(("value", self), lambda: value)
 
     @classmethod

@@ -16,12 +16,11 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp
 
-from modsel.algebra.membership import BATCH, CACHE, chunks, gram, weighted
+from modsel.algebra.membership import BATCH, CACHE, chunks, grams_under, weighted
 from modsel.algebra.penalties.tableau import BARRED
 
 _CONSTANT = 1e-13  # a variance, as a share of the mean square
 _NEVER = -800.0  # the intercept of a class that no row has
-_NARROW = 24  # columns, whose products by pairs are few enough to form
 
 
 @dataclass(frozen=True, eq=False)
@@ -181,7 +180,7 @@ class Squares(Loss):
         target = rows.y if rows.offset is None else rows.y - rows.offset
         self._shift = np.median(target[:: len(target) // 256 + 1]) * rows.has_intercept
         self._both = np.column_stack([rows.x, target - self._shift])
-        self._sums = _grams(self._both, weights) / weights.sum(axis=1)[:, None, None]
+        self._sums = grams_under(self._both, weights) / weights.sum(axis=1)[:, None, None]
         super().__init__(rows, weights, allowed)
         means = np.hstack([self.means, self.levels - self._shift])
         scales = np.hstack([self.spreads, np.ones_like(self.levels)])
@@ -202,23 +201,7 @@ class Squares(Loss):
     def summed_deviances(self, coefficients: np.ndarray, weights: np.ndarray) -> np.ndarray:
         lines = np.concatenate([coefficients[:, :, 0], np.full((*coefficients.shape[:2], 1), -1)], axis=2)
         lines[..., 0] -= self._shift
-        return np.einsum("fsc,fsc->fs", lines @ _grams(self._both, weights), lines)
+        return np.einsum("fsc,fsc->fs", lines @ grams_under(self._both, weights), lines)
 
     def hessians(self, variables: np.ndarray, which: np.ndarray, places: np.ndarray) -> np.ndarray:
         return self.hessian[which[:, None, None], places[:, :, None], places[:, None]]
-
-
-def _grams(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """X'WX for each row of weights: from the total, where few rows differ from it and they do not dwarf the rest."""
-    width = x.shape[1]
-    if width <= min(_NARROW, len(weights)):
-        pairs = ((rows, x[rows, :, None] * x[rows, None]) for rows in chunks(len(x), width**2, least=256))
-        return np.reshape(sum(weights[:, rows] @ own.reshape(len(own), -1) for rows, own in pairs), (-1, width, width))
-    most, grams = weights.max(axis=0), np.empty((len(weights), width, width))
-    is_near = (weights != most).sum(axis=1) < (weights > 0).sum(axis=1)
-    total = gram(x, most) if is_near.any() else np.zeros((width, width))
-    for own, found, near in zip(weights, grams, is_near, strict=True):
-        found[:] = total - gram(x, most - own, np.flatnonzero(own != most)) if near else 0
-        if not near or (found.diagonal() < 1e-4 * total.diagonal()).any():
-            found[:] = gram(x, own, np.flatnonzero(own))
-    return grams

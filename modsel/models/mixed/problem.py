@@ -17,7 +17,6 @@ from modsel.algebra.quasi_newton import Minima, lowest
 from modsel.errors import FitError
 from modsel.formula.design import Design
 from modsel.formula.groupings import varying_in
-from modsel.formula.smooths import penalties_of
 from modsel.models.regression.spanned import Spanned
 from modsel.notes import Note
 from modsel.sample.rows import Sample
@@ -104,7 +103,7 @@ class Problem(ABC):
 
     def _shapes(self, wiggles: np.ndarray) -> np.ndarray:
         """The penalties, scaled so that a theta of 1 makes a curve about as large as the noise."""
-        shapes, sizes = penalties_of(list(self.member.design.smooths.values())), self.main.pool.weights @ wiggles**2
+        shapes, sizes = self.member.design.penalties, self.main.pool.weights @ wiggles**2
         return shapes * (np.where(shapes > 0, 1 / shapes, 0) @ sizes)[:, None]
 
     @property

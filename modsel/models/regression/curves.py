@@ -29,12 +29,11 @@ def parameters(design: Design, kept: np.ndarray, freedom: np.ndarray) -> dict[st
 def notes(design: Design, kept: np.ndarray, freedom: np.ndarray) -> list[Note]:
     found = []
     for name, smooth, lines, own in _curves(design, kept, freedom):
-        if own.sum() > _PRESSED * len(own) and any(margin.can_grow for margin in smooth.margins):
+        if own.sum() > _PRESSED * len(own) and smooth.can_grow:
             fact = f"{name} presses against k, using {lines + own.sum():.1f} of {lines + len(own)} degrees of freedom"
             found.append(Note(fact, "raise k"))
     for factor, smooth in design.smooths.items():
-        for margin in (one for one in smooth.margins if one.joins_whole_numbers):
-            low, high = margin.knots[[0, -1]]
+        for low, high in smooth.joined:
             fact = f"{factor.label} takes {low:g} and {high:g} for the same place in the cycle"
             found.append(Note(fact, f"if they are neighbours, give knots=c({low - 0.5:g}, {high + 0.5:g})"))
     return found

@@ -1,24 +1,24 @@
 """Regressions in every fold, where each fold learns some columns of its own: splines, smooths, and the like.
 
-The columns are made for all rows, and the fits of many folds are solved as one stack. They are only centred, and not
-orthogonal, so a fold that is nearly collinear is declined. No fold's smoothness starts from that of all rows.
+Many folds are solved as one stack. Their columns are only centred, and not orthogonal, so a fold that is nearly
+collinear is declined. No fold's smoothness starts from that of all rows.
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from modsel.algebra.membership import BATCH, Membership, chunks, weighted
-from modsel.algebra.stack import Stack, inverted, modes
+from modsel.algebra.stack import Stack, inverted, modes, some_of
 from modsel.distributions.base import Distribution
-from modsel.errors import ModselError
-from modsel.formula.relearned import Relearned, Relearner
+from modsel.formula.relearned import Relearned
 from modsel.models.engine import FoldFits
 from modsel.models.findings import Detail
 from modsel.models.regression import smoothing
 from modsel.models.regression.absorbed import Absorbed
+from modsel.models.regression.fold_columns import FoldColumns, Formed, Summed, can_sum
 from modsel.models.regression.folds import TrainingSizes, precisions_by_cell
 from modsel.models.regression.scatter import Scatter, predicted
 from modsel.models.regression.solved import Solved
@@ -46,15 +46,13 @@ class ByStacks(FoldFits):
         self.members = {number: _Member(solved[number], membership, detail) for number in which}
         if not which:
             return
-        designs = [solved[number].member.design for number in which]
-        learned = sum({factor: own.variables[factor].size for own in designs for factor in own.learned}.values())
-        width = (learned + max(own.width + own.wiggle_count for own in designs) + 8) * membership.n
-        relearner = Relearner(solved[0].member.sample)
-        for folds in chunks(membership.count, width, 2 * BATCH):
-            training = membership.training(folds)
-            each = [Relearned(relearner, np.flatnonzero(rows)) for rows in training]
+        formed = [own.member.design for own in self.members.values() if own.kind is Formed]
+        learned = sum({factor: own.variables[factor].size for own in formed for factor in own.learned}.values())
+        width = learned + max((own.width + own.wiggle_count for own in formed), default=0) + 8
+        for folds in chunks(membership.count, width * membership.n, 2 * BATCH):
+            relearned = Relearned(solved[0].member.sample, membership.training(folds))
             for number, member in self.members.items():
-                self.sound[number, member.solve(np.arange(folds.start, folds.stop), training, each)] = True
+                self.sound[number, member.solve(folds.start, relearned)] = True
 
     def held_out(self, members: np.ndarray, membership: Membership, repeats: slice) -> Iterator[Distribution]:
         return (self.members[number].held_out(membership, repeats) for number in members.tolist())
@@ -69,51 +67,49 @@ class _Member:
         self.variances = np.zeros(membership.ids.size) if self.sizes is not None and self.is_linear else None
         self.deviances, self.ranks = np.ones((2, membership.count))
         self.moments = np.ones((len(self.transform.moments(np.zeros(1))) if self.transform else 0, membership.count))
+        self.kind = Summed if can_sum(solved) else Formed
         self.rows = None if self.is_linear else smoothing.rows_of(solved)
-
-    def _columns(self, each: Sequence[Relearned]) -> tuple[np.ndarray, np.ndarray, list[int]]:
-        """Those of the folds that give the same ones as all rows do; their wiggles' penalties; and which folds."""
-        design, shapes, kept = self.member.design, [], list[int]()
-        x = np.empty((len(each), design.width + design.wiggle_count + int(self.is_linear), self.membership.n))
-        for number, relearned in enumerate(each):
-            with suppress(ModselError):  # the refit will say why
-                shapes.append(relearned.fill(design, self.solved.shifts, x[len(kept)]))
-                kept.append(number)
-        return x[: len(kept)], np.array(shapes), kept
 
     def _are_stable(self, grams: np.ndarray) -> np.ndarray:
         pool, columns, width = self.solved.pool, self.solved.place.columns, self.solved.rank
         sizes = np.linalg.norm(pool.vectors(columns, self.member.has_intercept), axis=0) * pool.scale[columns]
-        lines = np.nan_to_num(grams[:, :width, :width] / sizes / sizes[:, None], posinf=0, neginf=0)
+        sizes = np.maximum(sizes, np.sqrt(np.einsum("fii->fi", grams[:, :width, :width])))
+        lines = np.nan_to_num(grams[:, :width, :width] / sizes[:, None] / sizes[..., None], posinf=0, neginf=0)
         shares = np.linalg.eigvalsh(lines)
         return (shares[:, 0] > _LEAST_SHARE * np.maximum(shares[:, -1], 1)) & np.isfinite(grams).all(axis=(1, 2))
 
-    def solve(self, folds: np.ndarray, training: np.ndarray, each: Sequence[Relearned]) -> np.ndarray:
-        """Gives the folds that are sound."""
-        x, shapes, kept = self._columns(each)
-        if not kept:
-            return folds[:0]
-        folds, training, solved = folds[kept], training[kept], self.solved
+    def solve(self, first: int, relearned: Relearned) -> np.ndarray:
+        """The folds from the `first` on. Gives those that are sound."""
+        solved, columns = self.solved, self.kind.of(self.solved, relearned)
+        if not len(columns.folds):
+            return columns.folds
+        folds, training = first + columns.folds, relearned.training[columns.folds]
+        grams = columns.grams(weights := training * solved.pool.weights)
+        if not len(live := np.flatnonzero(self._are_stable(grams))):
+            return live
+        coefficients, is_sound = (
+            np.zeros((len(folds), solved.rank + columns.shapes.shape[2])),
+            np.zeros(len(folds), bool),
+        )
+        copies, inverses = smoothing.copies_of(self.member.likelihood_weights, training[live]), None
         if self.is_linear:
-            x[:, -1] = self.member.target - solved.level
-        weights, every = training * solved.pool.weights, np.arange(len(folds))
-        grams = Stack(x if self.is_linear else x[:, : solved.rank], weights, None).grams(weights, every)
-        if not (is_stable := self._are_stable(grams)).all():
-            folds, training, x, shapes, grams = (own[is_stable] for own in (folds, training, x, shapes, grams))
-        if not len(folds):
-            return folds
-        copies = smoothing.copies_of(self.member.likelihood_weights, training)
-        if self.is_linear:
-            x, (coefficients, inverses, is_sound) = x[:, :-1], self._least_squares(folds, grams, shapes, copies)
+            found = self._least_squares(folds[live], grams[live], columns.shapes[live], copies.sum(axis=1))
+            coefficients[live], inverses, is_sound[live] = found
         else:
-            inverses, (coefficients, is_sound) = None, self._generalised(Stack(x, copies, self.member.offset), shapes)
-        etas = (coefficients[:, None] @ x)[:, 0] + solved.rest
-        self._keep(folds, training, x, etas, inverses)
-        is_sound &= np.isfinite(solved.family.valid_mean(etas)).all(axis=1)
+            assert isinstance(columns, Formed)
+            stack = Stack(columns.x[some_of(live)], copies, self.member.offset)
+            coefficients[live], is_sound[live] = self._generalised(
+                stack, columns.shapes[live], grams[live], weights[live]
+            )
+        self._predict(folds, live, columns, coefficients, inverses)
+        if isinstance(columns, Formed) and (self.transform is not None or not self.is_linear):
+            etas = (coefficients[:, None] @ columns.x)[:, 0] + solved.rest
+            is_sound &= np.isfinite(solved.family.valid_mean(etas)).all(axis=1)
+            self._measure(folds, training, etas)
         return folds[is_sound]
 
-    def _least_squares(self, folds: np.ndarray, sums: np.ndarray, shapes: np.ndarray, copies: np.ndarray) -> tuple:
-        found, grams = smoothing.by_least_squares(sums, shapes, copies.sum(axis=1)), sums[:, :-1, :-1]
+    def _least_squares(self, folds: np.ndarray, sums: np.ndarray, shapes: np.ndarray, n: np.ndarray) -> tuple:
+        found, grams = smoothing.by_least_squares(sums, shapes, n), sums[:, :-1, :-1]
         both = np.hstack([found.coefficients, np.full((len(folds), 1), -1)])
         self.deviances[folds], inverses = np.einsum("fc,fc->f", (both[:, None] @ sums)[:, 0], both), None
         if self.variances is not None:
@@ -121,12 +117,15 @@ class _Member:
             self.ranks[folds] = np.einsum("fij,fij->f", inverses, grams) if shapes.size else self.solved.rank
         return found.coefficients, inverses, found.converged & (self.deviances[folds] > _LEAST_SHARE * sums[:, -1, -1])
 
-    def _generalised(self, stack: Stack, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _generalised(
+        self, stack: Stack, shapes: np.ndarray, grams: np.ndarray, weights: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         solved, rows, every = self.solved, self.rows, np.arange(len(stack.x))
         assert rows is not None
-        start = np.tile(solved.to_slopes @ solved.coordinates, (len(every), 1))
         parameters = np.zeros((len(every), int(solved.family.scales_errors)))
         lines = replace(stack, x=stack.x[:, : solved.rank])
+        nearest = lines.projected(weights * (solved.eta() - solved.rest), every)  # to the fit to all rows
+        start = np.linalg.solve(grams, nearest[..., None])[..., 0]
         found = modes(lines, rows, every, parameters, np.zeros_like(start), start, most_steps=_MOST_STEPS)
         coefficients = np.hstack([found.coefficients, np.zeros((len(every), shapes.shape[2]))])
         is_sound = np.isfinite(found.logdets)
@@ -142,19 +141,23 @@ class _Member:
         coefficients[live], is_sound[live] = smoothed.coefficients, smoothed.converged
         return coefficients, is_sound
 
-    def _keep(
-        self, folds: np.ndarray, training: np.ndarray, x: np.ndarray, etas: np.ndarray, inverses: np.ndarray | None
+    def _predict(
+        self, folds: np.ndarray, live: np.ndarray, columns: FoldColumns, coefficients: np.ndarray, inverses: Any
     ) -> None:
+        """`inverses` are those of the `live` ones among the folds."""
+        each = [self.membership.cells.of(fold) for fold in folds[live].tolist()]
+        cells, rest = np.concatenate(each), self.solved.rest
+        rows = self.membership.rows_of(cells)
+        etas = columns.etas(coefficients, live.repeat(list(map(len, each))), rows)
+        self.eta[cells] = etas + (rest[rows] if np.ndim(rest) else rest)
+        if self.variances is not None and self.sizes is not None:
+            for number, own, inverse in zip(live, each, inverses, strict=True):
+                held = columns.at(np.full(len(own), number), self.membership.rows_of(own))
+                self.variances[own] = np.einsum("rc,rc->r", held @ inverse, held) / self.sizes.per_share[folds[number]]
+
+    def _measure(self, folds: np.ndarray, training: np.ndarray, etas: np.ndarray) -> None:
+        """What needs the training rows' residuals."""
         member, family = self.member, self.solved.family
-        for number, fold in enumerate(folds.tolist()):
-            cells = self.membership.cells.of(fold)
-            rows = self.membership.rows_of(cells)
-            self.eta[cells] = etas[number, rows]
-            if self.variances is not None and self.sizes is not None and inverses is not None:
-                held = x[number][:, rows]
-                self.variances[cells] = (
-                    np.einsum("cr,cr->r", inverses[number] @ held, held) / self.sizes.per_share[fold]
-                )
         if self.transform is not None:
             copies = training * member.likelihood_weights.copies if member.sample.copies is not None else training
             sums = [weighted(part, copies).sum(axis=1) for part in self.transform.moments(member.y - etas)]

@@ -13,7 +13,6 @@ import numpy as np
 from modsel.algebra.smoothness.approximated import Approximated
 from modsel.algebra.smoothness.restricted import Terms
 from modsel.algebra.stack import Stack, inverted
-from modsel.formula.smooths import penalties_of
 from modsel.models.base import Fitted
 from modsel.models.findings import Detail, Evidence
 from modsel.models.regression import curves
@@ -30,7 +29,7 @@ class Smoothed(ABC):
     def __init__(self, main: Spanned) -> None:
         self.main, self.member, self.design, self.rank = main, main.member, main.member.design, main.span.rank
         self.x = np.vstack([main.x.T, *self.design.wiggles(main.member.sample)])  # (coordinates and wiggles, rows)
-        self.shapes = penalties_of(list(self.design.smooths.values()))[None]
+        self.shapes = self.design.penalties[None]
         weights = self.member.likelihood_weights
         self.stack = Stack(self.x[None], copies_of(weights, np.ones((1, self.x.shape[1]))), self.member.offset)
         self.effective = self.stack.copies.sum() / weights.n  # under 1 for a survey's weights
