@@ -115,6 +115,8 @@ def verdict(case, answer):
     )
     chosen = [one.table["penalty"][one.best] for one in (result, simple)]
     gaps = np.abs(np.interp(chosen, grid[::-1], curve[::-1]) / np.interp(answer["chosen"], grid[::-1], curve[::-1]) - 1)
+    if np.ptp(case["w"]):  # cv.glmnet weights the folds in its standard error, and modsel counts each once
+        gaps = gaps[:1]
     return ("agree", "") if gaps.max() < 1e-4 else ("FAILED: other penalties", f"{chosen}, {answer['chosen']}")
 
 

@@ -256,13 +256,17 @@ class Design:
     def learned(self) -> list[Factor]:
         return [factor for factor, variable in self.variables.items() if variable.state.lessons]
 
+    @property
+    def has_own_contrasts(self) -> bool:
+        return any(own.levels is not None and own.levels.has_own_matrix for own in self.variables.values())
+
     @cached_property
     def has_fixed_span(self) -> bool:
         """Whether any training rows that keep the design's rank would give the same span of columns.
 
         A shifted or orthogonalised factor differs between folds only by multiples of the term without it.
         """
-        if any(variable.levels is not None and variable.levels.has_own_matrix for variable in self.variables.values()):
+        if self.has_own_contrasts:
             return False
         terms = {frozenset(term) for term in self.formula.terms + ((),) * self.formula.intercept}
         return all(

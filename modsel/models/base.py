@@ -17,6 +17,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from modsel.algebra.membership import Membership
 from modsel.distributions.base import Basis, Distribution
 from modsel.errors import ModselError
 from modsel.folds.base import Scheme
@@ -201,8 +202,10 @@ class Candidate(Procedure):
         """Of a search: the rows that take its place in a table without folds."""
         raise NotImplementedError
 
-    def steps(self, sample: Sample) -> dict[str, "Candidate"]:
-        """Of a path: the rows that take its place when it is alone, simplest first."""
+    def steps(
+        self, sample: Sample, membership: Membership | None = None, detail: Detail = Detail.MEANS
+    ) -> dict[str, "Candidate"]:
+        """Of a path: the rows that take its place when it is alone, simplest first. It is told of any folds to come."""
         raise NotImplementedError
 
     def best_step(self, sample: Sample, by: str, criteria: Criteria) -> "Candidate":

@@ -56,7 +56,9 @@ class Standings:
         folds = target.folds(contest.scheme, sample)
         check_se(contest.se, folds.membership, folds.dependence)
         to_fit = folds.to_fit(sample)
-        named = dict(contest.candidates) if contest.path is None else contest.path.steps(to_fit)
+        named = (
+            dict(contest.candidates) if contest.path is None else contest.path.steps(to_fit, folds.membership, detail)
+        )
         candidates = list(named.values())
         fits = cross_fitted(candidates, to_fit, folds.membership, detail, work)
         truth = target.truth(folds.to_score(sample))

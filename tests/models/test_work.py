@@ -24,7 +24,7 @@ from tests.selection.cases import LINES, Fragile, Witness, blas_threads, simulat
 
 DATA = simulated()
 MIXED = {
-    "spline": "y ~ ns(x, 3)",
+    "spline": "y ~ x + ns(x, 3)",
     "forest": estimator(RandomForestRegressor(2), "y ~ x + z", {"max_depth": [1, 3]}),
     "bad": estimator(Fragile(), "y ~ x"),
 }
@@ -51,6 +51,8 @@ except KeyboardInterrupt as error:
     print("interrupted", flush=True)
     sys.stdin.read()
 """
+
+REFITTED = "y ~ x + ns(x, 3)"  # aliased, so that no engine takes its folds
 
 
 @pytest.fixture
@@ -177,9 +179,9 @@ def test_scikit_learns_config_reaches_the_workers(backend):
 def test_a_dead_worker_is_named_and_the_next_call_works():
     with pytest.raises(modsel.ModselError, match="worker died.*n_jobs=1"):
         modsel.compare(modsel.estimator(Dies(), "y ~ x"), simulated(), cv=2, n_jobs=2)
-    assert len(modsel.compare("y ~ ns(x, 3)", simulated(), cv=2, n_jobs=2).predictions) == 120
+    assert len(modsel.compare(REFITTED, simulated(), cv=2, n_jobs=2).predictions) == 120
 
 
 def test_a_backend_that_cannot_stream_is_refused():
     with joblib.parallel_config("multiprocessing"), pytest.raises(modsel.ModselError, match="backend.*'threading'"):
-        modsel.compare("y ~ ns(x, 3)", simulated(), cv=2, n_jobs=2)
+        modsel.compare(REFITTED, simulated(), cv=2, n_jobs=2)

@@ -13,9 +13,10 @@ import numpy as np
 from modsel.algebra.penalties.losses import Loss
 from modsel.algebra.penalties.tableau import BARRED, Tableau
 
-TOLERANCE = 1e-7  # of the standardised coefficients, in the linear predictor's unit
-LEFT_OUT = 1e-9  # how far a slope may pass its bound, as a share of the largest
+_TOLERANCE = 1e-6  # of the standardised coefficients, in the linear predictor's unit
+_LEFT_OUT = 1e-9  # how far a slope may pass its bound, as a share of the largest
 
+_RIDGE = 1e-9
 _MOST_STEPS = 100
 _LONG = 0.25  # a step that is checked against the objective
 _SPARE = 32  # variables in a working set
@@ -29,17 +30,19 @@ class Descent:
         self.is_penalised = loss.thresholds == 1
         self.variables = np.zeros((loss.count, loss.size))
         self.slopes = loss.slopes(self.variables, self.every)  # of the loss alone
-        self.places, self.tableau = np.zeros((loss.count, 0), np.intp), Tableau(loss.count, 0)
+        self.places, self.tableau = np.zeros((loss.count, 0), np.intp), Tableau(loss.count, 0, _RIDGE)
         self.is_stale = np.ones(loss.count, bool)
         self.tolerances = np.zeros((loss.count, 1))
         self.thresholds = np.where(self.is_penalised, BARRED, loss.thresholds)
         self.moves = self.turns = np.zeros_like(self.variables)  # of the variables and slopes, at the last penalty
+        self.implied, self.absolute = self.slopes.copy(), np.ones((loss.count, 1))  # where the last step ended
         if loss.rows.offset is not None and not loss.rows.family.is_least_squares:
             self.settle(np.ones((loss.count, 1)), np.ones(loss.count, bool))
             self.slopes = loss.slopes(self.variables, self.every)
             self.moves = self.turns = np.zeros_like(self.variables)
         self.steepest = np.abs(self.slopes * self.is_penalised).max(axis=1, keepdims=True)
-        self.tolerances, self.is_stale[:] = LEFT_OUT * self.steepest, True
+        self.implied, self.absolute = self.slopes.copy(), self.steepest
+        self.tolerances, self.is_stale[:] = _LEFT_OUT * self.steepest, True
         self.thresholds = np.where(self.is_penalised & (l1_ratio == 0), 0, loss.thresholds)
 
     def settle(self, penalties: np.ndarray, is_live: np.ndarray, onward: np.ndarray | float = 0.0) -> np.ndarray:
@@ -65,10 +68,10 @@ class Descent:
             self.variables = found
             # Steps shrink geometrically, so what is left is about the next step.
             left = lengths * np.fmin(1, 2 * rates if number > 1 else 1)
-            converged |= is_open & (left < TOLERANCE * (1 + np.linalg.norm(found, axis=1) / self.loss.units[:, 0]))
+            converged |= is_open & (left < _TOLERANCE * np.fmax(1, np.abs(found).max(axis=1) / self.loss.units[:, 0]))
             converged &= number > 0
             is_open &= ~converged
-            self.is_stale |= is_open & (rates > min(0.05 + self.places.shape[1] / 1500, 0.3))
+            self.is_stale |= is_open & (np.isnan(lengths) | (rates > min(0.05 + self.places.shape[1] / 1000, 0.3)))
         self.moves, self.turns = self.variables - before, self.slopes - slopes_before
         return converged
 
@@ -86,7 +89,7 @@ class Descent:
             return
         if (wanted := min(needed.max() * 5 // 4 + _SPARE // 2, loss.size)) > width:
             width = min(wanted * 4 // 3 + _SPARE // 2, loss.size)
-            self.places, self.tableau = np.tile(np.arange(width), (count, 1)), Tableau(count, width)
+            self.places, self.tableau = np.tile(np.arange(width), (count, 1)), Tableau(count, width, _RIDGE)
             self.is_stale[:] = True
         which = np.flatnonzero(self.is_stale & is_open)
         if width < loss.size:
@@ -100,14 +103,20 @@ class Descent:
     def _step(self, guess: np.ndarray, is_open: np.ndarray, absolute: np.ndarray, squared: np.ndarray) -> np.ndarray:
         """The minimum of the quadratic about a guess. The slopes become those that it implies there."""
         tableau, at, is_open = self.tableau, (self.every[:, None], self.places), is_open[:, None]
-        values = self.variables[at] * is_open
+        bounds = self.absolute * tableau.thresholds
+        values = np.where(
+            tableau.is_active, self.variables[at], self.implied[at].clip(-bounds, bounds) / tableau.scales
+        )
+        values *= is_open
         ends = tableau.ends(guess[at], (self.slopes - squared * guess)[at], absolute) * is_open
-        for _ in tableau.follow(values, ends, absolute, absolute, self.tolerances):
+        for _ in tableau.follow(values, ends, self.absolute, absolute, self.tolerances):
             pass
         found = self.variables.copy()
         found[at] = np.where(is_open, ends * tableau.is_active, found[at])
         implied = np.where(tableau.is_active, absolute * tableau.signs + squared[at] * ends, ends * tableau.scales)
         self.slopes[at] = np.where(is_open, implied, self.slopes[at])
+        self.implied, self.absolute = self.slopes.copy(), np.where(is_open, absolute, self.absolute)
+        self.is_stale |= tableau.is_worn
         return found
 
     def _shortened(self, found: np.ndarray, which: np.ndarray, absolute: np.ndarray, squared: np.ndarray) -> np.ndarray:

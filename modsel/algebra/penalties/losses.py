@@ -20,6 +20,7 @@ from modsel.algebra.membership import BATCH, CACHE, chunks, grams_under, weighte
 from modsel.algebra.penalties.tableau import BARRED
 
 _CONSTANT = 1e-13  # a variance, as a share of the mean square
+_FEW = 32  # columns, past which those without a coefficient are worth leaving out
 _NEVER = -800.0  # the intercept of a class that no row has
 
 
@@ -33,9 +34,21 @@ class Rows:
     classes: int = 1
     are_scaled: bool = False  # whether the columns are to be penalised as they are
 
+    @cached_property
+    def by_columns(self) -> np.ndarray:
+        return np.ascontiguousarray(self.x.T)
+
     def eta(self, coefficients: np.ndarray, rows: Any = slice(None)) -> np.ndarray:
         """From coefficients of x that are shaped (fits, classes, columns), to the shape (fits, classes, rows)."""
-        eta = coefficients.reshape(-1, self.x.shape[1]) @ self.x[rows].T
+        flat = coefficients.reshape(-1, self.x.shape[1])
+        if (
+            isinstance(rows, slice)
+            and flat.shape[1] > _FEW
+            and 2 * len(used := np.flatnonzero(flat.any(axis=0))) < flat.shape[1]
+        ):
+            eta = flat[:, used] @ self.by_columns[used, rows]
+        else:
+            eta = flat @ self.x[rows].T
         if self.offset is not None:
             eta += self.offset[rows]
         return eta.reshape(len(coefficients), self.classes, -1)
@@ -124,10 +137,6 @@ class Loss:
                 total += self._deviances(self.rows.y[used[some]], self.rows.eta(path, used[some])) @ own[used[some]]
         return sums
 
-    @cached_property
-    def _by_columns(self) -> np.ndarray:
-        return np.ascontiguousarray(self.rows.x.T)
-
     def hessians(self, variables: np.ndarray, which: np.ndarray, places: np.ndarray) -> np.ndarray:
         """Among each problem's variables at some `places`."""
         (count, width), n = places.shape, len(self.rows.y)
@@ -136,7 +145,7 @@ class Loss:
         hessians = np.zeros((count, width, width))
         for rows in chunks(n, width, BATCH, least=256):
             for some in chunks(count, width * (rows.stop - rows.start), 4 * CACHE):
-                x = self._by_columns[columns[some], rows]
+                x = self.rows.by_columns[columns[some], rows]
                 x -= means[some, :, None]
                 eta, weights = self._etas(variables[some], which[some], rows), self.weights[which[some], rows]
                 hessians[some] += self._products(x, self.rows.y[rows], eta, weights[:, None], classes[some])

@@ -2,7 +2,9 @@
 
 u is the response's standard deviation under least squares, and otherwise 1. Two cases are direct. The lasso of least
 squares is linear in lambda between the turns at which a variable enters or leaves. Its ridge is V (V'c) / (e + lambda),
-for the Hessian's eigenvalues e and eigenvectors V. All else descends from each penalty to the next.
+for the Hessian's eigenvalues e and eigenvectors V. Those are needed only within the span of c, Hc, H^2 c and so on,
+which Lanczos's method extends until the smallest penalty's equations hold. All else descends from one penalty to the
+next.
 
 A ridge's coefficients lie in the span of the rows. So where columns outnumber those, the rows' principal components
 stand in for them.
@@ -21,6 +23,7 @@ from modsel.algebra.penalties.tableau import BARRED, Tableau
 
 _STEPS = 100
 _WIDEST_SQUARES = 400  # columns, unless the rows are more
+_EXACT = 1e-13
 _RUNG = 0.6  # the least ratio of one penalty to the one before, for a descent
 
 
@@ -42,62 +45,73 @@ def loss_of(rows: Rows, weights: np.ndarray, allowed: np.ndarray | bool, l1_rati
 
 
 def solve(
-    loss: Loss, l1_ratio: float, penalties: np.ndarray | None, is_wide: np.ndarray | bool, with_freedom: bool
+    loss: Loss,
+    l1_ratio: float,
+    penalties: np.ndarray | None,
+    leaders: np.ndarray,
+    is_wide: np.ndarray,
+    with_freedom: np.ndarray,
 ) -> Paths:
-    """Without `penalties`, on glmnet's grid, which is shorter for a problem that has more columns than rows."""
-    descent, levels_off = Descent(loss, l1_ratio), penalties is None
+    """Each array but the `penalties` has an entry for each problem.
+
+    Without them, a problem takes glmnet's grid of its leader, which is shorter where columns outnumber rows.
+    """
+    descent, grid = Descent(loss, l1_ratio), None
     largest = np.where(descent.steepest > 0, descent.steepest, 1) / max(l1_ratio, 1e-3)
     if penalties is None:
-        penalties = largest * np.where(is_wide, 1e-2, 1e-4).reshape(-1, 1) ** np.linspace(0, 1, _STEPS)
+        penalties = (largest * np.where(is_wide, 1e-2, 1e-4)[:, None] ** np.linspace(0, 1, _STEPS))[leaders]
+        grid = _Grid(descent, leaders)
     penalties = np.array(np.broadcast_to(penalties, (loss.count, penalties.shape[-1])))
     if not l1_ratio and loss.rows.x.shape[1] > len(loss.rows.x) + 1:
-        each = [
-            _by_components(loss, number, own, largest[number], with_freedom) for number, own in enumerate(penalties)
-        ]
+        each = [_by_components(loss, n, penalties[n], largest[n], with_freedom[n]) for n in range(loss.count)]
         paths = Paths(penalties, *map(np.concatenate, zip(*each, strict=True)))
     else:
-        paths = Paths(penalties, *_solve(descent, penalties, largest, levels_off, with_freedom))
-    if levels_off:
-        deviances = loss.summed_deviances(paths.coefficients, loss.weights)
-        paths.penalties[_are_past_the_end(loss, deviances, _null_deviances(loss))] = np.nan
+        paths = Paths(penalties, *_solve(descent, penalties, largest, grid, with_freedom))
+    if grid is not None and not grid.deviances.any():
+        grid.deviances = loss.summed_deviances(paths.coefficients[grid.leading], loss.weights[grid.leading])
+        penalties[grid.are_past_the_end()] = np.nan
     return paths
 
 
-def _null_deviances(loss: Loss) -> np.ndarray:
-    null = Descent(loss, 1)
-    return loss.deviances(null.variables, null.every)[:, None]
-
-
-def _are_past_the_end(loss: Loss, deviances: np.ndarray, null: np.ndarray) -> np.ndarray:
+class _Grid:
     """glmnet stops, from its fifth penalty on, once the share of the deviance that is explained levels off."""
-    shares, family = 1 - deviances / null, loss.rows.family
-    if family.is_least_squares:
-        is_level = shares[:, 4:] - shares[:, 3:-1] < 1e-5 * shares[:, 4:]
-    elif family.kind.has_counts:
-        is_level = shares[:, 4:] - shares[:, :-4] < 1e-4 * shares[:, 4:]
-    else:
-        is_level = shares[:, 4:] - shares[:, 3:-1] < 1e-5
-    is_last = is_level | ~(shares[:, 4:] <= 0.999)
-    return np.hstack([np.zeros((len(shares), 5), bool), np.logical_or.accumulate(is_last, axis=1)[:, :-1]])
+
+    def __init__(self, null: Descent, leaders: np.ndarray) -> None:
+        self.family, (self.leading, self.places) = null.loss.rows.family, np.unique(leaders, return_inverse=True)
+        self.null = null.loss.deviances(null.variables[self.leading], self.leading)[:, None]
+        self.deviances = np.zeros((len(self.leading), _STEPS))
+
+    def are_past_the_end(self) -> np.ndarray:
+        """By problem and step, going by the deviances before that step."""
+        shares = 1 - self.deviances / self.null
+        if self.family.is_least_squares:
+            is_level = shares[:, 4:] - shares[:, 3:-1] < 1e-5 * shares[:, 4:]
+        elif self.family.kind.has_counts:
+            is_level = shares[:, 4:] - shares[:, :-4] < 1e-4 * shares[:, 4:]
+        else:
+            is_level = shares[:, 4:] - shares[:, 3:-1] < 1e-5
+        has_ended = np.logical_or.accumulate(is_level | ~(shares[:, 4:] <= 0.999), axis=1)
+        return np.hstack([np.zeros((len(shares), 5), bool), has_ended[:, :-1]])[self.places]
 
 
 def _solve(
-    descent: Descent, penalties: np.ndarray, largest: np.ndarray, levels_off: bool, with_freedom: bool
+    descent: Descent, penalties: np.ndarray, largest: np.ndarray, grid: _Grid | None, with_freedom: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     loss, l1_ratio, converged = descent.loss, descent.l1_ratio, np.ones(penalties.shape, bool)
-    if isinstance(loss, Squares) and l1_ratio == 1:
-        variables = _lasso(loss, np.fmin.accumulate(penalties, axis=1), descent)
-    elif isinstance(loss, Squares) and not l1_ratio:
-        variables, freedom = _ridge(loss, np.fmin.accumulate(penalties, axis=1))
-        return loss.coefficients(variables), converged, freedom
-    else:
-        variables, converged = _descended(descent, penalties, largest, levels_off)
-    freedom = _freedom(loss, l1_ratio, variables, penalties) if with_freedom else np.full(penalties.shape, np.nan)
+    variables, falling = None, np.fmin.accumulate(penalties, axis=1)
+    if isinstance(loss, Squares) and l1_ratio in (0, 1):
+        variables = _lasso(loss, falling, descent) if l1_ratio else _ridge(loss, falling)
+    if variables is None:
+        variables, converged = _descended(descent, penalties, largest, grid)
+    freedom = np.full(penalties.shape, np.nan)
+    for number in np.flatnonzero(with_freedom).tolist():
+        freedom[number] = _freedom(loss, number, l1_ratio, variables[number], penalties[number])
     return loss.coefficients(variables), converged, freedom
 
 
-def _lasso(loss: Squares, penalties: np.ndarray, null: Descent) -> np.ndarray:
-    tableau, first = Tableau(loss.count, loss.size), np.maximum(null.steepest, penalties[:, :1])
+def _lasso(loss: Squares, penalties: np.ndarray, null: Descent) -> np.ndarray | None:
+    """None if rounding has led it astray, as it can among columns that explain each other."""
+    tableau, first = Tableau(loss.count, loss.size, 1e-13), np.maximum(null.steepest, penalties[:, :1])
     tableau.reset(null.every, loss.hessian, np.where(loss.thresholds == 1, 1, BARRED), null.variables)
     values = loss.right / tableau.scales
     turns, points = [first], [null.variables]
@@ -108,25 +122,42 @@ def _lasso(loss: Squares, penalties: np.ndarray, null: Descent) -> np.ndarray:
     after = (knots[:, None] > penalties[..., None]).sum(axis=2).clip(1, len(turns) - 1)
     above, below = knots[every, after - 1], knots[every, after]
     shares = np.where(above > below, (above - penalties) / (above - below), 1).clip(0, 1)[..., None]
-    variables = (1 - shares) * lines[every, after - 1] + shares * lines[every, after]
-    return variables * (np.abs(variables) > 1e-13 * loss.units[..., None])  # what leaves is zero only to rounding
+    variables = lines[every, after - 1] * (1 - shares)
+    variables += lines[every, after] * shares
+    variables *= np.abs(variables) > 1e-13 * loss.units[..., None]  # what leaves is zero only to rounding
+    # Errors would stay, so the last penalty shows any.
+    slopes, last = loss.slopes(variables[:, -1], null.every), penalties[:, -1:]
+    errors = np.where(variables[:, -1] != 0, np.abs(slopes - last * tableau.signs), np.abs(slopes) - last)
+    is_exact = (errors * (loss.thresholds == 1) <= 10 * null.tolerances).all() and not tableau.is_worn.any()
+    return variables if is_exact else None
 
 
-def _ridge(loss: Squares, penalties: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    is_used = loss.thresholds == 1
-    sizes, directions = np.linalg.eigh(loss.hessian * (is_used[:, None] & is_used[:, :, None]))
-    sizes = np.where(sizes > 1e-14 * sizes[:, -1:], sizes, 0)[:, None]
-    inverses = (sizes > 0) / (sizes + (penalties / loss.units)[..., None])
-    variables = (inverses * ((loss.right * is_used)[:, None] @ directions)) @ directions.swapaxes(1, 2)
-    return variables * is_used[:, None], (sizes * inverses).sum(axis=2) + loss.rows.has_intercept
+def _ridge(loss: Squares, penalties: np.ndarray) -> np.ndarray:
+    is_used, penalties = loss.thresholds == 1, penalties / loss.units
+    vectors, triple = np.zeros((2, loss.count, loss.size, loss.size))  # by rows; and H in their terms
+    size = np.linalg.norm(new := loss.right * is_used, axis=1, keepdims=True)
+    length, pivot, left = size, np.inf, np.ones_like(size)  # the last is the share of c that the equations miss
+    for count in range(1, loss.size + 1):
+        vectors[:, count - 1] = np.divide(new, length, out=np.zeros_like(new), where=(length > 0) & (left > _EXACT))
+        new, known = (vectors[:, count - 1, None] @ loss.hessian) * is_used[:, None], vectors[:, :count]
+        triple[:, count - 1, :count] = (along := new @ known.swapaxes(1, 2))[:, 0]
+        new -= along @ known
+        new = (new - (new @ known.swapaxes(1, 2)) @ known)[:, 0]  # again, for what rounding left
+        pivot = along[:, 0, -1:] + penalties[:, -1:] - length**2 / pivot
+        length = np.linalg.norm(new, axis=1, keepdims=True)
+        left = np.where(length > _EXACT, left * length / pivot, 0)
+        if not (left > _EXACT).any():
+            break
+    sizes, directions = np.linalg.eigh(triple[:, :count, :count])
+    along = size[..., None] * directions[:, :1] / (sizes.clip(0)[:, None] + penalties[..., None])
+    return along @ (directions.swapaxes(1, 2) @ vectors[:, :count])
 
 
 def _descended(
-    descent: Descent, penalties: np.ndarray, largest: np.ndarray, levels_off: bool
+    descent: Descent, penalties: np.ndarray, largest: np.ndarray, grid: _Grid | None
 ) -> tuple[np.ndarray, np.ndarray]:
     loss, steps = descent.loss, penalties.shape[1]
     variables, converged = np.zeros((loss.count, steps, loss.size)), np.zeros(penalties.shape, bool)
-    deviances, null = np.full(penalties.shape, np.nan), loss.deviances(descent.variables, descent.every)[:, None]
     last, stride = np.fmax(largest, penalties[:, :1]), np.full((loss.count, 1), np.inf)
     for step in range(steps):
         if not (is_live := np.isfinite(penalties[:, step])).any():
@@ -138,22 +169,26 @@ def _descended(
             converged[is_open, step] = descent.settle(rung, is_open, onward)[is_open]
             last, stride, is_open = rung, np.log(last / rung), is_open & (rung > target)[:, 0]
         variables[:, step] = descent.variables
-        if levels_off:
-            deviances[is_live, step] = loss.deviances(descent.variables[is_live], np.flatnonzero(is_live))
-            penalties[_are_past_the_end(loss, deviances, null)[:, min(step + 1, steps - 1)], step + 1 :] = np.nan
+        if grid is not None:
+            grid.deviances[:, step] = loss.deviances(descent.variables[grid.leading], grid.leading)
+            penalties[grid.are_past_the_end()[:, min(step + 1, steps - 1)], step + 1 :] = np.nan
     return variables, converged
 
 
-def _freedom(loss: Loss, l1_ratio: float, variables: np.ndarray, penalties: np.ndarray) -> np.ndarray:
-    is_active = (variables != 0) | (loss.thresholds == 0)[:, None]
-    freedom = is_active.sum(axis=2).astype(float)
-    for number, step in np.argwhere(np.isfinite(penalties)) if l1_ratio < 1 else ():
-        places = np.flatnonzero(is_active[number, step])
-        if len(places):
-            hessian = loss.hessians(variables[[number], step], np.array([number]), places[None])[0]
-            squared = (loss.thresholds[number, places] == 1) * penalties[number, step] * (1 - l1_ratio)
-            squared = squared / loss.units[number] + 1e-14 * hessian.diagonal()
-            freedom[number, step] -= np.linalg.inv(hessian + np.diag(squared)).diagonal() @ squared
+def _freedom(loss: Loss, number: int, l1_ratio: float, variables: np.ndarray, penalties: np.ndarray) -> np.ndarray:
+    """Along one problem's path."""
+    is_penalised, squared = loss.thresholds[number] == 1, penalties * (1 - l1_ratio) / loss.units[number]
+    if isinstance(loss, Squares) and not l1_ratio:
+        sizes = np.linalg.eigvalsh(loss.hessian[number] * np.outer(is_penalised, is_penalised))
+        sizes *= sizes > 1e-14 * sizes[-1]
+        return (sizes / (sizes + squared[:, None])).sum(axis=1) + loss.rows.has_intercept
+    is_active = (variables != 0) | (loss.thresholds[number] == 0)
+    freedom = is_active.sum(axis=1).astype(float)
+    for step in np.flatnonzero((squared > 0) & (freedom > 0)):
+        places = np.flatnonzero(is_active[step])
+        hessian = loss.hessians(variables[[step]], np.array([number]), places[None])[0]
+        own = is_penalised[places] * squared[step] + 1e-14 * hessian.diagonal()
+        freedom[step] -= np.linalg.inv(hessian + np.diag(own)).diagonal() @ own
     return freedom
 
 
@@ -170,7 +205,7 @@ def _by_components(
     fewer = replace(rows, x=x, y=rows.y[used], offset=None if rows.offset is None else rows.offset[used])
     kind = Squares if type(loss) is Loss and rows.family.is_least_squares else type(loss)
     own = kind(replace(fewer, are_scaled=True), loss.weights[[number]][:, used])
-    found, converged, freedom = _solve(Descent(own, 0), penalties[None], largest[None], False, with_freedom)
+    found, converged, freedom = _solve(Descent(own, 0), penalties[None], largest[None], None, np.array([with_freedom]))
     coefficients = (found[..., 1:] / np.sqrt(sizes)) @ directions.T @ standardised / loss.spreads[number]
     coefficients[..., 0] = found[..., 0] - coefficients @ loss.means[number]
     return coefficients, converged, freedom

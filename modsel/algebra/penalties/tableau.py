@@ -19,17 +19,21 @@ import numpy as np
 
 BARRED = 1e30  # the threshold of a variable that must stay at zero
 
-_RIDGE = 1e-11  # lets a variable that the active ones explain trade places with one of them
-_MOST_FACTORS = 24
+_MOST_FACTORS = 32
+_EXPLAINED = 100  # times the ridge: a pivot of a variable that the active ones explain
+_TIE = 1e-4
 
 
 class Tableau:
     """Arrays have the problems on their first axis. Within it, each H is scaled to a largest entry of 1."""
 
-    def __init__(self, count: int, width: int) -> None:
+    def __init__(self, count: int, width: int, ridge: float) -> None:
+        """The `ridge` lets a variable that the active ones explain trade places with one of them."""
+        self.ridge = ridge
         self.base, self.scales = np.zeros((count, width, width)), np.ones((count, 1))
         self.thresholds, self.signs = np.full((count, width), BARRED), np.zeros((count, width))
         self.is_active = np.zeros((count, width), bool)
+        self.is_worn = np.zeros(count, bool)  # whether such a trade has cost it digits
         self._factors = np.zeros((count, min(width // 4 + 1, _MOST_FACTORS), width))
         self._divisors, self._used = np.ones(self._factors.shape[:2]), 0
 
@@ -37,14 +41,16 @@ class Tableau:
         """Give some problems a new H. The active variables are those that are free, or not zero."""
         identity, is_active = np.eye(hessians.shape[1]), (thresholds == 0) | (coefficients != 0)
         scales = np.maximum(hessians.diagonal(axis1=1, axis2=2).max(axis=1, keepdims=True), 1e-100)
-        swept = np.nan_to_num(hessians / scales[..., None]) + _RIDGE * identity
+        swept = hessians / scales[..., None]
+        np.einsum("fii->fi", swept)[:] += self.ridge
         if is_active.any():
+            swept[~np.isfinite(scales[:, 0])] = identity
             rows, columns = is_active[:, :, None], is_active[:, None]
             links = np.where(columns, -identity, swept * rows)
             solved = np.linalg.solve(np.where(rows & columns, swept, identity), links)
             swept = swept * ~(rows | columns) - links.swapaxes(1, 2) @ solved
         self.base[which], self.scales[which], self._factors[which] = swept, scales, 0
-        self.thresholds[which], self.is_active[which] = thresholds, is_active
+        self.thresholds[which], self.is_active[which], self.is_worn[which] = thresholds, is_active, False
         self.signs[which] = np.sign(coefficients) * (thresholds > 0)
 
     def ends(self, coefficients: np.ndarray, slopes: np.ndarray, penalties: np.ndarray) -> np.ndarray:
@@ -63,7 +69,8 @@ class Tableau:
         tolerance are left, so that of two equal columns only one enters.
         """
         every, penalties, last = np.arange(len(values)), first / self.scales, last / self.scales
-        bounds, tolerances = self.thresholds * ~self.is_active, tolerances / self.scales
+        bounds = self.thresholds * ~self.is_active
+        tolerances = tolerances / self.scales + 10 * self.ridge * np.abs(ends - values).max(axis=1, keepdims=True)
         for _ in range(20 * values.shape[1] + 100):
             sides = np.where(self.is_active, -self.signs, np.sign(ends))
             excess, room = sides * ends - last * bounds, np.maximum(penalties * bounds - sides * values, 0)
@@ -72,23 +79,31 @@ class Tableau:
             share = shares[every, turning][:, None]
             values, penalties = values + share * (ends - values), penalties + share * (last - penalties)
             yield penalties * self.scales, values
-            if not len(which := np.flatnonzero(share < 1)):
+            if not len(which := (share < 1).nonzero()[0]):
                 return
 
-            at = which, turning[which]
-            is_entering, column = ~self.is_active[at], self._columns(turning)[which]
-            pivots, bound = column[np.arange(len(which)), at[1]], np.where(is_entering, 1, -1) * sides[at]
-            move = (ends[at] - is_entering * bound * last[which, 0]) / pivots
+            at, column = (which, turning[which]), self._columns(which, turning[which])
+            pivots = column[np.arange(len(which)), at[1]]
+            if (is_explained := ~self.is_active[at] & (pivots < _EXPLAINED * self.ridge)).any():
+                is_tie = is_explained & (excess[at] < _TIE * last[which, 0])  # which only rounding would break
+                bounds[which[is_tie], at[1][is_tie]], self.is_worn[which[is_explained & ~is_tie]] = BARRED, True
+                pivots[is_explained] = pivots[is_explained].clip(self.ridge)
+                which, column, pivots = which[~is_tie], column[~is_tie], pivots[~is_tie]
+                at = which, turning[which]
+            is_leaving = self.is_active[at]
+            ways = 1.0 - 2 * is_leaving
+            signs = ways * sides[at]
+            bound = signs * last[which, 0]
+            move = (ends[at] - ~is_leaving * bound) / pivots
             ends[which] -= column * move[:, None]
-            ends[at] = np.where(is_entering, move, bound * last[which, 0] - move)
-            values[at] = ~is_entering * bound * penalties[which, 0]
-            self.is_active[at], self.signs[at], bounds[at] = is_entering, is_entering * bound, ~is_entering
-            self._sweep(at, column, pivots, 2.0 * is_entering - 1)
+            ends[at], values[at] = np.where(is_leaving, bound - move, move), is_leaving * signs * penalties[which, 0]
+            self.is_active[at], self.signs[at], bounds[at] = ~is_leaving, ~is_leaving * signs, is_leaving
+            self._sweep(at, column, pivots, ways)
 
-    def _columns(self, places: np.ndarray) -> np.ndarray:
-        every, used = np.arange(len(places)), self._used
-        multiples = self._factors[every, :used, places] / self._divisors[:, :used]
-        return self.base[every, places] - (multiples[:, None] @ self._factors[:, :used])[:, 0]
+    def _columns(self, which: np.ndarray, places: np.ndarray) -> np.ndarray:
+        multiples = self._factors[which, : self._used, places] / self._divisors[which, : self._used]
+        factors = self._factors[which if len(which) < len(self.base) else slice(None), : self._used]
+        return self.base[which, places] - (multiples[:, None] @ factors)[:, 0]
 
     def _sweep(
         self, at: tuple[np.ndarray, np.ndarray], column: np.ndarray, pivots: np.ndarray, ways: np.ndarray

@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from modsel.algebra.membership import Membership
 from modsel.algebra.penalties.paths import Paths
 from modsel.errors import FitError, ModselError
 from modsel.formula.design import Design
@@ -18,7 +19,8 @@ from modsel.models.likelihood import OfFamily
 from modsel.models.penalised.engine import PathEngine, engines
 from modsel.models.penalised.evidence import evidence_of
 from modsel.models.penalised.fitted import FittedPenalised, Path, coefficients
-from modsel.models.penalised.inputs import Inputs
+from modsel.models.penalised.folds import chunks_of_folds, solved_together
+from modsel.models.penalised.inputs import Inputs, Problems
 from modsel.models.penalised.tuning import INNER_FOLDS, tuned
 from modsel.notes import Note
 from modsel.sample.rows import Sample
@@ -72,17 +74,16 @@ class Penalised(OfFamily):
                 "terms, levels or classes."
             )
 
-    def solve(self, inputs: Inputs, shares: np.ndarray, allowed: np.ndarray, detail: Detail) -> Paths:
-        """For several problems, each of which takes a share of every row, and is allowed some columns."""
-        with_freedom = detail is Detail.INFERENCE or (detail > Detail.MEANS and self.setting.family.is_least_squares)
-        penalties = None if self.penalties is None else np.array(self.penalties)
-        return inputs.solve(shares, allowed, self.l1_ratio, penalties, with_freedom)
+    @property
+    def _grid(self) -> np.ndarray | None:
+        return None if self.penalties is None else np.array(self.penalties)
+
+    def solve(self, inputs: Inputs, problems: Problems) -> Paths:
+        return inputs.solve(problems, self.l1_ratio, self._grid)[1]
 
     def path(self, sample: Sample, detail: Detail = Detail.INFERENCE) -> Path:
         def solved() -> Path:
-            inputs = Inputs.of(self.setting, sample)
-            found = self.solve(inputs, np.ones((1, len(sample))), np.ones((1, len(inputs.shifts)), bool), detail)
-            return Path.of(inputs, found, 0, np.arange(len(sample)), detail)
+            return solved_together(self, Inputs.of(self.setting, sample), np.ones((1, len(sample)), bool), [detail])[0]
 
         return sample.memos.get((self.key, Detail.INFERENCE)) or sample.memo((self.key, detail), solved)
 
@@ -136,11 +137,20 @@ class WholePath(Penalised):
                 f"A path of penalties cannot be ranked by {by!r}. Use 'aicc', 'bic', or a metric with cv=."
             )
 
-    def steps(self, sample: Sample) -> dict[str, Candidate]:
-        path = self.path(sample)
+    def steps(
+        self, sample: Sample, membership: Membership | None = None, detail: Detail = Detail.MEANS
+    ) -> dict[str, Candidate]:
+        """The first folds are solved along with all rows, which costs little more than either alone."""
+        inputs, training = Inputs.of(self.setting, sample), np.ones((1, len(sample)), bool)
+        if membership is not None:
+            training = np.vstack([training, *map(membership.training, chunks_of_folds(self, inputs, membership)[:1])])
+        path, *folds = solved_together(self, inputs, training, [Detail.INFERENCE, *[detail] * (len(training) - 1)])
         penalties = tuple(path.penalties.tolist())
         steps = [Penalised(self.setting, self.l1_ratio, penalties, step) for step in range(len(penalties))]
-        sample.memo((steps[0].key, Detail.INFERENCE), lambda: path)
+        sample.memos |= {
+            (steps[0].key, Detail.INFERENCE): path,
+            (steps[0].key, membership, detail): dict(enumerate(folds)),
+        }
         digits = next(n for n in range(3, 18) if len({f"{one:.{n}g}" for one in penalties}) == len(penalties))
         return {f"{method_name(self.l1_ratio)}, penalty {penalties[one.step]:.{digits}g}": one for one in steps}
 
@@ -166,8 +176,8 @@ class Tuned(Penalised):
     def _at(self) -> str:
         return "with its penalty tuned"
 
-    def solve(self, inputs: Inputs, shares: np.ndarray, allowed: np.ndarray, detail: Detail) -> Paths:
-        return tuned(inputs, shares, allowed, self.l1_ratio, super().solve(inputs, shares, allowed, detail))
+    def solve(self, inputs: Inputs, problems: Problems) -> Paths:
+        return tuned(inputs, problems, self.l1_ratio, self._grid)
 
     def evidence(self, inputs: Inputs, path: Path, eta: np.ndarray) -> Evidence:
         """The likelihood of a winner says nothing of the search that found it."""

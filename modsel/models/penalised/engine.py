@@ -1,27 +1,21 @@
-"""The engine of penalised regressions: a path's steps are its members, and many folds are solved at once.
-
-Unlike least squares, a penalty depends on the columns and not just on their span. A fold that lacks a level has only
-some of the whole design's columns, and shares the work with the rest barred. One that learns its terms is solved alone.
-"""
+"""The engine of penalised regressions, whose members are the steps of one path."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from modsel.algebra.membership import BATCH, Membership, chunks
-from modsel.distributions.base import Distribution, count_undefined
+from modsel.distributions.base import Distribution
 from modsel.errors import ModselError
-from modsel.formula.design import Design
 from modsel.models.engine import Engine, FoldFits
 from modsel.models.families.weights import precisions_of
 from modsel.models.findings import Detail, Evidence
 from modsel.models.penalised.evidence import k_of
 from modsel.models.penalised.fitted import Path, distribution
+from modsel.models.penalised.folds import fold_paths
 from modsel.models.penalised.inputs import Inputs
 from modsel.models.regression.folds import precisions_by_cell
 from modsel.models.regression.scatter import Scatter
@@ -81,50 +75,11 @@ class PathEngine(Engine):
 class FoldPaths(FoldFits):
     def __init__(self, engine: PathEngine, membership: Membership, detail: Detail) -> None:
         self.inputs, self.steps, self.membership, self.detail = engine.inputs, engine.steps, membership, detail
-        self.candidate, self.design = engine.candidates[0], engine.inputs.member.design
-        self.paths: dict[int, Path] = {}  # by fold
-        if self.design.learned:
-            for fold in range(membership.count):
-                with suppress(ModselError):  # the refit will say why
-                    self._solve_alone(fold)
-        else:
-            width = self.candidate.problems_in_a_fit * max(membership.n, self._values_in_a_path)
-            for folds in chunks(membership.count, width, 4 * BATCH):
-                with suppress(ModselError):
-                    self._solve_together(folds)
-        self.sound = np.tile([fold in self.paths for fold in range(membership.count)], (len(self.steps), 1))
-
-    @property
-    def _values_in_a_path(self) -> int:
-        size = self.inputs.rows.classes * self.inputs.rows.x.shape[1]
-        return size * max(100, min(size, 2 * self.membership.n))
-
-    def _solve_alone(self, fold: int) -> None:
-        sample = self.inputs.sample
-        path = self.candidate.path(sample.take(self.membership.train(fold)), self.detail)
-        if not count_undefined(path.etas(self.steps, sample.take(self.membership.test(fold))).ravel()):
-            self.paths[fold] = path
-
-    def _solve_together(self, folds: slice) -> None:
-        training, inputs = self.membership.training(folds), self.inputs
-        designs = [self._design_of(np.flatnonzero(rows)) for rows in training]
-        allowed = np.ones((len(training), inputs.rows.x.shape[1]), bool)
-        for own, design in zip(allowed, designs, strict=True):
-            if design is not self.design:
-                parts, first = set(design.parts), int(design.formula.intercept)
-                own[1:] = [part in parts for part in self.design.parts[first:]]
-        found = self.candidate.solve(inputs, training.astype(float), allowed, self.detail)
-        for number, (rows, design, kept) in enumerate(zip(training, designs, allowed, strict=True)):
-            path = Path.of(inputs, found, number, np.flatnonzero(rows), self.detail)
-            if design is not self.design:
-                path = replace(path, design=design, shifts=path.shifts[kept], coefficients=path.coefficients[..., kept])
-            self.paths[folds.start + number] = path
-
-    def _design_of(self, rows: np.ndarray) -> Design:
-        sample = self.inputs.sample
-        return (
-            Design(self.design.formula, sample.take(rows)) if self.design.levels_outside(rows, sample) else self.design
+        self.design, self.paths = (
+            self.inputs.member.design,
+            fold_paths(engine.candidates[0], self.inputs, membership, detail),
         )
+        self.sound = np.tile([fold in self.paths for fold in range(membership.count)], (len(self.steps), 1))
 
     def held_out(self, members: np.ndarray, membership: Membership, repeats: slice) -> Iterator[Distribution]:
         inputs, steps, ids = self.inputs, self.steps[members], membership.ids.ravel()

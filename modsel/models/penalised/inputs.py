@@ -1,5 +1,7 @@
 """A formula's columns on one sample, as the solver of penalties takes them."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from modsel.algebra.penalties import paths
@@ -31,15 +33,18 @@ class Inputs:
     def of(cls, setting: Setting, sample: Sample) -> "Inputs":
         return sample.memo(("penalised inputs", setting.formula, setting.family), lambda: cls(setting, sample))
 
-    def loss(self, shares: np.ndarray, allowed: np.ndarray, l1_ratio: float) -> Loss:
-        """Each problem takes a share of each row's weight."""
-        return paths.loss_of(self.rows, shares * self.weights, allowed, l1_ratio)
+    def solve(self, problems: "Problems", l1_ratio: float, penalties: np.ndarray | None) -> tuple[Loss, paths.Paths]:
+        shares, counts = problems.shares, self.sample.counts
+        is_wide = (shares.sum(axis=1) if counts is None else shares @ counts) < problems.allowed[:, 1:].sum(axis=1)
+        loss = paths.loss_of(self.rows, shares * self.weights, problems.allowed, l1_ratio)
+        return loss, paths.solve(loss, l1_ratio, penalties, problems.leaders, is_wide, problems.with_freedom)
 
-    def observations(self, shares: np.ndarray) -> np.ndarray:
-        return shares.sum(axis=1) if self.sample.counts is None else shares @ self.sample.counts
 
-    def solve(
-        self, shares: np.ndarray, allowed: np.ndarray, l1_ratio: float, penalties: np.ndarray | None, with_freedom: bool
-    ) -> paths.Paths:
-        is_wide = self.observations(shares) < allowed[:, 1:].sum(axis=1)
-        return paths.solve(self.loss(shares, allowed, l1_ratio), l1_ratio, penalties, is_wide, with_freedom)
+@dataclass(frozen=True, eq=False)
+class Problems:
+    """Fits to be solved together. Arrays have those on their first axis."""
+
+    shares: np.ndarray  # of each row's weight
+    allowed: np.ndarray  # a mask of the columns
+    leaders: np.ndarray  # whose grid of penalties each takes, if none are given
+    with_freedom: np.ndarray

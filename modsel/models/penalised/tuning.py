@@ -9,7 +9,7 @@ from modsel.errors import FitError, ModselError
 from modsel.folds.base import Folds
 from modsel.folds.random import KFold
 from modsel.models.base import Setting
-from modsel.models.penalised.inputs import Inputs
+from modsel.models.penalised.inputs import Inputs, Problems
 from modsel.sample.rows import Sample
 
 INNER_FOLDS = 10
@@ -45,16 +45,15 @@ def _inner_shares(inputs: Inputs, shares: np.ndarray) -> tuple[np.ndarray, np.nd
     return np.array(training, float), np.array([spread(membership.test(number)) for number in numbers], float)
 
 
-def tuned(inputs: Inputs, shares: np.ndarray, allowed: np.ndarray, l1_ratio: float, whole: paths.Paths) -> paths.Paths:
-    """Each of the `whole` paths, cut down to its step with the least held-out deviance."""
-    training, held_out = zip(*(_inner_shares(inputs, own) for own in shares), strict=True)
-    owners = np.arange(len(shares)).repeat([len(own) for own in training])
-    loss = inputs.loss(np.vstack(training), allowed[owners], l1_ratio)
-    inner = paths.solve(loss, l1_ratio, whole.penalties[owners], False, with_freedom=False)
-    deviances = loss.summed_deviances(inner.coefficients, np.vstack(held_out) * inputs.weights)
-    totals = np.add.reduceat(deviances, np.searchsorted(owners, np.arange(len(shares))))
-    at = (
-        np.arange(len(shares))[:, None],
-        np.where(np.isnan(totals + whole.penalties), np.inf, totals).argmin(1)[:, None],
-    )
-    return paths.Paths(whole.penalties[at], whole.coefficients[at], whole.converged[at], whole.freedom[at])
+def tuned(inputs: Inputs, problems: Problems, l1_ratio: float, penalties: np.ndarray | None) -> paths.Paths:
+    """Each problem's own path, cut down to its step with the least held-out deviance."""
+    training, held_out = zip(*(_inner_shares(inputs, own) for own in problems.shares), strict=True)
+    count, every = len(training), np.arange(len(training))
+    owners = every.repeat([len(own) for own in training])
+    leaders, with_freedom = np.append(every, owners), np.append(problems.with_freedom, np.zeros(len(owners), bool))
+    both = Problems(np.vstack([problems.shares, *training]), problems.allowed[leaders], leaders, with_freedom)
+    loss, found = inputs.solve(both, l1_ratio, penalties)
+    deviances = loss.summed_deviances(found.coefficients[count:], np.vstack(held_out) * inputs.weights)
+    totals = np.add.reduceat(deviances, np.searchsorted(owners, every))
+    best = np.where(np.isnan(totals + found.penalties[:count]), np.inf, totals).argmin(axis=1)
+    return paths.Paths(*(own[every[:, None], best[:, None]] for own in vars(found).values()))

@@ -33,6 +33,8 @@ def can_stack(solved: Solved) -> bool:
     design, family = solved.member.design, solved.family
     if isinstance(solved, Absorbed) or not solved.is_regular or not 0 < solved.rank == design.width:
         return False
+    if design.has_own_contrasts:  # then a lost level does not show as a lost direction
+        return False
     is_offset_learned = any(factor in design.formula.offsets for factor in design.learned)
     return family.is_concave and not family.extra_names and not is_offset_learned
 
