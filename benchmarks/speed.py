@@ -11,6 +11,7 @@ import calls
 import clustered
 import corners
 import families
+import flexible
 import growth
 import workloads
 
@@ -18,6 +19,7 @@ SUITES = {
     "workloads": workloads,
     "clustered": clustered,
     "families": families,
+    "flexible": flexible,
     "corners": corners,
     "calls": calls,
     "growth": growth,

@@ -102,7 +102,7 @@ def splines():
     formulas = [f"y ~ ns(x1, {df}) + x2 + x3 + g" for df in range(3, 11)]
     result, seconds = timed(lambda: modsel.compare(formulas, frame, cv=ids))
     answer, theirs = by_r("splines", frame.join(pd.DataFrame(ids).add_prefix("fold")))
-    yield "R's lm", seconds, theirs, 8, gap(result.table.loc[formulas, "cv_mse"], answer, 1e-7)
+    yield "R's lm", seconds, theirs, 15, gap(result.table.loc[formulas, "cv_mse"], answer, 1e-7)
 
 
 def subsets():

@@ -6,11 +6,14 @@ first step needs no rows: it continues the last penalty's move, both in the vari
 
 The Hessian covers only a working set: the active variables and those nearest to entering. Slopes cover them all, and a
 variable outside that should enter calls for a new set.
+
+A ridge has no absolute values, but its Hessian H + lambda P changes with every penalty. If W'(H + mu P) W = I and
+W'P W = diag(e), its inverse is W diag(1 / (1 + (lambda - mu) e)) W', so one factorisation serves many penalties.
 """
 
 import numpy as np
 
-from modsel.algebra.penalties.losses import Loss
+from modsel.algebra.penalties.losses import Loss, Squares
 from modsel.algebra.penalties.tableau import BARRED, Tableau
 
 _TOLERANCE = 1e-6  # of the standardised coefficients, in the linear predictor's unit
@@ -19,6 +22,7 @@ _LEFT_OUT = 1e-9  # how far a slope may pass its bound, as a share of the larges
 _RIDGE = 1e-9
 _MOST_STEPS = 100
 _LONG = 0.25  # a step that is checked against the objective
+_FURTHEST = 1e-4  # a ridge, as a share of that which it was factored at
 _SPARE = 32  # variables in a working set
 
 
@@ -134,3 +138,35 @@ class Descent:
             found[is_worse] = (found + start)[is_worse] / 2
             self.is_stale[which[is_worse]] = True
         return found
+
+
+class RidgeDescent(Descent):
+    def __init__(self, loss: Loss) -> None:
+        self.directions = np.zeros((loss.count, loss.size, loss.size))  # W
+        self.sizes, self.squared = np.zeros((loss.count, loss.size)), np.zeros((loss.count, 1))  # e and mu
+        super().__init__(loss, 0)
+        self.places = np.tile(np.arange(loss.size), (loss.count, 1))
+
+    def _cover(self, is_open: np.ndarray, absolute: np.ndarray, squared: np.ndarray) -> None:
+        self.is_stale |= squared.max(axis=1) < _FURTHEST * self.squared[:, 0]
+        if not len(which := np.flatnonzero(self.is_stale & is_open)):
+            return
+        identity, is_used = np.eye(self.loss.size), self.thresholds[which] == 0
+        hessians = self.loss.hessians(self.variables[which], which, np.indices(is_used.shape)[1])
+        hessians += identity * (squared[which, None] + _RIDGE * hessians.max(axis=(1, 2), keepdims=True) + 1e-100)
+        hessians = np.where(is_used[:, None] & is_used[..., None] & np.isfinite(hessians), hessians, identity)
+        roots = np.linalg.inv(np.linalg.cholesky(hessians)) * is_used[:, None]
+        self.sizes[which], directions = np.linalg.eigh((roots * self.is_penalised[which, None]) @ roots.swapaxes(1, 2))
+        self.directions[which], self.is_stale[which] = roots.swapaxes(1, 2) @ directions, False
+        self.squared[which, 0] = squared[which].max(axis=1)
+
+    def _step(self, guess: np.ndarray, is_open: np.ndarray, absolute: np.ndarray, squared: np.ndarray) -> np.ndarray:
+        scales = 1 + (squared.max(axis=1, keepdims=True) - self.squared) * self.sizes
+        along = ((self.slopes - squared * guess)[:, None] @ self.directions)[:, 0] / scales
+        found = np.where(is_open[:, None], guess + (self.directions @ along[..., None])[..., 0], self.variables)
+        self.slopes[is_open] = (squared * found)[is_open]
+        return found
+
+
+def descent_of(loss: Loss, l1_ratio: float) -> Descent:
+    return Descent(loss, l1_ratio) if l1_ratio or isinstance(loss, Squares) else RidgeDescent(loss)

@@ -17,7 +17,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from modsel.algebra.penalties.descent import Descent
+from modsel.algebra.penalties.descent import Descent, descent_of
 from modsel.algebra.penalties.losses import ClassLoss, Loss, Rows, Squares
 from modsel.algebra.penalties.tableau import BARRED, Tableau
 
@@ -56,13 +56,14 @@ def solve(
 
     Without them, a problem takes glmnet's grid of its leader, which is shorter where columns outnumber rows.
     """
-    descent, grid = Descent(loss, l1_ratio), None
+    is_reduced = not l1_ratio and loss.rows.x.shape[1] > len(loss.rows.x) + 1
+    descent, grid = descent_of(loss, 1 if is_reduced else l1_ratio), None
     largest = np.where(descent.steepest > 0, descent.steepest, 1) / max(l1_ratio, 1e-3)
     if penalties is None:
         penalties = (largest * np.where(is_wide, 1e-2, 1e-4)[:, None] ** np.linspace(0, 1, _STEPS))[leaders]
         grid = _Grid(descent, leaders)
     penalties = np.array(np.broadcast_to(penalties, (loss.count, penalties.shape[-1])))
-    if not l1_ratio and loss.rows.x.shape[1] > len(loss.rows.x) + 1:
+    if is_reduced:
         each = [_by_components(loss, n, penalties[n], largest[n], with_freedom[n]) for n in range(loss.count)]
         paths = Paths(penalties, *map(np.concatenate, zip(*each, strict=True)))
     else:
@@ -205,7 +206,9 @@ def _by_components(
     fewer = replace(rows, x=x, y=rows.y[used], offset=None if rows.offset is None else rows.offset[used])
     kind = Squares if type(loss) is Loss and rows.family.is_least_squares else type(loss)
     own = kind(replace(fewer, are_scaled=True), loss.weights[[number]][:, used])
-    found, converged, freedom = _solve(Descent(own, 0), penalties[None], largest[None], None, np.array([with_freedom]))
+    found, converged, freedom = _solve(
+        descent_of(own, 0), penalties[None], largest[None], None, np.array([with_freedom])
+    )
     coefficients = (found[..., 1:] / np.sqrt(sizes)) @ directions.T @ standardised / loss.spreads[number]
     coefficients[..., 0] = found[..., 0] - coefficients @ loss.means[number]
     return coefficients, converged, freedom

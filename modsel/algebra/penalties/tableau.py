@@ -72,14 +72,14 @@ class Tableau:
         bounds = self.thresholds * ~self.is_active
         tolerances = tolerances / self.scales + 10 * self.ridge * np.abs(ends - values).max(axis=1, keepdims=True)
         for _ in range(20 * values.shape[1] + 100):
-            sides = np.where(self.is_active, -self.signs, np.sign(ends))
-            excess, room = sides * ends - last * bounds, np.maximum(penalties * bounds - sides * values, 0)
-            shares = np.where(excess > tolerances, room / (room + excess), 1)
-            turning = shares.argmin(axis=1)
-            share = shares[every, turning][:, None]
+            sides = np.sign(ends) * ~self.is_active - self.signs
+            excess, room = sides * ends - last * bounds, np.maximum(penalties * bounds - sides * values, 1e-200)
+            speeds = excess * (excess > tolerances) / room
+            turning = speeds.argmax(axis=1)
+            share = 1 / (1 + speeds[every, turning, None])
             values, penalties = values + share * (ends - values), penalties + share * (last - penalties)
             yield penalties * self.scales, values
-            if not len(which := (share < 1).nonzero()[0]):
+            if not len(which := (speeds[every, turning] > 0).nonzero()[0]):
                 return
 
             at, column = (which, turning[which]), self._columns(which, turning[which])
