@@ -61,7 +61,7 @@ def compare(
 ) -> "Comparison":
     """Fit the candidates on shared rows and folds, rank them, and choose one.
 
-    candidates  A formula, `glm`, `estimator` or `subsets`; a list of them; or a dict of them by name.
+    candidates  A formula, `glm`, `lasso`, `ridge`, `estimator` or `subsets`; a list of them; or a dict of them by name.
     data        A pandas or polars frame, a dict of columns, or a `Split`, whose training rows are used.
     cv          "auto" (10 folds, 10 repeats); a number of folds; a scheme; fold ids, or their column's name; another
                 result's `.folds`; a scikit-learn splitter; "validation"; or None, for criteria alone.
