@@ -11,7 +11,7 @@ nothing above this package asks what class it is.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -161,6 +161,10 @@ class Candidate(Procedure):
             raise ModselError("This kind of model takes no weights or trials. Leave them out, or it.")
         if not self.takes_transforms and response.transform is not None:
             raise ModselError(f"This kind of model cannot undo {response.factor.label}. Give all the same response.")
+
+    def keeping(self, terms: Sequence[Term]) -> "Candidate":
+        """The same kind of model, with only some of its terms."""
+        return replace(self, setting=replace(self.setting, formula=self.setting.formula.keeping(terms)))
 
     def doubts(self, sample: Sample) -> list[Note]:
         """About a family that was inferred."""

@@ -5,11 +5,8 @@ from dataclasses import dataclass
 from modsel.errors import ModselError, one_of
 from modsel.models.base import Candidate, Setting
 from modsel.models.families.catalogue import family_named, with_options
-from modsel.models.families.joint import JointFamily
-from modsel.models.joint.candidate import JointRegression
 from modsel.models.mixed.candidate import Mixed
-from modsel.models.regression.candidate import Regression
-from modsel.models.smooth.candidate import Additive
+from modsel.models.smooth.candidate import without_effects
 from modsel.models.spec import Spec, scope_of
 
 
@@ -26,11 +23,7 @@ class FormulaSpec(Spec):
         return f"{self.formula} [{self.family.in_full}{', REML' if self.reml else ''}]"
 
     def candidate(self, setting: Setting) -> Candidate:
-        if setting.formula.random:
-            return Mixed(setting, self.reml)
-        if setting.formula.smooths:
-            return Additive(setting)
-        return JointRegression(setting) if isinstance(setting.family, JointFamily) else Regression(setting)
+        return Mixed(setting, self.reml) if setting.formula.random else without_effects(setting)
 
     def candidates(self, name: str, setting: Setting) -> dict[str, Candidate]:
         return {name: self.candidate(setting)}

@@ -94,7 +94,9 @@ def criteria(frame: pd.DataFrame, label: str, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def complexity(frame: pd.DataFrame, label: str, band: tuple[float, float], ax: Axes | None = None) -> Axes:
+def complexity(
+    frame: pd.DataFrame, label: str, band: tuple[float, float], ax: Axes | None = None, **place: Any
+) -> Axes:
     """Scores against complexity, with their standard errors and the band within one of the best."""
     ax = prepare(ax)
     k, score, se = _floats(frame[["k", "score", "se"]]).T
@@ -118,7 +120,7 @@ def complexity(frame: pd.DataFrame, label: str, band: tuple[float, float], ax: A
     if len(set(known)) == len(names) <= 10 and all(len(name) <= 12 for name in names):
         for name, point in zip(names, zip(k, score, strict=True), strict=True):
             ax.annotate(name, point, (4, 4), textcoords="offset points", rotation=45, size=FONT - 2, **LITERAL)
-    legend(ax, handles)
+    legend(ax, handles, **place)
     label_axes(ax, "complexity (k)", label)
     return ax
 
@@ -126,7 +128,7 @@ def complexity(frame: pd.DataFrame, label: str, band: tuple[float, float], ax: A
 def path(frame: pd.DataFrame, label: str, band: tuple[float, float], ax: Axes | None = None) -> Axes:
     """The same along a path of penalties, with k at the top."""
     frame = frame.sort_values("penalty")
-    ax = complexity(frame.assign(k=frame["penalty"]), label, band, ax)
+    ax = complexity(frame.assign(k=frame["penalty"]), label, band, ax, loc="best")
     ax.set_xscale("log")
     ax.plot(*_floats(frame[["penalty", "score"]]).T, color=BLUE, linewidth=0.8, zorder=1, scaley=False)
     marked = frame.iloc[np.unique(np.linspace(0, len(frame) - 1, 10).round().astype(int))]

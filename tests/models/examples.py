@@ -11,6 +11,8 @@ FROZEN = Path(__file__).with_name("frozen")
 R = json.loads((FROZEN / "r_values.json").read_text())
 R_DATA = pd.DataFrame(R["data"])
 R_DISTRIBUTIONS = json.loads((FROZEN / "r_distributions.json").read_text())
+R_FLEXIBLE = json.loads((FROZEN / "r_flexible.json").read_text())
+CURVED = pd.DataFrame(R_FLEXIBLE["data"])
 
 
 def simulated(n=60, seed=0):

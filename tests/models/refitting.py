@@ -1,22 +1,31 @@
 """Run a comparison on the fast path, and by plain refits."""
 
+from contextlib import ExitStack
 from unittest.mock import patch
 
 import numpy as np
 
 import modsel
+from modsel.models.penalised.candidate import Penalised
+from modsel.models.penalised.engine import PathEngine
 from modsel.models.regression.batch import Batch
 from modsel.models.regression.candidate import Regression
+from modsel.models.smooth.candidate import Additive, AdditiveEngine
+
+KINDS = {Regression: Batch, Additive: AdditiveEngine, Penalised: PathEngine}
 
 
 def counting_fits(candidates, data, **options):
     """The result, and how many plain fits it took."""
-    with patch.object(Regression, "fit", autospec=True, side_effect=Regression.fit) as fit:
-        return modsel.compare(candidates, data, **options), fit.call_count
+    with ExitStack() as stack:
+        fits = [stack.enter_context(patch.object(kind, "fit", autospec=True, side_effect=kind.fit)) for kind in KINDS]
+        return modsel.compare(candidates, data, **options), sum(fit.call_count for fit in fits)
 
 
 def refitted(candidates, data, **options):
-    with patch.object(Batch, "cross", return_value=None):
+    with ExitStack() as stack:
+        for engine in KINDS.values():
+            stack.enter_context(patch.object(engine, "cross", return_value=None))
         result, fits = counting_fits(candidates, data, **options)
     assert fits >= len(result.folds)
     return result
@@ -31,9 +40,9 @@ def assert_same(result, expected, tolerance=1e-7):
     assert list(table["note"]) == list(expected.table["note"])
 
 
-def check_against_refits(candidates, data, *, fast=True, **options):
+def check_against_refits(candidates, data, *, fast=True, tolerance=1e-7, **options):
     """With `fast`, no fold may be refitted."""
     result, fits = counting_fits(candidates, data, **options)
-    assert_same(result, refitted(candidates, data, **options))
+    assert_same(result, refitted(candidates, data, **options), tolerance)
     assert not fast or fits == 0
     return result

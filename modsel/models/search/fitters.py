@@ -8,8 +8,10 @@ from modsel.formula.design import Design, layout
 from modsel.models.average import heaviest
 from modsel.models.base import Candidate, Setting
 from modsel.models.families.continuous import gaussian_loglik
+from modsel.models.findings import Detail
 from modsel.models.search.averaged import AveragedSubsets
 from modsel.models.search.triangle import Triangle, subset_of
+from modsel.models.whole import WholeFits
 from modsel.sample.rows import Sample
 
 _WIDEST_SHARED, _FEW_SUBSETS = 500, 2**10
@@ -29,12 +31,10 @@ class SubsetFitter:
         k, loglik = np.full((2, subsets.shape[1]), np.nan)
         for some in chunks(len(k), 1, 1024):
             sample = self.sample.take(np.arange(len(self.sample)))  # so that its memos go with this chunk
-            regressions = {number: subset_of(self.whole, subsets[:, number]) for number in range(some.start, some.stop)}
-            assert self.whole.engines is not None
-            for engine in self.whole.engines(regressions, sample, {}):
-                for member, number in enumerate(engine.numbers):
-                    evidence = engine.evidence(member)
-                    k[number], loglik[number] = evidence.k, evidence.loglik
+            whole = WholeFits([subset_of(self.whole, terms) for terms in subsets.T[some]], sample, Detail.MEANS)
+            for number in whole.places:
+                evidence = whole.evidence(number)
+                k[some.start + number], loglik[some.start + number] = evidence.k, evidence.loglik
         return k, loglik
 
     def fit_near(self, subsets: np.ndarray, neighbour: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

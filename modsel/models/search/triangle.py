@@ -1,7 +1,6 @@
 """Subsets of a formula's terms. They are the columns of a boolean array shaped (terms, subsets)."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -13,9 +12,7 @@ from modsel.sample.rows import Sample
 
 
 def subset_of(whole: Candidate, chosen: np.ndarray) -> Candidate:
-    formula = whole.setting.formula
-    terms = [formula.terms[number] for number in np.flatnonzero(chosen)]
-    return replace(whole, setting=replace(whole.setting, formula=formula.keeping(terms)))
+    return whole.keeping([whole.setting.formula.terms[number] for number in np.flatnonzero(chosen)])
 
 
 class Triangle:

@@ -1,6 +1,6 @@
 """A regression with smooths, as a candidate, and its engine."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,14 +12,17 @@ from modsel.algebra.membership import Membership
 from modsel.distributions.base import Distribution
 from modsel.errors import ModselError
 from modsel.formula.design import Design
-from modsel.models.base import Engines, Fitted
+from modsel.formula.syntax import Term
+from modsel.models.base import Candidate, Engines, Fitted, Setting
 from modsel.models.engine import Engine, FoldFits
 from modsel.models.families.joint import JointFamily
 from modsel.models.findings import Detail, Evidence
+from modsel.models.joint.candidate import JointRegression
 from modsel.models.joint.solved import check_parts
 from modsel.models.likelihood import OfFamily
 from modsel.models.mixed import findings
 from modsel.models.mixed.candidate import Mixed
+from modsel.models.regression.candidate import Regression
 from modsel.models.regression.stacked import ByStacks
 from modsel.models.smooth.joint import JointSmoothed
 from modsel.models.smooth.single import SingleSmoothed
@@ -43,6 +46,9 @@ class Additive(OfFamily):
         super().check(sample)
         if isinstance(self.setting.family, JointFamily):
             check_parts(self.setting, sample)
+
+    def keeping(self, terms: Sequence[Term]) -> Candidate:
+        return without_effects(super().keeping(terms).setting)
 
     def smoothed(self, sample: Sample) -> Smoothed:
         return (JointSmoothed if isinstance(self.setting.family, JointFamily) else SingleSmoothed)(self.setting, sample)
@@ -93,6 +99,12 @@ class Additive(OfFamily):
                 least = smoothed.member.likelihood_weights.least_overdispersion(smoothed.member.y)
                 return loglik, max(smoothed.pearson_ratio(), least)
         return None
+
+
+def without_effects(setting: Setting) -> Candidate:
+    if setting.formula.smooths:
+        return Additive(setting)
+    return JointRegression(setting) if isinstance(setting.family, JointFamily) else Regression(setting)
 
 
 def engines(candidates: Mapping[int, Any], sample: Sample, failures: dict[int, str]) -> Iterator["AdditiveEngine"]:

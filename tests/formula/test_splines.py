@@ -1,0 +1,38 @@
+"""Harrell's restricted cubic spline, and the two meanings of te."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import modsel
+from tests.formula.fitting import assert_close, columns, fit, simulated
+from tests.models.examples import R_FLEXIBLE
+
+
+@pytest.mark.parametrize("case", R_FLEXIBLE["splines"])
+def test_rcs_has_the_columns_of_hmisc(case):
+    data = pd.DataFrame({"x": case["column"]}).assign(y=lambda d: np.sin(d.index))
+    assert_close(columns(fit(f"y ~ rcs(x, {case['knots']})", data))[:12], case["basis"])
+
+
+def test_rcs_on_given_knots_is_the_natural_spline_on_them_however_far_out():
+    data, new = simulated(), {"x": [-1e6, 3.0, 1e6]}
+    natural = fit("y ~ ns(x, knots=c(4, 5), Boundary.knots=c(2, 8))", data)
+    assert_close(fit("y ~ rcs(x, c(2, 4, 5, 8))", data).predict(new), natural.predict(new))
+    assert columns(fit("y ~ rcs(x)", data)).shape[1] == 4
+
+
+@pytest.mark.parametrize("term", ["rcs(x, 2)", "rcs(x, c(1, 2))", "rcs(I(1 * b), 3)"])
+def test_rcs_needs_three_knots(term):
+    with pytest.raises(modsel.ModselError, match="three distinct|from 3"):
+        fit(f"y ~ {term}", simulated())
+
+
+def test_te_of_bases_is_still_their_product():
+    assert columns(fit("y ~ 0 + te(cr(x, 3), cr(z, 3))", simulated())).shape[1] == 9
+
+
+def test_a_column_or_a_variable_called_s_hides_no_smooth():
+    s, data = 2, simulated().rename(columns={"x": "s", "z": "k"})
+    assert "edf(s(s, k=4))" in fit("y ~ s(s, k=4) + k", data).chosen.parameters
+    assert_close(columns(modsel.compare("y ~ I(s * w)", simulated(), cv=None)), s * data.w)
