@@ -93,9 +93,15 @@ class Assessment(Shipped):
         by_repeat = {name: outer.scores.by_repeat(metric)[0][0] for name, metric in metrics.items()}
         self.by_repeat = pd.DataFrame(by_repeat, pd.RangeIndex(membership.repeats, name=self.folds.repeat_name))
 
+    @property
+    def _by_penalty(self) -> list[Choice]:
+        return sorted(self._outer.choices, key=lambda choice: choice.penalty)
+
     def _elected(self) -> tuple[Choice, KnownFits]:
-        """A tie goes to the candidate that ranks higher on all rows."""
+        """A tie goes to the candidate that ranks higher on all rows. On a path, the vote is for the median penalty."""
         standings = self._standings
+        if standings.contest.path is not None:
+            return self._by_penalty[len(self.folds) // 2], {}
         rank = {standings.names[number]: place for place, number in enumerate(standings.order)}
         elected = min(self._outer.choices, key=lambda one: (-self.choices[one.name], rank.get(one.name, len(rank))))
         if elected.name not in rank:  # a subset outside the shortlist of all rows
@@ -141,10 +147,14 @@ class Assessment(Shipped):
         """Randomised quantile residuals of the outer folds' choices, aligned with the data."""
         return self._residuals().aligned(self._call.index)
 
+    @property
+    def _is_by_count(self) -> bool:
+        return self._final == "vote" and self._standings.contest.path is None
+
     def _notes(self) -> list[Note]:
         outer, metrics = self._outer, self._call.selection.target.metrics.values()
         notes = [*self._general_notes(), *self.folds.notes(self._call.sample), *outer.scores.units.notes("intervals")]
-        if self._final == "vote" and 2 * (won := self.choices[self.best]) <= len(self.folds):
+        if self._is_by_count and 2 * (won := self.choices[self.best]) <= len(self.folds):
             notes.append(Note(f"The vote has no majority: {self.best} won only {won} of {len(self.folds)} outer folds"))
         notes += empty_score_notes(metrics, self.table, outer.truth.y, outer.forecast, "Some outer fold's model")
         notes += [replace(one, fact=f"In the outer folds' chosen models: {one.fact}") for one in outer.problems]
@@ -159,7 +169,8 @@ class Assessment(Shipped):
 
     def _report(self, columns: ColumnNames) -> Report:
         selection, table = self._call.selection, self.table.copy()
-        why = "most often chosen" if self._final == "vote" else f"on all rows, the {phrases.reason(selection)}"
+        elected = "most often chosen" if self._is_by_count else "the outer folds' median"
+        why = elected if self._final == "vote" else f"on all rows, the {phrases.reason(selection)}"
         shipped = f"leads the shipped {selection.rule.mixture.split()[0]}" if selection.rule.mixture else "shipped"
         notes = [f"* {shipped} ({why})", _INTERVALS]
         if self.comparison.folds is not None:
@@ -173,6 +184,11 @@ class Assessment(Shipped):
         choices = Table(
             "model", won.index.tolist(), [Column("outer folds won", won.tolist(), 0)], marks, marks.index("*")
         )
+        if selection.contest.path is not None:  # whose folds have grids of their own, so that wins say nothing
+            least, most = (self._by_penalty[place].penalty for place in (0, -1))
+            choices = Table(
+                "model", [self.best], [Column("least in outer folds", [least]), Column("most", [most])], ["*"], 0
+            )
         return Report(
             self._title(),
             [shown(table, selection.target.metrics, columns, estimate="nested"), choices],
@@ -204,7 +220,8 @@ class Assessment(Shipped):
             f"({self.folds.description}) and scored on that fold's held-out rows."
         ]
         if self._final == "vote":
-            assessed.append("The final model is the one chosen most often in those folds.")
+            how = "is the one chosen most often in" if self._is_by_count else "has the median penalty of"
+            assessed.append(f"The final model {how} those folds.")
         if self.checkpoint is not None:
             assessed.append(f"The final model was checked on {counted(self.checkpoint.n, 'validation row')}.")
         return paragraph(self._call, self.comparison._standings, self._shipped.choice, self._notes(), assessed)

@@ -48,7 +48,11 @@ def _is_text(value: Any) -> bool:
 def numeric(value: Any) -> Any:
     """Floats, in which powers cannot overflow and TRUE + TRUE is 2. A Series stays one, for its methods."""
     if _is_text(value):
-        raise ModselError("Text cannot be used as a number. Convert the column, or use it as levels.")
+        is_typed_date = not isinstance(value, pd.Series) and re.match(r"\d{4}-\d\d-\d\d", str(np.ravel(value)[0]))
+        remedy = (
+            "For dates, write pd.to_datetime([...])" if is_typed_date else "Convert the column, or use it as levels"
+        )
+        raise ModselError(f"Text cannot be used as a number. {remedy}.")
     if isinstance(value, pd.Timestamp | pd.Timedelta):
         return as_numbers(pd.Series([value]))[0]
     numbers = as_numbers(value if hasattr(value, "dtype") else np.asarray(value))

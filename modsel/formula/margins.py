@@ -37,6 +37,8 @@ class Margin:
         """The values that knots are placed among, from sorted ones."""
         if self.given is not None:
             return self.given if len(self.given) > 2 else np.union1d(self.given, _wrapped(x, *self.given))
+        if x[0] == x[-1]:  # its line is then aliased, as the column itself would be
+            return np.array([x[0], x[0] + abs(x[0]) + 1])
         return x[np.concatenate([[True], x[1:] > x[:-1]])]
 
     def count(self, distinct: np.ndarray) -> int:

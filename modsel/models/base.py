@@ -115,6 +115,7 @@ class Setting:
     family: Family
     structure: Scheme | None  # whatever names groups, time or space
     seed: int
+    scheme: Scheme | None = None  # the outermost, whose column of folds may prove to hold groups
     is_marginal: bool = False  # whether the table has random effects, so that criteria must integrate smooths out too
 
 
@@ -149,6 +150,11 @@ class Candidate(Procedure):
     def stated_k(self) -> float | None:
         """What stands in for k, where no fit can count its parameters. NaN if the user gave nothing."""
         return None
+
+    @property
+    def penalty(self) -> float:
+        """Of a path's step."""
+        return np.nan
 
     def check(self, sample: Sample) -> None:
         """Refuse a mistake in the call, before anything is fitted."""

@@ -124,7 +124,15 @@ def assemble(
     candidates: dict[str, Candidate] = {}
     for name, spec in specs.items():
         formula, family = formulas[name], families.get(name, for_estimators)
-        setting = Setting(formula, own[formula.response], family, schemes.structure, options.seed, bool(groupings))
+        setting = Setting(
+            formula,
+            own[formula.response],
+            family,
+            schemes.structure,
+            options.seed,
+            schemes.outer or schemes.inner,
+            bool(groupings),
+        )
         with _naming(name):
             _check_response(setting.response, family, sample)
             made = (

@@ -59,6 +59,11 @@ class Choice(Procedure):
         return next(iter(self.members)).shape
 
     @property
+    def penalty(self) -> float:
+        """Of a path's step; of a mixture of steps, the heaviest's."""
+        return max(self.members, key=self.members.__getitem__).penalty
+
+    @property
     def can_memorise(self) -> bool:
         return any(member.can_memorise for member in self.members)
 

@@ -14,6 +14,8 @@ from modsel.selection.standings import Standings
 
 def general_notes(standings: Standings) -> list[Note]:
     notes = [note for shortlist, _ in standings.searches for note in shortlist.notes]
+    if standings.contest.path is not None and standings.order[0] == len(standings.names) - 1:
+        notes.append(Note("The best penalty is the least that was tried", "give smaller ones as penalties="))
     criteria, is_sampled = standings.criteria, standings.sample.weights_type == "sampling"
     if not (is_sampled or standings.contest.is_quasi) or np.isnan(standings.loglik).all():
         return notes
@@ -82,7 +84,7 @@ def _why_unranked(standings: Standings, number: int) -> Note:
         needed = standings.k[number] + 1 + standings.contest.is_quasi
         return Note(f"unranked: {IN_SAMPLE[by]} needs more than {needed:g} rows, and there are {standings.sample.n}")
     if by in IN_SAMPLE:
-        return Note(f"unranked: it has no {IN_SAMPLE[by]}")
+        return Note(f"unranked: it has no {IN_SAMPLE[by]}", "give cv=" if standings.candidates[number].shrinks else "")
     if metric.pairs:
         needs = "both classes" if standings.contest.target.kind.is_binary else "different responses"
         return Note(f"unranked: {metric.title} needs {needs} within a fold")

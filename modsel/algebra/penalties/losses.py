@@ -128,6 +128,10 @@ class Loss:
 
         return self._by_chunks(of, variables, which)
 
+    def own_deviances(self, coefficients: np.ndarray, which: np.ndarray) -> np.ndarray:
+        """Along some problems' paths."""
+        return self.summed_deviances(coefficients, self.weights[which])
+
     def summed_deviances(self, coefficients: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Shaped (problems, steps), under any weights."""
         sums = np.zeros(coefficients.shape[:2])
@@ -189,11 +193,15 @@ class Squares(Loss):
         target = rows.y if rows.offset is None else rows.y - rows.offset
         self._shift = np.median(target[:: len(target) // 256 + 1]) * rows.has_intercept
         self._both = np.column_stack([rows.x, target - self._shift])
-        self._sums = grams_under(self._both, weights) / weights.sum(axis=1)[:, None, None]
+        self._sums = grams_under(self._both, weights)
+        self._sums /= weights.sum(axis=1)[:, None, None]
         super().__init__(rows, weights, allowed)
         means = np.hstack([self.means, self.levels - self._shift])
         scales = np.hstack([self.spreads, np.ones_like(self.levels)])
-        products = (self._sums - means[:, None] * means[:, :, None]) / scales[:, None] / scales[:, :, None]
+        products = -means[:, None] * means[:, :, None]
+        products += self._sums
+        products *= (1 / scales)[:, None]
+        products *= (1 / scales)[:, :, None]
         products[:, 0, 1:] = products[:, 1:, 0] = 0  # the columns are centred, or the constant is unused
         self.hessian, self.right, self.total = products[:, :-1, :-1], products[:, :-1, -1], products[:, -1, -1]
 
@@ -207,10 +215,16 @@ class Squares(Loss):
     def deviances(self, variables: np.ndarray, which: np.ndarray) -> np.ndarray:
         return self.total[which] - (variables * (self.right[which] + self.slopes(variables, which))).sum(axis=1)
 
+    def own_deviances(self, coefficients: np.ndarray, which: np.ndarray) -> np.ndarray:
+        return self._squares(coefficients, self._sums[which])
+
     def summed_deviances(self, coefficients: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return self._squares(coefficients, grams_under(self._both, weights))
+
+    def _squares(self, coefficients: np.ndarray, sums: np.ndarray) -> np.ndarray:
         lines = np.concatenate([coefficients[:, :, 0], np.full((*coefficients.shape[:2], 1), -1)], axis=2)
         lines[..., 0] -= self._shift
-        return np.einsum("fsc,fsc->fs", lines @ grams_under(self._both, weights), lines)
+        return np.einsum("fsc,fsc->fs", lines @ sums, lines)
 
     def hessians(self, variables: np.ndarray, which: np.ndarray, places: np.ndarray) -> np.ndarray:
         return self.hessian[which[:, None, None], places[:, :, None], places[:, None]]

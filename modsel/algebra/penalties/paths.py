@@ -23,7 +23,7 @@ from modsel.algebra.penalties.tableau import BARRED, Tableau
 
 _STEPS = 100
 _WIDEST_SQUARES = 400  # columns, unless the rows are more
-_EXACT = 1e-13
+_EXACT = 1e-12
 _RUNG = 0.6  # the least ratio of one penalty to the one before, for a descent
 
 
@@ -35,6 +35,7 @@ class Paths:
     coefficients: np.ndarray  # (problems, steps, classes, columns)
     converged: np.ndarray
     freedom: np.ndarray  # intercepts included; NaN unless it was asked for
+    are_least: np.ndarray  # whether no step has a smaller penalty
 
 
 def loss_of(rows: Rows, weights: np.ndarray, allowed: np.ndarray | bool, l1_ratio: float) -> Loss:
@@ -65,13 +66,13 @@ def solve(
     penalties = np.array(np.broadcast_to(penalties, (loss.count, penalties.shape[-1])))
     if is_reduced:
         each = [_by_components(loss, n, penalties[n], largest[n], with_freedom[n]) for n in range(loss.count)]
-        paths = Paths(penalties, *map(np.concatenate, zip(*each, strict=True)))
+        coefficients, converged, freedom = map(np.concatenate, zip(*each, strict=True))
     else:
-        paths = Paths(penalties, *_solve(descent, penalties, largest, grid, with_freedom))
+        coefficients, converged, freedom = _solve(descent, penalties, largest, grid, with_freedom)
     if grid is not None and not grid.deviances.any():
-        grid.deviances = loss.summed_deviances(paths.coefficients[grid.leading], loss.weights[grid.leading])
+        grid.deviances = loss.own_deviances(coefficients[grid.leading], grid.leading)
         penalties[grid.are_past_the_end()] = np.nan
-    return paths
+    return Paths(penalties, coefficients, converged, freedom, penalties == np.nanmin(penalties, axis=1, keepdims=True))
 
 
 class _Grid:

@@ -39,16 +39,21 @@ class Tableau:
 
     def reset(self, which: np.ndarray, hessians: np.ndarray, thresholds: np.ndarray, coefficients: np.ndarray) -> None:
         """Give some problems a new H. The active variables are those that are free, or not zero."""
-        identity, is_active = np.eye(hessians.shape[1]), (thresholds == 0) | (coefficients != 0)
-        scales = np.maximum(hessians.diagonal(axis1=1, axis2=2).max(axis=1, keepdims=True), 1e-100)
+        is_active, every = (thresholds == 0) | (coefficients != 0), np.arange(len(which))[:, None]
+        scales = np.maximum(np.einsum("fii->fi", hessians).max(axis=1, keepdims=True), 1e-100)
         swept = hessians / scales[..., None]
         np.einsum("fii->fi", swept)[:] += self.ridge
-        if is_active.any():
-            swept[~np.isfinite(scales[:, 0])] = identity
-            rows, columns = is_active[:, :, None], is_active[:, None]
-            links = np.where(columns, -identity, swept * rows)
-            solved = np.linalg.solve(np.where(rows & columns, swept, identity), links)
-            swept = swept * ~(rows | columns) - links.swapaxes(1, 2) @ solved
+        swept[~np.isfinite(scales[:, 0])] = np.eye(hessians.shape[1])
+        if most := is_active.sum(axis=1).max():
+            places = np.argsort(~is_active, axis=1, kind="stable")[:, :most]  # the active ones, and any to fill up
+            is_real = is_active[every, places]
+            links = swept[every, places] * is_real[..., None]
+            inner = np.take_along_axis(links, places[:, None], axis=2)
+            inner = np.where(is_real[:, None] & is_real[..., None], inner, np.eye(most))
+            links *= ~is_active[:, None]
+            links[every, np.arange(most), places] -= is_real
+            swept *= ~(is_active[:, None] | is_active[..., None])
+            swept -= links.swapaxes(1, 2) @ np.linalg.solve(inner, links)
         self.base[which], self.scales[which], self._factors[which] = swept, scales, 0
         self.thresholds[which], self.is_active[which], self.is_worn[which] = thresholds, is_active, False
         self.signs[which] = np.sign(coefficients) * (thresholds > 0)

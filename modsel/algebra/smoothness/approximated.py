@@ -6,6 +6,9 @@ to the deviance of `restricted.py`, for t = X'(h' x'Vx).
 
 With G and t held still, what is left is least squares, on the right side r = (G + S) b - t / 2. That working model
 costs no rows. It gives the start, the first Hessian and the rivals, and the true deviance decides.
+
+Where the wiggles can separate classes, the deviance falls without end as the penalty does. A descent stops once every
+row is all but certain, and any true minimum is preferred to it.
 """
 
 from dataclasses import dataclass
@@ -20,6 +23,8 @@ from modsel.algebra.stack import Stack, misfits, modes, some_of
 
 _ROUGH_ROUNDS = 3
 _NUDGE = 1e-3
+_CERTAIN = 0.1  # a misfit of classes
+_RUN_OFF = 1e100  # stands for the deviance there
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,9 +47,11 @@ class Approximated:
         coefficients: np.ndarray,
         parameters: np.ndarray,
         ridge: float,
+        has_classes: bool,
     ) -> None:
         """It starts from the `coefficients` and `parameters` of a fit without wiggles."""
         self.stack, self.likelihood, self.size = stack, likelihood, shapes.shape[1]
+        self.least_misfit, self.are_certain = _CERTAIN if has_classes else -np.inf, np.zeros(len(shapes), bool)
         self.every, (count, width) = np.arange(len(shapes)), coefficients.shape
         grams, slopes = self._quadratic(coefficients, parameters)
         self.penalties = Penalties.of(shapes, grams, ridge)
@@ -100,9 +107,8 @@ class Approximated:
         variances = stack.variances(found.inverses, which)
         rises = stack.projected(weighted(likelihood.bend(found.etas, others) * variances, copies), which)  # t
         terms = Terms(each, found.coefficients, found.inverses)
-        values = misfits(stack, likelihood, found.etas, parameters, some_of(which)) + (penalties * before**2).sum(
-            axis=1
-        )
+        misfit = misfits(stack, likelihood, found.etas, parameters, some_of(which))
+        values, self.are_certain[which] = misfit + (penalties * before**2).sum(axis=1), misfit < self.least_misfit
         values += found.logdets + (rises * found.steps).sum(axis=1) - terms.logdets
         in_rho = terms.derivatives(np.ones(len(which)), None)[0] - (terms.pulls @ rises[..., None])[..., 0]
         gradients = [in_rho * ((rho == points[:, : self.size]) & (rho < self.penalties.highest[which]))]
@@ -115,7 +121,7 @@ class Approximated:
         state = np.hstack([rho, parameters]), found.coefficients, terms.pulls, found.grams, right
         for own, new in zip(vars(last).values(), state, strict=True):
             own[which[is_found]] = new[is_found]
-        return values, np.hstack(gradients)
+        return values, np.hstack(gradients) * ~self.are_certain[which, None]
 
     def hessians(self, points: np.ndarray, which: np.ndarray, gradients: np.ndarray, first: int) -> np.ndarray:
         """By differences from the `first` entry of a point on, and before it from the working model."""
@@ -137,17 +143,19 @@ class Approximated:
 
         found = descend(self, which, start, None, steer, least_gain=1e-7)
         found.points[:, : self.size] = self.penalties.bounded(found.points[:, : self.size], which)
-        return found.points, np.where(found.converged, found.values, np.inf)
+        return found.points, np.where(
+            self.are_certain[which], _RUN_OFF, np.where(found.converged, found.values, np.inf)
+        )
 
     def _rivals(self, points: np.ndarray, which: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.working.rivals(points[:, : self.size], which)
 
-    def lowest(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The points, the coefficients there, and whether they converged."""
+    def lowest(self) -> tuple[np.ndarray, ...]:
+        """The points, the coefficients there, whether they converged, and whether they separate the classes."""
         self._roughly()
         points, values = lowest(self._descend, self._rivals, self.last.points.copy(), self.every)
         penalties, last = self.penalties.at(points[:, : self.size], self.every), self.last
         found = modes(
             self.stack, self.likelihood, self.every, points[:, self.size :], penalties, last.coefficients, last.grams
         )
-        return points, found.coefficients, np.isfinite(values + found.logdets)
+        return points, found.coefficients, np.isfinite(values + found.logdets), values == _RUN_OFF

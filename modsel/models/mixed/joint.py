@@ -33,7 +33,7 @@ class JointRows(FamilyRows):
             joint.problem.precision,
         )
         eta, *extras = joint.problem.etas(joint.point[None])
-        super().__init__(self.family, eta, self.family.pull(self.y, eta, self.precision, extras)[1])
+        super().__init__(self.family, self.y, eta, self.family.pull(self.y, eta, self.precision, extras)[1])
 
     def others(self, parameters: np.ndarray) -> Others:
         return self.problem.extras(parameters)

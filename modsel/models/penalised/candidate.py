@@ -15,6 +15,7 @@ from modsel.models.base import Candidate, Engines, Fitted
 from modsel.models.families.classes import Multinomial
 from modsel.models.families.single import SingleFamily
 from modsel.models.findings import Detail, Evidence
+from modsel.models.joint.solved import MOST_COEFFICIENTS as MOST_UNPENALISED
 from modsel.models.likelihood import OfFamily
 from modsel.models.penalised.engine import PathEngine, engines
 from modsel.models.penalised.evidence import evidence_of
@@ -22,6 +23,7 @@ from modsel.models.penalised.fitted import FittedPenalised, Path, coefficients
 from modsel.models.penalised.folds import chunks_of_folds, solved_together
 from modsel.models.penalised.inputs import Inputs, Problems
 from modsel.models.penalised.tuning import INNER_FOLDS, tuned
+from modsel.models.smooth.candidate import without_effects
 from modsel.notes import Note
 from modsel.sample.rows import Sample
 from modsel.scoring.criteria import CRITERIA, IN_SAMPLE, Criteria
@@ -57,6 +59,10 @@ class Penalised(OfFamily):
     @property
     def engines(self) -> Engines:
         return engines
+
+    @property
+    def penalty(self) -> float:
+        return np.nan if self.penalties is None else self.penalties[self.step]
 
     @property
     def key(self) -> Hashable:
@@ -111,11 +117,24 @@ class Penalised(OfFamily):
 
     @property
     def _at(self) -> str:
-        assert self.penalties is not None
-        return f"at a penalty of {self.penalties[self.step]:.4g}"
+        return f"at a penalty of {self.penalty:.4g}"
 
     def learned(self, sample: Sample) -> list[str]:
         return [*super().learned(sample), "the scales of penalised columns"]
+
+    # What criteria share comes from the model without the penalty, whose misfit would pass for noise.
+
+    def most_parameters(self, sample: Sample) -> int:
+        return without_effects(self.setting).most_parameters(sample)
+
+    def design_effect(self, sample: Sample) -> tuple[float, float] | None:
+        return without_effects(self.setting).design_effect(sample) if self._is_narrow(sample) else None
+
+    def overdispersion(self, sample: Sample) -> tuple[float, float] | None:
+        return without_effects(self.setting).overdispersion(sample) if self._is_narrow(sample) else None
+
+    def _is_narrow(self, sample: Sample) -> bool:
+        return self.most_parameters(sample) < min(sample.n, MOST_UNPENALISED)
 
     def method_of_fitting(self) -> list[str]:
         return ["Penalties were defined as in glmnet, on standardised columns and with the intercept free."]
@@ -146,13 +165,15 @@ class WholePath(Penalised):
             training = np.vstack([training, *map(membership.training, chunks_of_folds(self, inputs, membership)[:1])])
         path, *folds = solved_together(self, inputs, training, [Detail.INFERENCE, *[detail] * (len(training) - 1)])
         penalties = tuple(path.penalties.tolist())
-        steps = [Penalised(self.setting, self.l1_ratio, penalties, step) for step in range(len(penalties))]
+        steps: list[Penalised] = [
+            Penalised(self.setting, self.l1_ratio, penalties, step) for step in range(len(penalties))
+        ]
         sample.memos |= {
             (steps[0].key, Detail.INFERENCE): path,
             (steps[0].key, membership, detail): dict(enumerate(folds)),
         }
         digits = next(n for n in range(3, 18) if len({f"{one:.{n}g}" for one in penalties}) == len(penalties))
-        return {f"{method_name(self.l1_ratio)}, penalty {penalties[one.step]:.{digits}g}": one for one in steps}
+        return {f"{method_name(self.l1_ratio)}, penalty {one.penalty:.{digits}g}": one for one in steps}
 
     def best_step(self, sample: Sample, by: str, criteria: Criteria) -> Candidate:
         steps = list(self.steps(sample).values())
@@ -183,7 +204,10 @@ class Tuned(Penalised):
         """The likelihood of a winner says nothing of the search that found it."""
         own = super().evidence(inputs, path, eta)
         note = Note(f"tuned again in each fold; on all rows, the penalty is {path.penalties[0]:.3g}")
-        return Evidence(own.k, problems=[note, *path.problems_at(0)], further=own.further)
+        problems = [note, *path.problems_at(0), *(one for one in own.problems if one.topic == "overdispersion")]
+        if path.are_least[0]:
+            problems.insert(1, Note("that is the least that was tried", "give smaller ones as penalties="))
+        return Evidence(own.k, problems=problems, further=own.further)
 
     def learned(self, sample: Sample) -> list[str]:
         return [*super().learned(sample), "the penalty"]

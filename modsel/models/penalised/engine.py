@@ -42,7 +42,17 @@ class PathEngine(Engine):
         self.inputs, self.path = Inputs.of(self.candidates[0].setting, sample), self.candidates[0].path(sample)
         self.steps = np.array([candidate.step for candidate in self.candidates])
 
+    @cached_property
+    def _every_eta(self) -> np.ndarray | None:
+        """Unless they are too many to keep."""
+        rows = self.inputs.rows
+        return (
+            rows.eta(self.path.coefficients) if len(self.path.penalties) * rows.classes * len(rows.y) < BATCH else None
+        )
+
     def _etas(self, members: np.ndarray) -> np.ndarray:
+        if self._every_eta is not None:
+            return self._every_eta[self.steps[members]]
         return self.inputs.rows.eta(self.path.coefficients[self.steps[members]])
 
     @cached_property

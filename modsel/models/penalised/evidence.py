@@ -36,6 +36,8 @@ def evidence_of(inputs: Inputs, path: Path, step: int, eta: np.ndarray) -> Evide
 
     family = single(member.family)
     deviance = inputs.weights @ family.deviance(member.y, eta[0], ())
+    if step == len(path.penalties) - 1:  # a larger penalty would pass its own misfit for overdispersion
+        problems = [*problems, *family.problems(member.y, eta[0], weights, (), round(k))]
     found = Evidence(k, family.loglik(member.y, family.mean(eta[0]), weights, deviance, ()), problems=problems)
     if member.response.transform is not None:
         found = on_table_scale(found, member)

@@ -49,6 +49,7 @@ class Path:
     coefficients: np.ndarray  # (steps, classes, columns): of a constant, and the design's columns less their shifts
     converged: np.ndarray
     freedom: np.ndarray
+    are_least: np.ndarray
     scatter: Scatter  # by step
     of_mean: np.ndarray
     problems: Sequence[Note]
@@ -66,6 +67,7 @@ class Path:
             coefficients,
             paths.converged[number, steps],
             freedom,
+            paths.are_least[number, steps],
             *_scatter(inputs, coefficients, freedom, rows, detail),
             [] if present is None else absent_classes(setting.response.classes or (), present),
         )

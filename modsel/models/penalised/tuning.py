@@ -18,9 +18,13 @@ INNER_FOLDS = 10
 def _inner_folds(setting: Setting, sample: Sample) -> Folds:
     """As many as the rows allow, with the groups, time or space of the call."""
     classes = None if setting.response.classes is None else setting.response.y(sample).astype(np.int8)
+    structure = setting.structure
+    if structure is None and setting.scheme is not None:
+        column = setting.scheme.found_dependence(sample, setting.response.y(sample)).found_in
+        structure = None if column is None else KFold(groups=column)
     for count in range(INNER_FOLDS, 0, -1):
         with suppress(ModselError):
-            scheme = KFold(count) if setting.structure is None else setting.structure.resized(count)
+            scheme = KFold(count) if structure is None else structure.resized(count)
             assert scheme is not None
             return scheme.folds(sample, setting.seed, classes)
     raise FitError("its training rows are too few to divide again, to tune the penalty. Give it one, as penalties=")

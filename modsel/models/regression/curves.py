@@ -29,6 +29,8 @@ def parameters(design: Design, kept: np.ndarray, freedom: np.ndarray) -> dict[st
 def notes(design: Design, kept: np.ndarray, freedom: np.ndarray) -> list[Note]:
     found = []
     for name, smooth, lines, own in _curves(design, kept, freedom):
+        if not lines + len(own):
+            found.append(Note(f"aliased and dropped: {name}", topic="aliasing"))
         if own.sum() > _PRESSED * len(own) and smooth.can_grow:
             fact = f"{name} presses against k, using {lines + own.sum():.1f} of {lines + len(own)} degrees of freedom"
             found.append(Note(fact, "raise k"))

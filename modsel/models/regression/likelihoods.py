@@ -14,9 +14,12 @@ _LONGEST_STEP = 1.5  # beyond which Newton's method can swing about a logistic c
 
 
 class FamilyRows(RowLikelihood, ABC):
-    def __init__(self, family: Family, eta: np.ndarray, curvatures: np.ndarray) -> None:
+    def __init__(self, family: Family, y: np.ndarray, eta: np.ndarray, curvatures: np.ndarray) -> None:
         """Those are of the fit without effects."""
         self.is_concave, self._family = family.is_concave, family
+        # Whether a misfit near zero means that every row is predicted with certainty.
+        is_binary = family.kind.is_binary and not family.is_quasi and bool(np.isin(y, (0, 1)).all())
+        self.has_classes = family.kind.has_classes or is_binary
         noise = np.mean(curvatures) ** -0.5
         self.unit = float(np.fmin(noise, np.abs(eta).mean() / 10) if family.has_units else np.fmin(noise, 1))
 
@@ -42,7 +45,7 @@ class SingleRows(FamilyRows):
         own = precisions if self.family.has_dispersion else precisions / dispersion
         self.precisions = 1.0 if (own == 1).all() else own
         super().__init__(
-            self.family, eta, self.family.information(eta, fixed.extras) * precisions / self.first_dispersion
+            self.family, self.y, eta, self.family.information(eta, fixed.extras) * precisions / self.first_dispersion
         )
 
     def others(self, parameters: np.ndarray) -> Others:

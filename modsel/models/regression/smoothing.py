@@ -25,6 +25,7 @@ class Smoothing:
     points: np.ndarray  # rho, and then any other parameters
     coefficients: np.ndarray
     converged: np.ndarray
+    are_separated: np.ndarray
 
     @property
     def size(self) -> int:
@@ -49,7 +50,7 @@ def by_least_squares(sums: np.ndarray, shapes: np.ndarray, n: np.ndarray) -> Smo
     deviance = Restricted(Penalties.of(shapes, grams), grams, sums[:, :-1, -1], sums[:, -1, -1], freedom)
     points = deviance.lowest(np.zeros(shapes.shape[:2]), every) if shapes.shape[1] else np.zeros(shapes.shape[:2])
     values, terms, _ = deviance.solved(points, every)
-    return Smoothing(deviance, points, terms.coefficients, np.isfinite(values))
+    return Smoothing(deviance, points, terms.coefficients, np.isfinite(values), np.zeros(len(sums), bool))
 
 
 def by_laplace(
@@ -57,7 +58,7 @@ def by_laplace(
 ) -> Smoothing:
     """From the coefficients of the `lines`, and the other `parameters` that go with them."""
     start = np.hstack([lines, np.zeros((len(lines), shapes.shape[2]))])
-    deviance = Approximated(stack, rows, shapes, start, parameters, _UNDER_SEPARATION * is_separated)
+    deviance = Approximated(stack, rows, shapes, start, parameters, _UNDER_SEPARATION * is_separated, rows.has_classes)
     return Smoothing(deviance, *deviance.lowest())
 
 

@@ -140,7 +140,7 @@ class _Member:
         live = slice(None) if is_sound.all() else np.flatnonzero(is_sound)
         stack = replace(stack, x=stack.x[live], copies=stack.copies[live])
         smoothed = smoothing.by_laplace(stack, rows, shapes[live], found.coefficients[live], parameters[live], False)
-        coefficients[live], is_sound[live] = smoothed.coefficients, smoothed.converged
+        coefficients[live], is_sound[live] = smoothed.coefficients, smoothed.converged & ~smoothed.are_separated
         return coefficients, is_sound
 
     def _predict(

@@ -31,7 +31,7 @@ from modsel.models.unanimous import Unanimous
 from modsel.notes import Note
 from modsel.sample.rows import Sample
 
-_MARGINAL = Note("its criteria take the smooths for random effects, to be comparable with the mixed models'")
+_MARGINAL = Note("criteria take the smooths for random effects, as in the mixed models")
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +54,7 @@ class Additive(OfFamily):
         return (JointSmoothed if isinstance(self.setting.family, JointFamily) else SingleSmoothed)(self.setting, sample)
 
     def evidence(self, smoothed: Smoothed) -> Evidence:
-        own = smoothed.own_evidence() if smoothed.found.converged[0] else Evidence()
+        own = smoothed.own_evidence() if smoothed.has_likelihood else Evidence()
         found = replace(own, k=smoothed.k, problems=[*smoothed.problems(), *own.problems, *smoothed.remarks()])
         if not self.setting.is_marginal or np.isnan(found.loglik):
             return found
@@ -62,7 +62,7 @@ class Additive(OfFamily):
             marginal = findings.evidence(Mixed(self.setting).problem(smoothed.member.sample))
         except ModselError:
             marginal = Evidence()
-        return replace(found, k=marginal.k, loglik=marginal.loglik, problems=[*found.problems, _MARGINAL])
+        return replace(found, k=marginal.k, loglik=marginal.loglik, problems=[_MARGINAL, *found.problems])
 
     @np.errstate(all="ignore")
     def fit(self, sample: Sample, detail: Detail) -> Fitted:

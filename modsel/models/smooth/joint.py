@@ -66,8 +66,6 @@ class JointSmoothed(Smoothed):
         return list(dict.fromkeys([*self.fixed.problems_of_design(), *separation, *self.limits.notes()]))
 
     def own_evidence(self) -> Evidence:
-        if self.fixed.limits.is_complete:
-            return Evidence()
         loglik = self.fixed.loglik_of(self.joint.problem.etas(self.joint.point[None]))
         return Evidence(loglik=loglik, problems=[FRACTIONAL] if np.isnan(loglik) else [])
 

@@ -29,7 +29,7 @@ from modsel.models.regression.fitted import (
 from modsel.models.regression.line import Aliases, LinearPredictor
 from modsel.models.regression.member import Member, pool_of_one
 from modsel.models.regression.scatter import Scatter
-from modsel.models.regression.solved import explained, on_table_scale, solve
+from modsel.models.regression.solved import LeastSquares, explained, on_table_scale, solve
 from modsel.models.smooth.smoothed import ONLY, Smoothed
 from modsel.notes import Note
 from modsel.sample.rows import Sample
@@ -46,10 +46,16 @@ class SingleSmoothed(Smoothed):
             raise FitError("its rows are too few to tell how smooth it should be")
         self.found = self._least_squares() if self.family.is_least_squares else self._generalised()
 
+    @property
+    def _is_exact(self) -> bool:
+        """Whether the lines leave only rounding."""
+        return isinstance(self.fixed, LeastSquares) and self.fixed.deviance == self.fixed.least_deviance
+
     def _least_squares(self) -> smoothing.Smoothing:
         """Of the lines' residuals, so that the sums cannot cancel."""
         fixed, lines = self.fixed, np.append(self.fixed.coordinates, np.zeros(self.shapes.shape[2]))
-        both = np.vstack([self.x, self.member.target - fixed.level - lines @ self.x])
+        residuals = self.member.target - fixed.level - lines @ self.x
+        both = np.vstack([self.x, residuals * (not self._is_exact)])
         sums = replace(self.stack, x=both[None]).grams(fixed.weights[None], ONLY)
         found = smoothing.by_least_squares(sums, self.shapes, self.stack.copies.sum(axis=1))
         return replace(found, coefficients=found.coefficients + lines)
@@ -78,12 +84,13 @@ class SingleSmoothed(Smoothed):
         return self.family.k
 
     def problems_of_lines(self) -> list[Note]:
-        return self.fixed.problems()
+        return [*self.fixed.problems(), *([Note("fits exactly")] if self._is_exact else [])]
 
     @cached_property
     def deviance(self) -> float:
-        least = getattr(self.fixed, "least_deviance", 0) * self.fixed.total_weight
-        return max(self.fixed.weights @ self.family.deviance(self.member.y, self.eta, self.extras), least)
+        if self._is_exact:
+            return self.fixed.deviance * self.fixed.total_weight
+        return self.fixed.weights @ self.family.deviance(self.member.y, self.eta, self.extras)
 
     @property
     def left(self) -> float:
@@ -97,8 +104,6 @@ class SingleSmoothed(Smoothed):
 
     def own_evidence(self) -> Evidence:
         member, family, weights = self.member, self.family, self.member.likelihood_weights
-        if getattr(self.fixed, "is_completely_separated", False):
-            return Evidence()
         if not (family.is_quasi or weights.give_a_distribution(family.kind, member.sample)):
             return Evidence(problems=[FRACTIONAL])
         loglik = family.loglik(member.y, family.mean(self.eta), weights, self.deviance, self.extras)
@@ -133,10 +138,11 @@ class SingleSmoothed(Smoothed):
         dispersion = self.pearson_ratio() if self.family.scales_errors else 1.0
         if not is_robust(sample.weights_type, units):
             return Covariance(self.root * np.sqrt(dispersion), None, self.left if self.family.scales_errors else np.inf)
-        (x, scores), n = self._whitened(), len(sample)
+        x, scores = self._whitened()
         bias = gram(self.root, self.found.penalties[0] / self.scale) * dispersion / self.effective
         if units is None:
-            return Covariance(self.root, gram(x, scores**2) * n / max(n - 1, 1) + bias, self.left, "sandwich")
+            scores /= (1 - self.curvatures * (x**2).sum(axis=1)).clip(0.01)  # a curve bends to its heavy rows
+            return Covariance(self.root, gram(x, scores**2) + bias, self.left, "sandwich")
         count = int(units.max()) + 1
         moves, lost, _ = jackknife(x, self.curvatures, scores, units, count)
         blind = ((self.root, lost),) if len(lost) else ()

@@ -74,7 +74,13 @@ class Smoothed(ABC):
 
     def problems(self) -> list[Note]:
         found = [one for one in self.problems_of_lines() if one.fact != "did not converge"]
+        if self.found.are_separated[0]:
+            return [*(one for one in found if "separation" not in one.fact), Note("complete separation")]
         return found if self.found.converged[0] else [*found, Note("did not converge")]
+
+    @property
+    def has_likelihood(self) -> bool:
+        return bool(self.found.converged[0] and not self.found.are_separated[0])
 
     def curve_parameters(self) -> dict[str, float]:
         return curves.parameters(self.design, self.main.span.kept, self.freedom[self.rank :])

@@ -150,6 +150,39 @@ def test_a_path_shows_a_few_rows_and_draws_them_all():
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(result.chosen)).predict(CURVED), result.predict(CURVED))
 
 
+def test_qaic_takes_its_overdispersion_from_the_model_without_the_penalty():
+    formula, options = f"count ~ {TERMS}", {"family": "quasipoisson", "cv": None}
+    plain = modsel.compare(formula, CURVED, **options)
+    for candidates in (modsel.lasso(formula), [modsel.lasso(formula), "count ~ 1"]):
+        assert plain.notes[0] in modsel.compare(candidates, CURVED, **options).notes
+    for candidate in (modsel.lasso(formula), modsel.lasso(formula, 0.01)):
+        notes = modsel.compare([candidate, "count ~ 1"], CURVED, family="poisson", cv=2).table["note"]
+        assert notes.str.contains("overdispersed").all()
+
+
+def test_a_column_of_folds_that_holds_groups_keeps_them_whole_in_the_tuning():
+    rng, site = np.random.default_rng(0), np.arange(8).repeat(10)
+    data = pd.DataFrame(rng.normal(size=(8, 9))[site] + rng.normal(0, 0.05, (80, 9))).add_prefix("x")
+    data = data.assign(y=rng.normal(0, 2, 8)[site] + rng.normal(0, 0.3, 80), site=site)
+    candidates, schemes = [modsel.lasso("y ~ ."), "y ~ 1"], ["site", modsel.LeaveOneOut(groups="site")]
+    np.testing.assert_allclose(*(modsel.compare(candidates, data, cv=cv).predictions for cv in schemes))
+
+
+def test_a_grid_that_ends_too_soon_is_noted():
+    data = CURVED.assign(y=CURVED.x + CURVED.z + CURVED.y / 100)
+    assert "least that was tried" in modsel.compare(modsel.ridge("y ~ x + z"), data, cv=2).notes[0]
+    assert (
+        "least that was tried" in modsel.compare([modsel.ridge("y ~ x + z"), "y ~ 1"], data, cv=2).table["note"].iloc[0]
+    )
+
+
+def test_the_vote_on_a_path_is_for_the_median_penalty():
+    study = modsel.nested(modsel.lasso(f"y ~ {TERMS}"), CURVED, outer=3, cv=3, final="vote")
+    chosen = sorted(float(name.split()[-1]) for name in study.by_fold["chosen"])
+    assert study.chosen.parameters["penalty"] == pytest.approx(chosen[1], rel=0.01)
+    assert "median" in str(study) and "majority" not in str(study) and "won" not in str(study)
+
+
 def test_importance_counts_only_the_terms_that_a_step_holds():
     result = modsel.compare({"lasso": modsel.lasso("y ~ .", 1), "null": "y ~ 1"}, wide(p=8), cv=None)
     assert set(result.importance.index) <= {"x0", "x1"}

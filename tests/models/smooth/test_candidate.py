@@ -188,6 +188,24 @@ def test_a_level_of_zeros_leaves_the_curve_as_it_is_without_them():
     )
 
 
+@pytest.mark.parametrize("rule", ["x > 0.5", "0.3 < x < 0.7"])
+def test_classes_that_a_curve_separates_are_noted_as_that(rule):
+    table = fit(["it ~ s(x) + s(z)", "it ~ 1"], CURVED.assign(it=CURVED.eval(rule)), cv=2).table
+    assert table["note"].iloc[0] == "complete separation" and np.isnan(table["aic"].iloc[0])
+
+
+def test_a_column_that_is_constant_in_a_fold_is_aliased_there():
+    data = CURVED.assign(one=5.0 * (CURVED.index == 3))
+    smooth, line = (fit(f"y ~ s(x) + {term}", data, cv=3).predictions for term in ("s(one)", "one"))
+    np.testing.assert_allclose(smooth, line, atol=1e-4)
+    assert "aliased and dropped: s(one)" in fit("y ~ s(x) + s(one)", data[4:]).table["note"].iloc[0]
+
+
+def test_an_exact_line_stays_one():
+    result = fit(["y ~ s(x)", "y ~ x"], CURVED.assign(y=2 * CURVED.x + 1))
+    assert result.table["k"].tolist() == [3, 3] and set(result.table["note"]) == {"fits exactly"}
+
+
 def test_smooths_can_be_searched_averaged_nested_and_pickled():
     search = modsel.compare(modsel.subsets("y ~ s(x) + s(w, k=4) + f"), CURVED, rule="average")
     assert search.importance["s(x)"] > 0.99 and list(search.coefficients.index) == ["Intercept", "f[T.b]", "f[T.c]"]
@@ -209,6 +227,7 @@ def test_smooths_can_be_searched_averaged_nested_and_pickled():
         ("y ~ s(x, by=factor(x))", "from 1 to 50"),
         ("y ~ s(x, fx=TRUE)", "no argument fx"),
         ("y ~ s(x, by='f')", "without quotes"),
+        ("y ~ s(x, knots=c('2020-01-01', '2020-06-01', '2021-01-01'))", "pd.to_datetime"),
         ("y ~ s(f)", "Text cannot"),
         ("y ~ s(x) * f", "by=g"),
         ("y ~ I(2 * s(x))", "stand alone"),
