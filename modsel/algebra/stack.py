@@ -14,7 +14,7 @@ from modsel.algebra.membership import CACHE, chunks, weighted
 from modsel.algebra.mixed.laplace import RowLikelihood
 
 _TOLERANCE = 1e-6  # of the last step in the linear predictor, in its unit; what is left is about its square
-_LONG = 0.3
+_LONG = 0.15  # a root mean square step, past which the objective is checked
 _SLOW = 0.1
 _MOST_STEPS = 100
 
@@ -136,9 +136,12 @@ def modes(
 
         steps = (found.inverses[at] @ slopes[..., None])[..., 0]
         moves = stack.moves(steps, fits)
-        length = (np.abs(moves) * (copies > 0)).max(axis=1) / likelihood.unit
+        trained = moves * (copies > 0)
+        length = np.maximum(trained.max(axis=1), -trained.min(axis=1)) / likelihood.unit
+        is_long = np.sqrt(np.einsum("fr,fr->f", trained, trained) / trained.shape[1]) > _LONG * likelihood.unit
+        is_long |= likelihood.safe_shares(etas, trained, np.fmax.reduce(length) * likelihood.unit) < 1
         rates, is_done = length / lengths[active], is_fresh & (length < _TOLERANCE)
-        if len(long := np.flatnonzero((length > _LONG) | ((rates > 1) & (length > 1e3 * _TOLERANCE)))):
+        if len(long := np.flatnonzero(is_long | ((rates > 1) & (length > 1e3 * _TOLERANCE)))):
             own = active[long]
             shares = _shares(
                 stack,
@@ -157,7 +160,7 @@ def modes(
         moves[is_done] = 0
         found.etas[at] += moves
         is_near = length * np.where(is_fresh, length, np.where(rates > 0, rates, 1).clip(max=1)) < _TOLERANCE / 2
-        is_stale[at], lengths[at] = is_near | (rates > _SLOW) | (length > _LONG), length
+        is_stale[at], lengths[at] = is_near | (rates > _SLOW) | is_long, length
         if not len(active := active[~is_done & np.isfinite(length)]):
             break
     return found

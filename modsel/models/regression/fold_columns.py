@@ -31,8 +31,8 @@ class FoldColumns(ABC):
     def at(self, fits: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Shaped (pairs, columns)."""
 
-    def etas(self, coefficients: np.ndarray, fits: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        return np.einsum("rc,rc->r", self.at(fits, rows), coefficients.take(fits, axis=0))
+    @abstractmethod
+    def etas(self, coefficients: np.ndarray, fits: np.ndarray, rows: np.ndarray) -> np.ndarray: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +54,9 @@ class Formed(FoldColumns):
 
     def at(self, fits: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return self.x[fits, :, rows]
+
+    def etas(self, coefficients: np.ndarray, fits: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return (coefficients[:, None] @ self.x).take(fits * self.x.shape[2] + rows)
 
 
 def can_sum(solved: Solved) -> bool:
