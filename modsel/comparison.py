@@ -15,7 +15,7 @@ from modsel.models.work import Work, working
 from modsel.notes import Note
 from modsel.report.document import Report
 from modsel.report.table import Column, Table
-from modsel.results import charts, phrases
+from modsel.results import charts, phrases, terms
 from modsel.results.classes import class_index, classes_of
 from modsel.results.methods import paragraph
 from modsel.results.predictor import Trained
@@ -221,11 +221,20 @@ class Comparison(Shipped):
         """For each term, the summed Akaike weight of the models that hold it, among all that were searched."""
         return importance(self._standings)
 
+    @cached_property
+    def by_size(self) -> pd.DataFrame:
+        """A search's best subset for each number of terms, with Mallows' `cp` for least squares."""
+        with working(1, self._call.selection.options.progress) as work:
+            return terms.by_size(self._standings, work)
+
     def _summary(self, columns: ColumnNames, most: int | None = None) -> Report:
         return summary(self._call, self._standings, self.table, self.best, self._notes(), columns, most)
 
+    def _terms(self, columns: ColumnNames, most: int | None = None) -> Report:
+        return terms.term_report(self._call, self._standings, self.table, self.best, self._notes(), columns, most)
+
     def _on_screen(self) -> Report:
-        return self._summary(None, _ROWS_ON_SCREEN)
+        return (self._terms if terms.is_lone_search(self._standings) else self._summary)(None, _ROWS_ON_SCREEN)
 
     def _importance_report(self, columns: ColumnNames) -> Report:
         standings = self._standings
@@ -237,11 +246,18 @@ class Comparison(Shipped):
         return Report(
             title,
             [Table("term", self.importance.index.tolist(), cells)],
-            [note, *remarks.overdispersion(standings, self.best)],
+            [
+                note,
+                *(one for own, _ in standings.searches for one in own.notes),
+                *remarks.overdispersion(standings, self.best),
+            ],
         )
 
     def _reports(self) -> Mapping[str, Callable[[ColumnNames], Report]]:
-        return {"candidates": self._summary, **super()._reports(), "importance": self._importance_report}
+        first = {"terms": self._terms} if terms.is_lone_search(self._standings) else {}
+        sizes = {"sizes": lambda columns: terms.size_report(self._call, self._standings, self.by_size, columns)}
+        own = {"candidates": self._summary, "terms": self._terms, "importance": self._importance_report}
+        return {**first, **own, **sizes, **super()._reports()}
 
     def methods(self) -> str:
         """A paragraph for a paper's methods section, as plain text."""
@@ -265,6 +281,7 @@ class Comparison(Shipped):
 
     def _charts(self) -> charts.Charts:
         own = charts.of_standings(self._standings, self.table, self.best) | charts.of_residuals(self._residuals)
+        own |= charts.of_terms(self._standings, self.table, lambda: self.importance)
         if self.folds is None:
             return own
         return own | charts.of_predictions(self._call.selection.target, self._out_of_fold, self._classes)
@@ -273,6 +290,9 @@ class Comparison(Shipped):
         """Draw on `ax`, or on new axes, and return them.
 
         `kind` is "differences" (the default), "repeats", "criteria", "complexity", "reliability", "roc", "confusion",
-        "residuals", "uniformity" or "folds".
+        "residuals", "uniformity", "folds", "importance" or "terms" (a search's default).
         """
-        return charts.draw(self._charts(), kind or ("criteria" if self.folds is None else "differences"), ax)
+        default = (
+            "terms" if terms.is_lone_search(self._standings) else "criteria" if self.folds is None else "differences"
+        )
+        return charts.draw(self._charts(), kind or default, ax)

@@ -8,48 +8,12 @@ ever smaller, triangles. Only rotations are used, so collinear terms lose no mor
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
+from modsel.algebra.lattice import Lattice
 from modsel.algebra.membership import BATCH, chunks
 from modsel.algebra.pool import Pool, triangle_of
-
-
-@dataclass(frozen=True)
-class Lattice:
-    """Which subsets of terms are allowed. Subsets are columns of a boolean array shaped (terms, subsets)."""
-
-    needs: np.ndarray  # needs[a, b]: a subset with term a must have term b
-    forced: np.ndarray
-    most: int
-
-    def options(self, subsets: np.ndarray, term: int, decided: Sequence[int]) -> tuple[Any, Any]:
-        """Which subsets may go on with the term, and which without."""
-        margins = [other for other in decided if self.needs[term, other]]
-        dependants = [other for other in decided if self.needs[other, term]]
-        return subsets[margins].all(axis=0), ~subsets[dependants].any(axis=0) & ~self.forced[term]
-
-    def allows(self, subsets: np.ndarray) -> np.ndarray:
-        allowed = subsets[self.forced].all(axis=0)
-        if self.most < len(self.forced):
-            allowed &= subsets.sum(axis=0) <= self.most
-        for term, margin in np.argwhere(self.needs):
-            allowed &= subsets[margin] >= subsets[term]
-        return allowed
-
-    def every(self, limit: int) -> np.ndarray | None:
-        """All allowed subsets, or None as soon as they prove more than `limit`. Margins must come first."""
-        subsets, sizes = self.forced[:, None].copy(), np.array([self.forced.sum()], np.int16)
-        for term in np.flatnonzero(~self.forced):
-            growing = subsets[self.needs[term]].all(axis=0) & (sizes < self.most)
-            if len(sizes) + np.count_nonzero(growing) > limit:
-                return None
-            grown = subsets.compress(growing, axis=1)
-            grown[term] = True
-            subsets, sizes = np.hstack([subsets, grown]), np.append(sizes, sizes[growing] + 1)
-        return subsets
 
 
 def residual_sums(
@@ -147,7 +111,8 @@ def neighbour_sums(
     """The residual sums and ranks of subsets that add some columns to those `within`, or drop some, from that one fit.
 
     Added columns count by what is left of them. Dropped ones give back the response's part along their rows of the
-    inverse triangle, which are orthogonal to every other column. A sum is NaN where aliasing makes this unsound.
+    inverse triangle, which are orthogonal to every other column. A sum is NaN for a subset that does both, and where
+    aliasing makes this unsound.
     """
     span = pool.span(columns[within], has_intercept)
     along = response @ span.basis
@@ -161,7 +126,9 @@ def neighbour_sums(
     sums, ranks = np.full(len(used), np.nan), np.full(len(used), span.rank)
     added, dropped = used & ~within, ~used[:, kept]
     grows = added.any(axis=1)
-    for some, new in _by_width(added, grows & (span.rank + added.sum(axis=1) < len(response))):
+    for some, new in _by_width(
+        added, grows & ~(within & ~used).any(axis=1) & (span.rank + added.sum(axis=1) < len(response))
+    ):
         bases, triangles = np.linalg.qr(left.T[new].transpose(0, 2, 1))
         sound = (np.abs(triangles.diagonal(axis1=1, axis2=2)) > floor[new]).all(axis=1)
         explained = np.einsum("srw,sw->sr", bases, residual @ bases)

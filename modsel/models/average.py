@@ -4,11 +4,14 @@ It predicts the mixture of their distributions. A mean or a coefficient b is the
 model without the coefficient counts as estimating zero. Its variance is Burnham and Anderson's revised unconditional
 one, sum(share (variance + (own - b)^2)). Confidence limits of a mean come from the mixture of the members' own
 confidence distributions, as in Turek and Fletcher's tail-area interval, so they stay within its range.
+
+The conditional average counts only the models that have the coefficient. If their share is P, its value is c = b / P,
+and its variance is that of b, less c^2 P (1 - P), over P.
 """
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
@@ -102,16 +105,35 @@ class Average(Fitted):
             raise ModselError(f"Coefficients on {listing(scales)} cannot be averaged. Read each from result[name].")
         codings, names = _shared_codings(each), _names(each)
         position = {identity: number for number, identity in enumerate(names)}
-        values, variances = np.zeros((2, len(each), len(names)))
+        values, variances, presence = np.zeros((3, len(each), len(names)))
         for number, one in enumerate(each):
             kept = np.flatnonzero(~np.isnan(one.values))
             columns = np.array([position[identity] for identity in one.identities or one.parts], np.intp)[kept]
             values[number, columns], variances[number, columns] = one.values[kept], one.variances[kept]
+            presence[number, columns] = np.broadcast_to(one.presence, len(one.values))[kept]
         shares = np.array([share for _, share in self.members])
         mean = shares @ values
         unconditional = shares @ (variances + (values - mean) ** 2)
         freedom = min(np.nanmin(one.freedom) for one in each)
-        return Coefficients(list(names.values()), mean, unconditional, freedom, each[0].scale, list(names), codings)
+        return Coefficients(
+            list(names.values()),
+            mean,
+            unconditional,
+            freedom,
+            each[0].scale,
+            list(names),
+            codings,
+            presence=shares @ presence,
+        )
+
+
+def where_present(found: Coefficients) -> Coefficients:
+    """The conditional average, from the full one."""
+    presence = np.where(found.presence > 1 - 1e-10, 1, np.where(found.presence > 0, found.presence, np.nan))
+    values = found.values / presence
+    return replace(
+        found, values=values, variances=found.variances / presence - values**2 * (1 - presence), presence=1.0
+    )
 
 
 def _shared_codings(each: Sequence[Coefficients]) -> dict[Hashable, tuple[str, Hashable]]:

@@ -27,6 +27,7 @@ from modsel.formula.syntax import Formula, Term
 from modsel.models.engine import Engine
 from modsel.models.families.base import Family
 from modsel.models.findings import Coefficients, Confidence, Detail, Evidence
+from modsel.models.work import Work
 from modsel.notes import Note
 from modsel.sample.rows import Sample
 from modsel.scoring.criteria import Criteria
@@ -208,7 +209,7 @@ class Candidate(Procedure):
     def check_criterion(self, by: str) -> None:
         """Of a search or a path: refuse what its models cannot be ranked by."""
 
-    def shortlist(self, sample: Sample, by: str, criteria: Criteria) -> "Shortlist":
+    def shortlist(self, sample: Sample, by: str, criteria: Criteria, work: Work) -> "Shortlist":
         """Of a search: the rows that take its place in a table without folds."""
         raise NotImplementedError
 
@@ -229,12 +230,15 @@ class Candidate(Procedure):
 
 @dataclass(frozen=True, eq=False)
 class Shortlist:
-    """Every model that a search tried. Arrays have those models on their last axis."""
+    """The models of a search that may have any weight. Arrays have those models on their last axis."""
 
+    whole: Candidate  # with all the terms
     shown: Mapping[int, Candidate]  # the best few, in order, by their numbers among all
     k: np.ndarray
     loglik: np.ndarray
-    terms: Sequence[Term]
     holds: np.ndarray  # (terms, models)
     members: Callable[[np.ndarray], dict[Candidate, float]]  # from the models' weights, the parts of their average
+    of_each_size: Callable[[Work], dict[int, Candidate]]  # the best, by the number of terms
+    tried: int | None  # how many it fitted; None where it ruled most out without fitting them
+    has_weights: bool  # whether these are all that would have any
     notes: Sequence[Note] = ()

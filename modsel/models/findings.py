@@ -44,6 +44,7 @@ class Coefficients:
     identities: Sequence[Hashable] = ()  # equal for the same column, however it was spelled; by default, the names
     codings: Mapping[Hashable, tuple[str, Hashable]] = field(default_factory=dict)  # by term, its name and contrasts
     groups: Sequence[int] = ()  # for each, the linear predictor that it belongs to, if there are several
+    presence: Any = 1.0  # of an average: for each, the share of the models that have it
 
 
 @dataclass(frozen=True)

@@ -94,6 +94,44 @@ def criteria(frame: pd.DataFrame, label: str, ax: Axes | None = None) -> Axes:
     return ax
 
 
+def importance(values: pd.Series, label: str, ax: Axes | None = None) -> Axes:
+    """Each term's summed weight."""
+    ax, places = named_rows(ax, values.index)
+    ax.barh(places, values.to_numpy(float), height=1, color=BLUE)
+    ax.set_xlim(0, 1)
+    label_axes(ax, f"importance (summed {label} weight)")
+    return ax
+
+
+def terms(holds: pd.DataFrame, deltas: ArrayLike, weights: ArrayLike, label: str, ax: Axes | None = None) -> Axes:
+    """Which terms each model holds. The nearer a row is to the lowest criterion, the darker."""
+    rows, names = shorten(holds.index), shorten(holds.columns)
+    longest, widest = (max((len(line) for one in own for line in one.split("\n")), default=0) for own in (names, rows))
+    height = 0.9 + 0.055 * longest + 0.19 * sum(row.count("\n") + 1 for row in rows)
+    ax = prepare(ax, max(4, 1.7 + 0.068 * widest + 0.27 * len(names)), height)
+    deltas, weights = np.asarray(deltas, float), np.asarray(weights, float)
+    shades = 0.35 + 0.55 * np.nan_to_num(np.exp(-deltas / 2))
+    ax.pcolormesh(np.where(holds, shades[:, None], 0.03), cmap="Blues", vmin=0, vmax=1, edgecolors="white", linewidth=1)
+    ax.set_xticks(
+        np.arange(len(names)) + 0.5, names, rotation=45, ha="left", rotation_mode="anchor", size=FONT, **LITERAL
+    )
+    ax.set_yticks(np.arange(len(rows)) + 0.5, rows, size=FONT, **LITERAL)
+    ax.set_ylim(len(rows), 0)
+    ax.tick_params(length=0, labeltop=True, labelbottom=False)
+    ax.spines[:].set_visible(False)
+    for shift, header, values, form in ((36, f"Δ{label}", deltas, ".1f"), (74, "weight", weights, ".3f")):
+        place: dict[str, Any] = {"xytext": (shift, 0), "textcoords": "offset points", "ha": "right", "size": FONT}
+        if np.isfinite(values).any():
+            ax.annotate(header, (1, 0), xycoords="axes fraction", va="top", **place)
+        for row in np.flatnonzero(np.isfinite(values)):
+            ax.annotate(
+                f"{values[row]:{form}}", (1, row + 0.5), xycoords=("axes fraction", "data"), va="center", **place
+            )
+    label_axes(ax, "term", "model")
+    ax.xaxis.set_label_position("top")
+    return ax
+
+
 def complexity(
     frame: pd.DataFrame, label: str, band: tuple[float, float], ax: Axes | None = None, **place: Any
 ) -> Axes:

@@ -11,6 +11,7 @@ from modsel.folds.base import Folds
 from modsel.report import plots
 from modsel.results import phrases
 from modsel.results.residuals import QuantileResiduals
+from modsel.results.terms import held_terms, is_lone_search
 from modsel.scoring.auc import roc_curve
 from modsel.scoring.criteria import CRITERIA
 from modsel.scoring.truth import Truth
@@ -32,8 +33,10 @@ KINDS = (
     "uniformity",
     "folds",
     "choices",
+    "importance",
+    "terms",
 )
-_MOST_CANDIDATES, _MOST_FOLDS, _MOST_ROWS = 40, 100, 2000
+_MOST_CANDIDATES, _MOST_FOLDS, _MOST_ROWS, _MOST_TERMS = 40, 100, 2000, 50
 
 
 def draw(charts: Charts, kind: str, ax: Any) -> Any:
@@ -133,12 +136,33 @@ def of_standings(standings: Standings, table: pd.DataFrame, best: str) -> Charts
             return plots.path(frame.assign(penalty=own["penalty"]), label, (low, high), ax)
 
         charts = {"differences": differences, "repeats": repeats, "complexity": complexity, **of_folds(folds)}
-    if rows["weight"].notna().any():
+    if rows[f"delta_{by}"].notna().any():
         frame = pd.DataFrame({"delta": rows[f"delta_{by}"], "weight": rows["weight"]}).sort_values(
             "delta", kind="stable"
         )
+        if is_lone_search(standings):  # whose formulas all start alike
+            frame.index = [name.partition(" ~ ")[2].replace(" + ", ", ") for name in frame.index]
         charts["criteria"] = lambda ax: plots.criteria(frame, CRITERIA[by], ax)
     return charts
+
+
+def of_terms(standings: Standings, table: pd.DataFrame, importance: Callable[[], pd.Series]) -> Charts:
+    by = standings.contest.weighing
+
+    def bars(ax: Any) -> Any:
+        if not standings.akaike.are_known:
+            raise ModselError("Importance needs every subset, and branch and bound finds only the best. Pass within=.")
+        return plots.importance(importance().head(_MOST_TERMS), CRITERIA[by], ax)
+
+    def grid(ax: Any) -> Any:
+        rows = table.head(_MOST_CANDIDATES)
+        terms, held = held_terms(standings, rows.index.tolist())
+        names = range(1, len(rows) + 1) if is_lone_search(standings) else rows.index
+        holds = pd.DataFrame([[term in own for term in terms] for own in held], names, terms, bool)
+        holds = holds.loc[:, holds.sum().rank(method="first", ascending=False) <= _MOST_TERMS]
+        return plots.terms(holds, rows[f"delta_{by}"], rows["weight"], CRITERIA[by], ax)
+
+    return {"importance": bars, "terms": grid}
 
 
 def of_folds(folds: Folds) -> Charts:

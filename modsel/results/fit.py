@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ import pandas as pd
 from scipy.special import stdtr, stdtrit
 
 from modsel.errors import ModselError
-from modsel.models.findings import Detail
+from modsel.models.average import where_present
+from modsel.models.findings import Coefficients, Detail
 from modsel.notes import Note
 from modsel.report.document import Report
 from modsel.report.table import Column, Table
@@ -22,13 +24,26 @@ from modsel.results.predictor import Predictor
 from modsel.results.printable import ColumnNames, Printable, picked
 
 _MOST_ON_SCREEN, _ENDS = 200, 15  # rows
-_HEADERS = {"se_ignoring_selection": "SE", "se_unconditional": "SE", "low": "95% low", "high": "95% high"}
+_HEADERS = {"se": "SE", "se_ignoring_selection": "SE", "se_unconditional": "SE", "low": "95% low", "high": "95% high"}
 _SELECTED = "The standard errors ignore that the model was selected, so they are too small for inference."
 _PENALISED = "A penalty shrinks the estimates, so they have no standard errors."
-_AVERAGED = (
-    "A model without a term counts as zero. The standard errors are unconditional: they include the spread between "
-    "models."
-)
+_CONDITIONAL = [f"{name}_where_present" for name in ("estimate", "se", "low", "high")]
+_FULL = "This is the full average, in which a model without a term counts as zero."
+_PRESENT = "This is the conditional average, over the models that have the term."
+_BOTH = "The full average counts a model without a term as zero; the conditional one, where present, leaves it out."
+_UNCONDITIONAL = "The standard errors are unconditional: they include the spread between models."
+
+
+def _header(name: str, has_both_averages: bool) -> str:
+    plain = name.removesuffix("_where_present")
+    header = _HEADERS.get(plain, plain)
+    return f"{header} where present" if has_both_averages and plain != name else header
+
+
+def _with_limits(found: Coefficients) -> list[np.ndarray]:
+    errors = np.sqrt(found.variances.clip(0))
+    margins = stdtrit(found.freedom, 0.975) * errors
+    return [found.values, errors, found.values - margins, found.values + margins]
 
 
 class Fit(Printable):
@@ -97,20 +112,19 @@ class Fit(Printable):
 
     @property
     def coefficients(self) -> pd.DataFrame:
-        """Estimates with standard errors, Wald's 95% limits and p values. Aliased ones are empty."""
+        """Estimates with standard errors, Wald's 95% limits and p values. Aliased ones are empty.
+
+        Those of a mixture are its full average, and the columns that end in `_where_present` its conditional one.
+        """
         found = self._predictor.fitted(Detail.INFERENCE).model.coefficients()
-        errors = np.sqrt(found.variances.clip(0))
-        margins = stdtrit(found.freedom, 0.975) * errors
+        is_mixture, (estimates, errors, low, high) = self._predictor.choice.is_mixture, _with_limits(found)
         with np.errstate(all="ignore"):
-            p = 2 * stdtr(found.freedom, -np.abs(found.values / errors))
-        error = "se_unconditional" if self._predictor.choice.is_mixture else "se_ignoring_selection"
-        columns = {
-            "estimate": found.values,
-            error: errors,
-            "low": found.values - margins,
-            "high": found.values + margins,
-        }
-        return pd.DataFrame({**columns, "p": p}, pd.Index([":".join(parts) for parts in found.parts], name="term"))
+            p = 2 * stdtr(found.freedom, -np.abs(estimates / errors))
+        columns = {"estimate": estimates, "se_unconditional" if is_mixture else "se_ignoring_selection": errors}
+        columns |= {"low": low, "high": high, "p": p}
+        if is_mixture:
+            columns |= dict(zip(_CONDITIONAL, _with_limits(where_present(found)), strict=True))
+        return pd.DataFrame(columns, pd.Index([":".join(parts) for parts in found.parts], name="term"))
 
     @property
     def parameters(self) -> pd.Series:
@@ -138,7 +152,7 @@ class Fit(Printable):
             f"{phrases.response(predictor.target)} · {what}{predictor.choice.description} · {predictor.provenance.rows}"
         )
 
-    def _coefficient_report(self, columns: ColumnNames, most: float = np.inf) -> Report:
+    def _coefficient_report(self, columns: ColumnNames, most: float = np.inf, is_conditional: bool = False) -> Report:
         table, provenance = self.coefficients, self._predictor.provenance
         notes: list[Note | str] = []
         has_errors = not any(member.shrinks for member in self._predictor.choice.members)
@@ -148,11 +162,15 @@ class Fit(Printable):
         if len(table) > most:
             notes.append(f"These are the first and last of {len(table):,} coefficients; .coefficients has them all.")
             table = table.iloc[np.r_[:_ENDS, -_ENDS:0]]
-        names = picked(columns, list(table), list(table)[: -1 if has_errors else 1])
-        cells = [Column(_HEADERS.get(name, name), table[name].tolist(), each=True) for name in names]
-        if not self._predictor.choice.is_mixture and len(parameters := self.parameters):
+        default = _CONDITIONAL if is_conditional else list(table)[:4]
+        names = picked(columns, list(table), default if has_errors else default[:1])
+        kinds = {name in _CONDITIONAL for name in names}
+        cells = [Column(_header(name, len(kinds) > 1), table[name].tolist(), each=True) for name in names]
+        if is_mixture := self._predictor.choice.is_mixture:
+            notes.append(_BOTH if len(kinds) > 1 else _PRESENT if True in kinds else _FULL)
+        elif len(parameters := self.parameters):
             notes.append(f"Also fitted: {', '.join(f'{name} = {value:.4g}' for name, value in parameters.items())}.")
-        caveat = " ".join([_AVERAGED if self._predictor.choice.is_mixture else _SELECTED, *provenance.errors])
+        caveat = " ".join([_UNCONDITIONAL if is_mixture else _SELECTED, *provenance.errors])
         notes.append(caveat if has_errors else _PENALISED)
         return Report(
             self._title("coefficients of "),
@@ -161,7 +179,8 @@ class Fit(Printable):
         )
 
     def _reports(self) -> Mapping[str, Callable[[ColumnNames], Report]]:
-        return {"coefficients": self._coefficient_report}
+        conditional = {"conditional": partial(self._coefficient_report, is_conditional=True)}
+        return {"coefficients": self._coefficient_report, **(conditional if self._predictor.choice.is_mixture else {})}
 
     def _on_screen(self) -> Report:
         with suppress(ModselError):  # not every model has coefficients

@@ -51,8 +51,13 @@ def _models(standings: Standings) -> Iterator[str]:
     many = f"The {len(described):,} candidates, all fitted to the same rows, were"
     yield f"{many if len(described) > 1 else 'We used'} {_series(described, '; ')}."
     yield from dict.fromkeys(said for candidate in candidates.values() for said in candidate.method_of_fitting())
-    if searched := sum(len(shortlist.k) for shortlist, _ in standings.searches):
-        yield f"The search fitted {counted(searched, 'subset')}, under marginality."
+    for shortlist, _ in standings.searches:
+        how = (
+            "found the best subsets by branch and bound"
+            if shortlist.tried is None
+            else f"fitted {counted(shortlist.tried, 'subset')}"
+        )
+        yield f"The search {how}, under marginality."
     if any(candidate.setting.response.transform for candidate in candidates.values()):
         yield (
             f"Transformed responses were brought to the scale of {response}: likelihoods by the Jacobian, and means by "

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -135,4 +136,8 @@ class Shipped(Printable):
         return notes
 
     def _reports(self) -> Mapping[str, Callable[[ColumnNames], Report]]:
-        return {"coefficients": lambda columns: self.chosen.report(columns=columns)}
+        names = ["coefficients", "conditional"] if self._call.selection.rule.mixture else ["coefficients"]
+        return {name: partial(self._of_chosen, name) for name in names}
+
+    def _of_chosen(self, table: str, columns: ColumnNames) -> Report:
+        return self.chosen.report(table, columns=columns)

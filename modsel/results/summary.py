@@ -25,13 +25,15 @@ _HEADERS = {
     **{"loglik": "log lik", "r2": "R²", "diff_se": "SE of diff", "partition_sd": "partition SD", "diff_sd": "diff SD"},
 }
 _DECIMALS = {"k": 0, "wins": 0, "loglik": 1, "weight": 3, "share": 3, "r2": 3, "adj_r2": 3}
-_DECIMALS |= {"r2_marginal": 3, "r2_conditional": 3}
+_HEADERS |= {"cumulative_weight": "cumulative", "in_95_set": "95% set", "cp": "Cp"}
+_DECIMALS |= {"cumulative_weight": 3, "cp": 2, "r2_marginal": 3, "r2_conditional": 3}
 _DECIMALS |= {f"{prefix}{name}": 1 for name in CRITERIA for prefix in ("", "delta_")}
+FLATTERED = Note("These scores made the choice, so they flatter it", "use nested() or a final test for an honest one")
 _STEPS_SHOWN = 6
 _FEW = 7  # columns by default, unless more were asked for
 
 
-def _default_columns(selection: Selection, standings: Standings, table: pd.DataFrame) -> list[str]:
+def default_columns(selection: Selection, standings: Standings, table: pd.DataFrame) -> list[str]:
     contest, by = selection.contest, selection.contest.by
     asked = [getattr(metric, "name", metric) for metric in selection.options.metrics]
     if standings.cv is None:
@@ -69,7 +71,7 @@ def _header(standings: Standings, name: str, scored: bool) -> str:
     return prefix + standings.contest.target.metrics[metric].title
 
 
-def _columns(standings: Standings, table: pd.DataFrame, names: list[str]) -> list[Column]:
+def cells_of(standings: Standings, table: pd.DataFrame, names: list[str]) -> list[Column]:
     columns: list[Column] = []
     by, lead = standings.contest.by, f"cv_{standings.contest.metric.name}"
     first = next((name for name in names if name.startswith("cv_")), None)
@@ -127,6 +129,15 @@ def _landmarks(table: pd.DataFrame) -> np.ndarray:
     return is_shown
 
 
+def title(call: Call, standings: Standings) -> str:
+    target, folds = call.selection.target, None if standings.cv is None else standings.cv.folds
+    tried = [one.tried for one, _ in standings.searches]
+    searched = "branch and bound" if None in tried else f"{counted(sum(filter(None, tried)), 'subset')} searched"
+    how = folds.description if folds else searched if tried else "no CV"
+    parts = [phrases.response(target), phrases.families(target), phrases.rows(standings.sample), how]
+    return " · ".join(filter(None, [*parts, phrases.question(target, folds, call.sample) if folds else ""]))
+
+
 def summary(
     call: Call,
     standings: Standings,
@@ -138,8 +149,7 @@ def summary(
 ) -> Report:
     """With at `most` so many rows, besides the chosen one."""
     selection = call.selection
-    target, folds = selection.target, None if standings.cv is None else standings.cv.folds
-    names = picked(columns, list(table), _default_columns(selection, standings, table))
+    names = picked(columns, list(table), default_columns(selection, standings, table))
     is_path, rows = selection.contest.path is not None, table
     if most is not None:
         rows = table[(_landmarks(table) if is_path else np.arange(len(table)) < most) | (table.index == best)]
@@ -151,12 +161,6 @@ def summary(
         more = f"{len(table) - len(rows):,} more {'penalties' if is_path else 'candidates'}"
         beneath.append(f"{more} are in .table and .report().")
     if len(table) > 1 or standings.searches:
-        beneath.append(
-            Note("These scores made the choice, so they flatter it", "use nested() or a final test for an honest one")
-        )
-    searched = sum(len(one.k) for one, _ in standings.searches)
-    how = folds.description if folds else f"{counted(searched, 'subset')} searched" if searched else "no CV"
-    parts = [phrases.response(target), phrases.families(target), phrases.rows(standings.sample), how]
-    title = " · ".join(filter(None, [*parts, phrases.question(target, folds, call.sample) if folds else ""]))
-    shown = Table("model", rows.index.tolist(), _columns(standings, rows, names), marks, marks.index("*"))
-    return Report(title, [shown], [*beneath, *notes])
+        beneath.append(FLATTERED)
+    shown = Table("model", rows.index.tolist(), cells_of(standings, rows, names), marks, marks.index("*"))
+    return Report(title(call, standings), [shown], [*beneath, *notes])

@@ -25,6 +25,8 @@ def full_table(standings: Standings, shares: np.ndarray) -> pd.DataFrame:
     columns |= {name: standings.in_sample(name) for name in standings.criterion_names}
     columns |= {f"delta_{name}": standings.deltas(name) for name in standings.criterion_names}
     columns["weight"] = standings.akaike.by_row
+    if standings.searches:
+        columns["cumulative_weight"], columns["in_95_set"], _ = standings.akaike.cumulative()
     if target.kind.is_continuous:
         columns |= {name: standings.in_sample(name) for name in ("r2", "adj_r2")}
     for name in dict.fromkeys(name for evidence in standings.evidence for name in evidence.further):
@@ -60,6 +62,8 @@ def _differences(standings: Standings) -> dict[str, np.ndarray]:
 
 def importance(standings: Standings) -> pd.Series:
     plain, searches = standings.akaike.plain, standings.akaike.searched
+    if not standings.akaike.are_known:  # a note says why
+        return pd.Series(name="importance", dtype=float).rename_axis("term")
     if not plain and not searches:
         raise ModselError("Importance sums Akaike weights, and no candidate has a likelihood. See .notes.")
     identities, names = Identities.of(standings.sample), dict[Hashable, str]()
@@ -72,7 +76,7 @@ def importance(standings: Standings) -> pd.Series:
         for name in dict.fromkeys(map(name_of, standings.candidates[number].terms(standings.sample))):
             totals[name] = totals.get(name, 0) + weight
     for shortlist, weights in searches:
-        own = np.array([name_of(term) for term in shortlist.terms])
+        own = np.array([name_of(term) for term in shortlist.whole.setting.formula.terms])
         for name in dict.fromkeys(own.tolist()):
             totals[name] = totals.get(name, 0) + weights @ shortlist.holds[own == name].any(axis=0)
     series = pd.Series(totals, name="importance", dtype=float).rename_axis("term")

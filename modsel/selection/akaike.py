@@ -21,7 +21,9 @@ class AkaikeWeights:
         own[[*twins, *shown]] = np.nan
         parts = [own, *(criteria(name, shortlist.loglik, shortlist.k) for shortlist, _ in searches)]
         ends = np.cumsum([len(part) for part in parts[:-1]], dtype=int)
-        self.by_row, *by_search = np.split(akaike_weights(np.concatenate(parts)), ends)
+        self.are_known = all(shortlist.has_weights for shortlist, _ in searches)
+        self.every = akaike_weights(np.concatenate(parts)) * (1 if self.are_known else np.nan)
+        self.by_row, *by_search = np.split(self.every.copy(), ends)
 
         self.plain = {row: weight for row, weight in enumerate(self.by_row.tolist()) if weight >= 0}
         self.searched = [(one, np.nan_to_num(weights)) for (one, _), weights in zip(searches, by_search, strict=True)]
@@ -31,6 +33,14 @@ class AkaikeWeights:
         for row, (search, model) in twins.items():
             self.by_row[row] = by_search[search][model]
             self.counted_once[row] = 0 if model in searches[search][0].shown else self.by_row[row]
+
+    def cumulative(self) -> tuple[np.ndarray, np.ndarray, int]:
+        """By row, the weight of all models that have as much; whether it is in the 95% set; and that set's size."""
+        weights = np.sort(self.every[self.every > 1e-18])[::-1]
+        totals = np.append(0, weights.cumsum()).clip(max=1)
+        before, after = (np.searchsorted(-weights, -self.by_row, side) for side in ("left", "right"))
+        size = int(np.searchsorted(totals, 0.95))
+        return totals[after] + 0 * self.by_row, (before < size) & (self.by_row > 0), size
 
 
 def _twins(rows: list[int], loglik: np.ndarray, k: np.ndarray, searches: Searches) -> dict[int, tuple[int, int]]:

@@ -61,6 +61,11 @@ def _simplest_within_se(is_paired: bool, standings: Standings) -> Shares:
 
 def _akaike(standings: Standings) -> Shares:
     weights = standings.akaike
+    if not weights.are_known:
+        raise FitError(
+            "rule='average' needs every subset's weight, and branch and bound finds only the best. Give subsets() a "
+            "within=, or use rule='min'."
+        )
     if not weights.counted_once.any():
         raise FitError(
             f"rule='average' needs likelihoods, and no candidate has one. {reasons(standings)} Use rule='min'."

@@ -47,7 +47,7 @@ class Standings:
     @classmethod
     def of(cls, contest: Contest, sample: Sample, detail: Detail, work: Work) -> "Standings":
         if contest.scheme is None:
-            named, searches = _rows(contest, sample)
+            named, searches = _rows(contest, sample, work)
             whole = WholeFits(list(named.values()), sample, detail)
             failures = whole.try_fits(whole.failures, work)
             return cls(contest, list(named), list(named.values()), whole, failures, searches=searches)
@@ -183,7 +183,7 @@ class Standings:
         )
 
 
-def _rows(contest: Contest, sample: Sample) -> tuple[dict[str, Candidate], Searches]:
+def _rows(contest: Contest, sample: Sample, work: Work) -> tuple[dict[str, Candidate], Searches]:
     """Of a table without folds, where a search gives way to its best few, and a path beside others to its best."""
     if contest.path is not None:
         return contest.path.steps(sample), ()
@@ -191,11 +191,12 @@ def _rows(contest: Contest, sample: Sample) -> tuple[dict[str, Candidate], Searc
         return dict(contest.candidates), ()
     named: dict[str, Candidate] = {}
     searches, criteria = [], criteria_for(contest.candidates.values(), sample, contest.is_quasi)
+    each = work.part(1 / max(sum(candidate.is_search for candidate in contest.candidates.values()), 1))
     for name, candidate in contest.candidates.items():
         if not candidate.is_search:
             named[name] = candidate.best_step(sample, contest.by, criteria) if candidate.has_steps else candidate
             continue
-        shortlist, first = candidate.shortlist(sample, contest.by, criteria), len(named)
+        shortlist, first = candidate.shortlist(sample, contest.by, criteria, each), len(named)
         prefix = f"{name}: " if len(contest.candidates) > 1 else ""
         named |= {f"{prefix}{one.setting.formula}": one for one in shortlist.shown.values()}
         searches.append((shortlist, range(first, len(named))))

@@ -3,7 +3,8 @@ from itertools import product
 import numpy as np
 import pytest
 
-from modsel.algebra.subsets import Lattice, residual_sums
+from modsel.algebra.lattice import Lattice
+from modsel.algebra.subsets import residual_sums
 
 TERMS = [np.array(columns) for columns in ([0], [1, 2], [3], [4, 5, 6], [7])]
 
@@ -11,7 +12,7 @@ TERMS = [np.array(columns) for columns in ([0], [1, 2], [3], [4, 5, 6], [7])]
 def lattice_of(forced, most):
     needs = np.zeros((5, 5), bool)
     needs[3, [0, 1]] = True
-    return Lattice(needs, np.isin(range(5), forced), most)
+    return Lattice(needs, np.zeros_like(needs), np.isin(range(5), forced), most)
 
 
 def allowed(forced, most):

@@ -42,6 +42,21 @@ def engines(candidates: Mapping[int, Any], sample: Sample, failures: dict[int, s
             yield engine
 
 
+def from_the_whole(problem: Problem, deviance: Deviance, live: np.ndarray, fewest_levels: np.ndarray) -> Minima:
+    """The minima of the `live` ones among the deviance's problems."""
+    start, rise = problem.start_of_folds
+    minima = start.take(np.zeros(len(live), int))
+    is_trusted = problem.whole[1] & (fewest_levels[live] >= _MANY_LEVELS)
+    if len(near := np.flatnonzero(is_trusted)):
+        minima.put(near, descend(deviance, live[near], minima.points[near], minima.inverses[near]))
+        doubtful = near[problem.are_on_boundary(minima.points[near])]
+        minima.put(doubtful, verified(deviance, live[doubtful], minima.take(doubtful)))
+        is_trusted &= minima.converged & (minima.falls < rise + _FAR + minima.points.shape[1])
+    if len(rest := np.flatnonzero(~is_trusted)):
+        minima.put(rest, lowest(deviance, live[rest], deviance.count, problem.starts())[0])
+    return minima
+
+
 class MixedEngine(Engine):
     """It has one member."""
 
@@ -106,26 +121,13 @@ class MixedFolds(FoldFits):
             known.append(sizes < np.bincount(codes) if self.membership.kept is None else sizes > 0)
         return known
 
-    def _minima(self, deviance: Deviance, live: np.ndarray, fewest_levels: np.ndarray) -> Minima:
-        problem, (start, rise) = self.problem, self.problem.start_of_folds
-        minima = start.take(np.zeros(len(live), int))
-        is_trusted = problem.whole[1] & (fewest_levels[live] >= _MANY_LEVELS)
-        if len(near := np.flatnonzero(is_trusted)):
-            minima.put(near, descend(deviance, live[near], minima.points[near], minima.inverses[near]))
-            doubtful = near[problem.are_on_boundary(minima.points[near])]
-            minima.put(doubtful, verified(deviance, live[doubtful], minima.take(doubtful)))
-            is_trusted &= minima.converged & (minima.falls < rise + _FAR + minima.points.shape[1])
-        if len(rest := np.flatnonzero(~is_trusted)):
-            minima.put(rest, lowest(deviance, live[rest], deviance.count, problem.starts())[0])
-        return minima
-
     def _solve(self, folds: slice) -> None:
         problem, known = self.problem, self._known(folds)
         live = np.flatnonzero(self._keep_every_direction(folds) & problem.keep_their_maximum(self.membership, folds))
         if not len(live):
             return
         deviance, levels = problem.deviance(self.membership, folds), [own.sum(axis=1) for own in known]
-        minima = problem.settled(deviance, live, self._minima(deviance, live, np.min(levels, axis=0)))
+        minima = problem.settled(deviance, live, from_the_whole(problem, deviance, live, np.min(levels, axis=0)))
         live, points = live[minima.converged], minima.points[minima.converged]
         if not len(live):
             return

@@ -56,6 +56,21 @@ class LinearProblem(SingleProblem):
         sums = self._totals if membership is None else self._sums(membership, folds)
         return Profiled(self.layout, self.roots, sums, self.is_restricted)
 
+    def within(self, bases: np.ndarray) -> Profiled:
+        """With a problem for each subspace of the coordinates. Their bases may be filled out with zeros."""
+        totals, count, width = self._totals, len(bases), bases.shape[1]
+        mappings = np.zeros((count, width + 1, width + 1))
+        mappings[:, :-1, :-1], mappings[:, -1, -1] = bases, 1
+        explained = (bases @ (self.fixed.coordinates @ bases)[..., None])[..., 0]
+        mappings[:, :-1, -1] = (self.fixed.coordinates - explained) / self.unit  # what least squares there would leave
+        grams = mappings.swapaxes(1, 2) @ totals.gram @ mappings + np.eye(width + 1) * ~mappings.any(
+            axis=1, keepdims=True
+        )
+        sums = Sums(
+            totals.entries.repeat(count, axis=0), mappings.swapaxes(1, 2) @ totals.right, grams, totals.n.repeat(count)
+        )
+        return Profiled(self.layout, self.roots, sums, self.is_restricted)
+
     def starts(self) -> np.ndarray:
         return self.roots.starts(self.fewest_levels)
 

@@ -5,7 +5,7 @@ covariance, sum(weight (V + d d')) for each subset's own V and its distance d fr
 average's standard errors. Only the shape of its distribution needs the subsets themselves, and a few stand for all.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -51,7 +51,9 @@ class AveragedSubsets(Candidate):
     def _inference(self, triangle: Triangle, line: LinearPredictor, freedom: float) -> Inference:
         sample, design, width = triangle.solved.member.sample, line.design, len(line.slopes)
         between, within = np.zeros((2, width, width))
+        presence = np.zeros(width)
         for some, slopes, roots in triangle.slopes(self.subsets, with_roots=True):
+            presence += self.weights[some] @ roots.any(axis=2)  # an aliased column is absent
             root_weights = np.sqrt(self.weights[some])[:, None]
             distances = (slopes - line.slopes) * root_weights
             between += distances.T @ distances
@@ -72,6 +74,7 @@ class AveragedSubsets(Candidate):
         coefficients = Coefficients(
             parts, values[used], variances[used], freedom, scale_of(self.setting), identities, known.codings(design)
         )
+        coefficients = replace(coefficients, presence=presence[used])
         return Inference(coefficients, Covariance(np.eye(width), between + within, freedom))
 
     def _robust(self, triangle: Triangle) -> tuple[np.ndarray, np.ndarray]:

@@ -2,21 +2,27 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from itertools import compress
+from typing import cast
 
 import numpy as np
 
-from modsel.algebra.subsets import Lattice
-from modsel.errors import FitError, ModselError, counted
+from modsel.algebra.branching import MOST_TERMS
+from modsel.algebra.lattice import Lattice
+from modsel.errors import FitError, ModselError, counted, listing
+from modsel.formula.syntax import term_name
 from modsel.models.base import Candidate, Fitted, Shortlist
 from modsel.models.criteria import criteria_for
 from modsel.models.findings import Detail
-from modsel.models.search.fitters import fitter_for
-from modsel.models.search.stepwise import Stepwise
+from modsel.models.search.bounded import Bounded
+from modsel.models.search.choosing import fitter_for
+from modsel.models.search.fitters import LeastSquaresFitter
+from modsel.models.search.stepwise import Loss, Stepwise
 from modsel.models.search.triangle import subset_of
+from modsel.models.work import Work
 from modsel.notes import Note
 from modsel.sample.rows import Sample
-from modsel.scoring.criteria import CRITERIA, IN_SAMPLE, QUASI, Criteria
+from modsel.scoring.criteria import CRITERIA, IN_SAMPLE, QUASI, Criteria, lowest
 
 MOST_SHOWN = 2**14
 
@@ -30,60 +36,118 @@ class Search(Candidate):
     criterion: str
     method: str
     top: int | None
+    within: float | None
+    constraints: str  # in words
 
     chooses = is_search = True
 
-    def _every(self, limit: int, what: str) -> np.ndarray:
-        terms = len(self.setting.formula.terms)
-        limit = min(limit, 2**28 // max(terms, 1))
-        if (subsets := self.lattice.every(limit)) is None:
-            raise ModselError(
-                f"Its {terms} terms make more than {limit:,} subsets, the limit {what}. "
-                "Use method='stepwise', or narrow the search with max_terms or keep."
-            )
-        return subsets
+    def _limit(self, limit: int) -> int:
+        return min(limit, 2**28 // max(len(self.lattice.forced), 1))
+
+    def _too_many(self, limit: int, what: str) -> ModselError:
+        return ModselError(
+            f"Its {len(self.lattice.forced)} terms make more than {self._limit(limit):,} subsets, the limit {what}. "
+            "Use method='stepwise' or lasso(), or narrow the search with max_terms or keep."
+        )
 
     def every_subset(self) -> list[Candidate]:
-        return [subset_of(self.whole, terms) for terms in self._every(MOST_SHOWN, "for top=None").T]
+        if (subsets := self.lattice.every(self._limit(MOST_SHOWN))) is None:
+            raise self._too_many(MOST_SHOWN, "for top=None")
+        return [subset_of(self.whole, terms) for terms in subsets.T]
+
+    def _is_bounded(self, sample: Sample) -> bool:
+        """Whether it has too many subsets to list, and goes by branch and bound."""
+        kind = fitter_for(self.setting, self.lattice, sample)
+        if self.method == "stepwise" or not self.lattice.exceeds(self._limit(kind.limit[0])):
+            return False
+        if kind is not LeastSquaresFitter:
+            raise self._too_many(*kind.limit)
+        if len(self.lattice.forced) > MOST_TERMS:
+            raise self._too_many(kind.limit[0], f"for listing them; and branch and bound takes {MOST_TERMS} terms")
+        if self.top is None and self.within is None:
+            raise self._too_many(kind.limit[0], "for top=None")
+        return True
 
     def check(self, sample: Sample) -> None:
         self.whole.check(sample)
-        if self.method == "exhaustive":
-            self._every(*fitter_for(self.setting, self.lattice, sample).limit)
+        self._is_bounded(sample)
 
     def check_criterion(self, by: str) -> None:
         if by == "loo_mse":
             raise ModselError(f"A search cannot rank by {by!r}, which needs the leverages of every subset. Use 'aicc'.")
+        if by == "adj_r2" and self.within is not None:
+            raise ModselError("within= is a distance in an information criterion. Leave it out, or rank by 'aicc'.")
         if by == "adj_r2" and (not self.setting.family.is_least_squares or self.setting.response.transform):
             raise ModselError(
                 "Adjusted R² is for least squares on the table's own response. Rank the search by 'aicc'."
             )
 
-    def shortlist(self, sample: Sample, by: str, criteria: Criteria) -> Shortlist:
-        fitter = fitter_for(self.setting, self.lattice, sample)(self.whole, sample)
-        if self.method == "stepwise":
-            subsets, k, loglik = Stepwise(fitter, self.lattice, partial(_loss, by, criteria)).search()
+    def shortlist(self, sample: Sample, by: str, criteria: Criteria, work: Work) -> Shortlist:
+        fitter, loss = fitter_for(self.setting, self.lattice, sample)(self.whole, sample), partial(_loss, by, criteria)
+        bounded = Bounded(cast(LeastSquaresFitter, fitter), self.lattice, loss) if self._is_bounded(sample) else None
+        if bounded is not None:
+            subsets, k, loglik = bounded.search(min(self.top or MOST_SHOWN, MOST_SHOWN), self.within, work)
+        elif self.method == "stepwise":
+            subsets, k, loglik = Stepwise(fitter, self.lattice, loss).search()
         else:
-            subsets, k, loglik = fitter.fit_every(self.lattice)
-        losses, notes = _loss(by, criteria, loglik, k), []
-        shown = {number: subset_of(self.whole, subsets[:, number]) for number in _best(losses, subsets, self.top)}
-        if not shown:
+            subsets, k, loglik = fitter.fit_every(self.lattice, work)
+        losses, tried = loss(loglik, k), len(k) if bounded is None else None
+        if not np.isfinite(losses).any():
             raise FitError(f"No subset has a finite {IN_SAMPLE[by]}. Check for few rows or fractional weights.")
+        of_each_size = partial(self._of_each_size, bounded, loss, subsets, losses)
+        notes = self._notes(by, losses, bounded is not None)
+        if self.within is not None:
+            is_close = losses <= lowest(losses) + self.within
+            subsets, k, loglik, losses = subsets[:, is_close], k[is_close], loglik[is_close], losses[is_close]
+            close = f"{counted(len(k), 'subset')} within {self.within:g} of the lowest {IN_SAMPLE[by]}"
+            notes.append(Note(f"Weights, importance and any average count only the {close}"))
+        return Shortlist(
+            self.whole,
+            {number: subset_of(self.whole, subsets[:, number]) for number in _best(losses, subsets, self.top)},
+            k,
+            loglik,
+            subsets,
+            partial(fitter.members, subsets),
+            of_each_size,
+            tried,
+            bounded is None or self.within is not None,
+            notes,
+        )
+
+    def _notes(self, by: str, losses: np.ndarray, is_bounded: bool) -> list[Note]:
+        notes, names = [], [term_name(term) for term in self.setting.formula.terms]
         if count := np.count_nonzero(np.isnan(losses)):
-            left_out = f"{count:,} of {counted(len(k), 'subset')} have no {IN_SAMPLE[by]} and are left out"
+            left_out = f"{count:,} of {counted(len(losses), 'subset')} have no {IN_SAMPLE[by]} and are left out"
             notes.append(Note(f"{left_out}, through complete separation, non-convergence or too few rows"))
-        return Shortlist(shown, k, loglik, self.setting.formula.terms, subsets, partial(fitter.members, subsets), notes)
+        if (never := self.lattice.impossible & (self.lattice.most > 0)).any():
+            notes.append(Note(f"The constraints allow no subset with {listing(compress(names, never))}"))
+        if is_bounded and self.within is None:
+            fact = "Weights and importance are empty: they need every subset, and branch and bound finds only the best"
+            notes.append(Note(fact, "pass within= to weigh those that are close"))
+        return notes
+
+    def _of_each_size(
+        self, bounded: Bounded | None, loss: Loss, subsets: np.ndarray, losses: np.ndarray, work: Work
+    ) -> dict[int, Candidate]:
+        if bounded is not None:
+            subsets, k, loglik = bounded.of_each_size(work)
+            losses = loss(loglik, k)
+        sizes = np.where(np.isfinite(losses), subsets.sum(axis=0, dtype=np.int16), -1)
+        best = {
+            size: np.where(sizes == size, losses, np.inf).argmin()
+            for size in np.flatnonzero(np.bincount(sizes + 1)[1:]).tolist()
+        }
+        return {size: subset_of(self.whole, subsets[:, number]) for size, number in best.items()}
 
     def fit(self, sample: Sample, detail: Detail) -> Fitted:
-        shortlist = replace(self, top=1).shortlist(
-            sample, self.criterion, criteria_for([self], sample, self.criterion in QUASI)
-        )
-        winner: Any = next(iter(shortlist.shown.values()))
+        criteria = criteria_for([self], sample, self.criterion in QUASI)
+        shortlist = replace(self, top=1, within=None).shortlist(sample, self.criterion, criteria, Work())
+        winner = next(iter(shortlist.shown.values()))
         return replace(winner.fit(sample, detail), chosen=(str(winner.setting.formula), winner))
 
     def description(self, name: str) -> str:
         whole = self.whole.description(str(self.setting.formula))
-        return f"{self.method} search by {CRITERIA[self.criterion]} over {whole}"
+        return f"{self.method} search by {CRITERIA[self.criterion]} over {whole}{self.constraints}"
 
     def learned(self, sample: Sample) -> list[str]:
         return [*self.whole.learned(sample), "the search"]

@@ -2,19 +2,18 @@
 
 import numpy as np
 
+from modsel.algebra.lattice import Lattice
 from modsel.algebra.membership import chunks
-from modsel.algebra.subsets import Lattice, neighbour_sums, residual_sums
-from modsel.formula.design import Design, layout
+from modsel.algebra.subsets import neighbour_sums, residual_sums
 from modsel.models.average import heaviest
-from modsel.models.base import Candidate, Setting
+from modsel.models.base import Candidate
 from modsel.models.families.continuous import gaussian_loglik
 from modsel.models.findings import Detail
 from modsel.models.search.averaged import AveragedSubsets
 from modsel.models.search.triangle import Triangle, subset_of
 from modsel.models.whole import WholeFits
+from modsel.models.work import Work
 from modsel.sample.rows import Sample
-
-_WIDEST_SHARED, _FEW_SUBSETS = 500, 2**10
 
 
 class SubsetFitter:
@@ -26,25 +25,26 @@ class SubsetFitter:
     def __init__(self, whole: Candidate, sample: Sample) -> None:
         self.whole, self.sample = whole, sample
 
-    def fit(self, subsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def fit(self, subsets: np.ndarray, work: Work | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Each subset's k and log-likelihood."""
         k, loglik = np.full((2, subsets.shape[1]), np.nan)
-        for some in chunks(len(k), 1, 1024):
+        for some in chunks(len(k), 1, 64):
             sample = self.sample.take(np.arange(len(self.sample)))  # so that its memos go with this chunk
             whole = WholeFits([subset_of(self.whole, terms) for terms in subsets.T[some]], sample, Detail.MEANS)
             for number in whole.places:
                 evidence = whole.evidence(number)
                 k[some.start + number], loglik[some.start + number] = evidence.k, evidence.loglik
+            (work or Work()).part((some.stop - some.start) / len(k)).done()
         return k, loglik
 
     def fit_near(self, subsets: np.ndarray, neighbour: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """As `fit`, for subsets that are at most one term away from a `neighbour`."""
+        """As `fit`, for subsets that are a step away from a `neighbour`."""
         return self.fit(subsets)
 
-    def fit_every(self, lattice: Lattice) -> tuple[np.ndarray, ...]:
+    def fit_every(self, lattice: Lattice, work: Work) -> tuple[np.ndarray, ...]:
         subsets = lattice.every(self.limit[0])
         assert subsets is not None
-        return subsets, *self.fit(subsets)
+        return subsets, *self.fit(subsets, work)
 
     def members(self, subsets: np.ndarray, weights: np.ndarray) -> dict[Candidate, float]:
         """The candidates whose weighted sum is that of the subsets."""
@@ -61,57 +61,45 @@ class LeastSquaresFitter(SubsetFitter):
         super().__init__(whole, sample)
         self.triangle = Triangle(whole.setting, sample)
 
-    def _evidence(self, ranks: np.ndarray, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def evidence(self, ranks: np.ndarray, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         solved = self.triangle.solved
         deviances = np.maximum(sums, solved.least_deviance) * solved.total_weight
         loglik = gaussian_loglik(deviances, solved.member.likelihood_weights)
         loglik[ranks >= self.sample.n] = np.nan
         return ranks + 1.0, loglik
 
-    def fit(self, subsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def fit(self, subsets: np.ndarray, work: Work | None = None) -> tuple[np.ndarray, np.ndarray]:
         ranks, sums = np.zeros((2, subsets.shape[1]))
         for some, kept, _, _, left in self.triangle.fits(subsets):
             ranks[some], sums[some] = kept.shape[1], left
-        return self._evidence(ranks, sums)
+        return self.evidence(ranks, sums)
 
     def fit_near(self, subsets: np.ndarray, neighbour: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         solved, used, within = self.triangle.solved, self.triangle.used(subsets), self.triangle.used(neighbour[:, None])
         sums, ranks = neighbour_sums(
             solved.pool, solved.place.columns, solved.target, used, within[0], solved.member.has_intercept
         )
-        k, loglik = self._evidence(ranks, sums)
+        k, loglik = self.evidence(ranks, sums)
         if (unsound := np.isnan(sums)).any():
             k[unsound], loglik[unsound] = self.fit(subsets[:, unsound])
         return k, loglik
 
-    def fit_every(self, lattice: Lattice) -> tuple[np.ndarray, ...]:
+    def vectors(self) -> np.ndarray:
+        """The columns and then the response, with any constant projected away."""
         solved, has_intercept = self.triangle.solved, self.whole.setting.formula.intercept
-        pool, columns, first = solved.pool, solved.place.columns, 1 if has_intercept else 0
-        # The constant is the pool's first coordinate, so leaving that out projects it away.
-        vectors = np.column_stack([pool.vectors(columns[first:], has_intercept), solved.target])[first:]
-        floor = pool.joint_floor(columns, has_intercept)[first:]
+        first = int(has_intercept)  # the constant is the pool's first coordinate
+        return np.column_stack([solved.pool.vectors(solved.place.columns[first:], has_intercept), solved.target])[
+            first:
+        ]
+
+    def fit_every(self, lattice: Lattice, work: Work) -> tuple[np.ndarray, ...]:
+        solved, first = self.triangle.solved, int(self.whole.setting.formula.intercept)
+        floor = solved.pool.joint_floor(solved.place.columns, bool(first))[first:]
         terms = [np.flatnonzero(self.triangle.owners == term) for term in range(len(lattice.forced))]
-        subsets, ranks, sums = residual_sums(vectors, floor, terms, lattice)
-        return subsets, *self._evidence(ranks + first, sums)
+        subsets, ranks, sums = residual_sums(self.vectors(), floor, terms, lattice)
+        return subsets, *self.evidence(ranks + first, sums)
 
     def members(self, subsets: np.ndarray, weights: np.ndarray) -> dict[Candidate, float]:
         some = heaviest(weights)
         total = weights[some].sum()
         return {AveragedSubsets(self.whole.setting, subsets[:, some], weights[some] / total): total}
-
-
-def fitter_for(whole: Setting, lattice: Lattice, sample: Sample) -> type[SubsetFitter]:
-    """Columns can be shared only if each term is coded the same whatever else is in the model."""
-    is_plain = not (whole.formula.random or whole.formula.smooths) and whole.response.transform is None
-    if not (whole.family.is_least_squares and is_plain):
-        return SubsetFitter
-    design, terms = Design.of(whole.formula, sample), whole.formula.terms
-    is_wide = design.widest_indicators is not None and design.widest_indicators.width > _WIDEST_SHARED
-    if is_wide and (design.excess(len(sample), can_absorb=False) or lattice.every(_FEW_SUBSETS) is not None):
-        return SubsetFitter  # each of which absorbs those
-    for number, term in enumerate(terms):
-        if design.with_levels.intersection(term):
-            alone = whole.formula.keeping([*(terms[margin] for margin in np.flatnonzero(lattice.needs[number])), term])
-            if layout(alone, design.with_levels)[-1] != design.layout[number]:
-                return SubsetFitter
-    return LeastSquaresFitter

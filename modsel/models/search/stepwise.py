@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from modsel.algebra.subsets import Lattice
+from modsel.algebra.lattice import Lattice
 from modsel.models.search.fitters import SubsetFitter
 
 Loss = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from log-likelihoods and k
@@ -20,17 +20,16 @@ class Stepwise:
 
     def search(self) -> tuple[np.ndarray, ...]:
         """Every subset visited, with its k and log-likelihood."""
-        self._walk(self.lattice.forced, may_add=True)
-        full = np.ones_like(self.lattice.forced)
-        if len(full) <= min(self.lattice.most, self.fitter.most_to_drop):
+        full = self.lattice.filled(self._walk(self.lattice.forced, may_add=True))
+        if full.sum() <= min(self.lattice.most, self.fitter.most_to_drop):
             self._walk(self._walk(full, may_add=False), may_add=True)
         return tuple(np.concatenate(part, axis=-1) for part in zip(*self._found, strict=True))
 
     def _walk(self, current: np.ndarray, may_add: bool) -> np.ndarray:
         loss = self._losses_of(current[:, None], current)[0]
         while np.isfinite(loss):
-            around = current[:, None] ^ np.eye(len(current), dtype=bool)
-            around = around[:, self.lattice.allows(around) & (current | may_add)]
+            around = self.lattice.neighbours(current)
+            around = around if may_add else around[:, (around <= current[:, None]).all(axis=0)]
             losses = self._losses_of(around, current)
             if not losses.min(initial=np.inf) < loss:
                 break

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from modsel.algebra.subsets import subset_fits
+from modsel.formula.design import Design
 from modsel.models.base import Candidate, Setting
 from modsel.models.regression.member import Member, pool_of_one
 from modsel.models.regression.solved import LeastSquares
@@ -13,6 +14,12 @@ from modsel.sample.rows import Sample
 
 def subset_of(whole: Candidate, chosen: np.ndarray) -> Candidate:
     return whole.keeping([whole.setting.formula.terms[number] for number in np.flatnonzero(chosen)])
+
+
+def columns_of(design: Design, subsets: np.ndarray) -> np.ndarray:
+    """Which of the whole design's columns each subset has, shaped (subsets, columns)."""
+    used = subsets.repeat(design.widths, axis=0).T
+    return np.column_stack([np.ones(len(used), bool), used]) if design.formula.intercept else used
 
 
 class Triangle:
@@ -25,9 +32,7 @@ class Triangle:
         self.shifts = self.solved.all_shifts
 
     def used(self, subsets: np.ndarray) -> np.ndarray:
-        """Which columns each subset has, shaped (subsets, columns)."""
-        used = subsets[self.owners].T
-        return np.column_stack([np.ones(len(used), bool), used]) if self.solved.member.has_intercept else used
+        return columns_of(self.solved.member.design, subsets)
 
     def fits(self, subsets: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
         """As `subset_fits` gives them."""

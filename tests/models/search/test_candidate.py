@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 from modsel import ModselError, compare, glm, subsets
-from modsel.models.search.fitters import fitter_for
+from modsel.models.search.choosing import fitter_for
 from tests.models.examples import R_DATA, R, held_out, simulated
 
 DATA = simulated().assign(
