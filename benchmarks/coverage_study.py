@@ -97,7 +97,11 @@ def markdown(table):
             return str(value)
         return "" if np.isnan(value) else f"{value:.{1 if name == 'SDs apart' else 2 if 'SE/SD' in name else 3}f}"
 
-    rows = [table.columns, ["---"] * table.shape[1], *(map(cell, table, row) for row in table.itertuples(index=False))]
+    rows = [
+        table.columns,
+        ["---"] * table.shape[1],
+        *(map(cell, table, row, strict=True) for row in table.itertuples(index=False)),
+    ]
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 

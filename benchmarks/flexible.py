@@ -3,18 +3,17 @@
 Needs Rscript, with mgcv and glmnet.
 """
 
-import subprocess
-import tempfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from data import fold_ids
-from measure import gap, show, timed
+from measure import HEADERS, gap, in_r, row, show, timed
 from scipy.special import expit
 
 import modsel
 
+SCRIPT = Path(__file__).with_suffix(".R")
 THREE = "s(x1) + s(x2) + s(x3)"
 
 # The formula, its family, and each peer's target.
@@ -49,34 +48,13 @@ def simulate(n, predictors, is_curved):
     return pd.concat([pd.DataFrame(x, columns=[f"x{j + 1}" for j in range(predictors)]), pd.DataFrame(others)], axis=1)
 
 
-def by_r(frame, *arguments):
-    with tempfile.TemporaryDirectory() as folder:
-        frame.to_csv(path := Path(folder, "data.csv"), index=False)
-        command = ["Rscript", Path(__file__).with_suffix(".R"), path, *map(str, arguments)]
-        seconds, answer = map(float, subprocess.run(command, check=True, capture_output=True).stdout.split())
-    return answer, seconds
-
-
-def row(name, peer, ours, theirs, target, difference):
-    verdict = f"{target:g}" + " (missed)" * (theirs / ours < target)
-    return [
-        name,
-        peer,
-        f"{1e3 * ours:.3g}",
-        f"{1e3 * theirs:.4g}",
-        f"{theirs / ours:.3g}",
-        verdict,
-        f"{difference:.0e}",
-    ]
-
-
 def smooths(name):
     formula, family, targets = SMOOTHS[name]
     frame, ids = simulate(2000, 8, is_curved=True), fold_ids(2000, 10, 10)
     result, seconds = timed(lambda: modsel.compare(formula, frame, cv=ids, family=family), 5)
     ours = (result.predictions.loc[0][ids[:, 0] < 2].to_numpy() ** 2).sum()
     for peer, target in targets.items():
-        answer, theirs = by_r(frame.assign(fold=ids[:, 0]), peer, formula, family)
+        answer, theirs = in_r(SCRIPT, frame.assign(fold=ids[:, 0]), peer, formula, family)
         yield row(name, peer, seconds / 100, theirs, target, gap(ours, answer, 1e-3))
 
 
@@ -86,13 +64,12 @@ def penalties(name):
     result, seconds = timed(
         lambda: modsel.compare(modsel.lasso(f"{response} ~ .", l1_ratio=l1_ratio), frame, cv=ids), 5
     )
-    answer, theirs = by_r(frame.assign(fold=ids[:, 0]), "cv.glmnet", response, l1_ratio)
+    answer, theirs = in_r(SCRIPT, frame.assign(fold=ids[:, 0]), "cv.glmnet", response, l1_ratio)
     ours = result.table["cv_mse"].min() if response == "y" else 2 * result.table["cv_log_loss"].min()
     yield row(name, "cv.glmnet", seconds, theirs, target, gap(ours, answer, 1e-2))
 
 
 def run(wanted):
-    headers = ["workload", "peer", "modsel, ms", "peer, ms", "ratio", "target", "answers differ by"]
     for title, cases, job in (("Smooths, for each fold", SMOOTHS, smooths), ("Penalties", PENALTIES, penalties)):
         if rows := [one for name in filter(wanted, cases) for one in job(name)]:
-            show(title, headers, rows)
+            show(title, HEADERS, rows)

@@ -1,12 +1,17 @@
 """Time and memory, and the tables that show them."""
 
 import gc
+import subprocess
+import tempfile
 import time
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 from tabulate import tabulate
 from threadpoolctl import threadpool_limits
+
+HEADERS = ["workload", "peer", "modsel, ms", "peer, ms", "ratio", "target", "answers differ by"]
 
 
 def timed(job, budget=3.0):
@@ -47,6 +52,29 @@ def gap(ours, theirs, tolerance):
     if not worst <= tolerance:
         raise AssertionError(f"The answers differ by {worst:.1e}: {ours} against {theirs}")
     return worst
+
+
+def in_r(script, frame, *arguments):
+    """The answer and the seconds of an R script, which reads the frame and prints its seconds first."""
+    with tempfile.TemporaryDirectory() as folder:
+        frame.to_csv(path := Path(folder, "data.csv"), index=False)
+        command = ["Rscript", script, path, *map(str, arguments)]
+        seconds, *answer = map(float, subprocess.run(command, check=True, capture_output=True).stdout.split())
+    return answer, seconds
+
+
+def row(name, peer, ours, theirs, target, difference):
+    """Under HEADERS, from times in seconds."""
+    verdict = f"{target:g} (missed)" if theirs / ours < target else f"{target:g}"
+    return [
+        name,
+        peer,
+        f"{1e3 * ours:.4g}",
+        f"{1e3 * theirs:.5g}",
+        f"{theirs / ours:.3g}",
+        verdict,
+        f"{difference:.0e}",
+    ]
 
 
 def show(title, headers, rows):

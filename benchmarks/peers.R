@@ -1,6 +1,6 @@
-# Rscript peers.R JOB DATA.csv: prints the job's seconds, and then its answer.
+# Rscript peers.R DATA.csv JOB: prints the job's seconds, and then its answer.
 arguments <- commandArgs(trailingOnly = TRUE)
-d <- read.csv(arguments[2], stringsAsFactors = TRUE)
+d <- read.csv(arguments[1], stringsAsFactors = TRUE)
 
 splines_job <- function() {
   folds <- d[startsWith(names(d), "fold")]
@@ -19,6 +19,6 @@ subsets_job <- function() {
   MuMIn::sw(suppressMessages(MuMIn::dredge(whole)))[setdiff(names(d), "y")]
 }
 
-if (arguments[1] == "subsets") invisible(loadNamespace("MuMIn"))
-seconds <- system.time(answer <- get(paste0(arguments[1], "_job"))())[["elapsed"]]
+if (arguments[2] == "subsets") invisible(loadNamespace("MuMIn"))
+seconds <- system.time(answer <- get(paste0(arguments[2], "_job"))())[["elapsed"]]
 cat(sprintf("%.17g", c(seconds, answer)))

@@ -13,6 +13,7 @@ import corners
 import families
 import flexible
 import growth
+import searches
 import workloads
 
 SUITES = {
@@ -20,6 +21,7 @@ SUITES = {
     "clustered": clustered,
     "families": families,
     "flexible": flexible,
+    "searches": searches,
     "corners": corners,
     "calls": calls,
     "growth": growth,

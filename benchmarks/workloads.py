@@ -1,26 +1,26 @@
 """The headline workloads. modsel goes from the frame to its whole table; a peer, to one score for each candidate."""
 
 import shutil
-import subprocess
-import tempfile
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import patsy
-from cvmatrix import CVMatrix
 from data import fold_ids, pairs, random_subsets, simulate, sized
-from measure import gap, peak_bytes, show, timed, timed_peer
+from measure import gap, in_r, peak_bytes, show, timed, timed_peer
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import log_loss, make_scorer
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
+lazy from cvmatrix import CVMatrix
 
 import modsel
 
+SCRIPT = Path(__file__).with_name("peers.R")
 SQUARED_ERROR = make_scorer(lambda y, p: np.sum((y - p) ** 2), greater_is_better=False)  # a sum pools, as modsel does
 
 
@@ -55,20 +55,13 @@ def by_cvmatrix(formulas, frame, ids):
     return scores
 
 
-def by_r(job, frame):
-    with tempfile.TemporaryDirectory() as folder:
-        frame.to_csv(path := Path(folder, "data.csv"), index=False)
-        command = ["Rscript", Path(__file__).with_name("peers.R"), job, path]
-        seconds, *answer = map(float, subprocess.run(command, check=True, capture_output=True).stdout.split())
-    return answer, seconds
-
-
 def cross_validation(n, formulas, repeats, k, targets):
     frame, ids = simulate(n), fold_ids(n, repeats, k)
     column = "cv_log_loss" if formulas[0].startswith("z") else "cv_mse"
     result, seconds = timed(lambda: modsel.compare(formulas, frame, cv=ids), 6)
     categorical = frame.astype({"g": "category"})
-    for peer, job, target in zip(("scikit-learn", "cvmatrix"), (by_scikit_learn, by_cvmatrix), targets, strict=False):
+    peers = {"scikit-learn": by_scikit_learn} | ({"cvmatrix": by_cvmatrix} if find_spec("cvmatrix") else {})
+    for (peer, job), target in zip(peers.items(), targets, strict=False):
         answer, theirs = timed_peer(partial(job, formulas, categorical, ids), 6)
         yield peer, seconds, theirs, target, gap(result.table.loc[formulas, column], answer, 1e-7)
 
@@ -101,7 +94,7 @@ def splines():
     frame, ids = simulate(5000)[["y", "x1", "x2", "x3", "g"]], fold_ids(5000, 5, 10)
     formulas = [f"y ~ ns(x1, {df}) + x2 + x3 + g" for df in range(3, 11)]
     result, seconds = timed(lambda: modsel.compare(formulas, frame, cv=ids))
-    answer, theirs = by_r("splines", frame.join(pd.DataFrame(ids).add_prefix("fold")))
+    answer, theirs = in_r(SCRIPT, frame.join(pd.DataFrame(ids).add_prefix("fold")), "splines")
     yield "R's lm", seconds, theirs, 15, gap(result.table.loc[formulas, "cv_mse"], answer, 1e-7)
 
 
@@ -111,9 +104,9 @@ def subsets():
         return frame, *timed(lambda: modsel.compare(modsel.subsets("y ~ ."), frame, cv=None).importance)
 
     frame, ours, seconds = importance(12)
-    answer, theirs = by_r("subsets", frame)
+    answer, theirs = in_r(SCRIPT, frame, "subsets")
     yield "MuMIn", seconds, theirs, 200, gap(ours[frame.columns[1:]], answer, 1e-7)
-    yield "MuMIn on 10 terms, modsel on 20", importance(20)[2], by_r("subsets", frame.iloc[:, :11])[1], 1, None
+    yield "MuMIn on 10 terms, modsel on 20", importance(20)[2], in_r(SCRIPT, frame.iloc[:, :11], "subsets")[1], 1, None
 
 
 def estimators():

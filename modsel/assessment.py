@@ -44,7 +44,7 @@ _GAP = (
 
 def nested(
     candidates: Any, data: Any, *, outer: Any = DEFAULT_OUTER, final: str = "reselect", **options: Any
-) -> "Assessment":
+) -> Assessment:
     """The honest error of choosing: the whole selection is run again inside each `outer` fold, and scored outside it.
 
     `outer` takes what `cv` takes. A number, as either, inherits the groups, time or space of the other, or of the

@@ -58,7 +58,7 @@ def compare(
     n_jobs: int = 1,
     progress: bool | None = None,
     **unknown: Any,
-) -> "Comparison":
+) -> Comparison:
     """Fit the candidates on shared rows and folds, rank them, and choose one.
 
     candidates  A formula, `glm`, `lasso`, `ridge`, `estimator` or `subsets`; a list of them; or a dict of them by name.

@@ -2,13 +2,13 @@
 
 import pickle
 
+lazy import cloudpickle
+
 
 class Portable:
     """Its attributes pickle even where they are modules, lambdas or local functions."""
 
     def __getstate__(self) -> bytes:
-        import cloudpickle
-
         return cloudpickle.dumps(self.__dict__)
 
     def __setstate__(self, state: bytes) -> None:

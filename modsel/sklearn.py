@@ -78,12 +78,12 @@ class _Nested(BaseEstimator):
                 setattr(self, name, value)
         self._names = _Names(candidates, {})
 
-    def set_params(self, **params: Any) -> "_Nested":
+    def set_params(self, **params: Any) -> _Nested:
         if "candidates" in params:
             self._names = _Names(params["candidates"], self._names.scope)
         return super().set_params(**params)
 
-    def __sklearn_clone__(self) -> "_Nested":
+    def __sklearn_clone__(self) -> _Nested:
         copy = super().__sklearn_clone__()
         copy._names = self._names
         return copy
@@ -164,7 +164,7 @@ def _response_name(specs: Mapping[str, Any]) -> str:
 class NestedRegressor(RegressorMixin, _Nested):
     __doc__ = _Nested.__doc__
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "NestedRegressor":
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> NestedRegressor:
         family, specs = self.family or "gaussian", specs_of(self.candidates, self._names.scope)
         if any((spec.family or family_named(family)).kind.has_classes for spec in specs.values()):
             raise ModselError("A multinomial or ordinal model predicts classes, and not a mean. Use NestedClassifier.")
@@ -178,7 +178,7 @@ class NestedRegressor(RegressorMixin, _Nested):
 class NestedClassifier(ClassifierMixin, _Nested):
     __doc__ = _Nested.__doc__
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "NestedClassifier":
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> NestedClassifier:
         kind = None if self.family is None else family_named(self.family).kind
         if kind is not None and not (kind.is_binary or kind.has_classes):
             raise ModselError(

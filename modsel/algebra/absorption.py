@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+lazy from scipy.sparse import csc_array
 
 from modsel.algebra.membership import gram
 from modsel.algebra.newton import Problem, is_positive, solve_or_shortest
@@ -35,7 +36,7 @@ class Partition:
         """Zero for the rows in no cell."""
         return np.bincount(self.codes, self.weights * column, self.width + 1) * self.inverses
 
-    def reweighted(self, weights: np.ndarray) -> "Partition":
+    def reweighted(self, weights: np.ndarray) -> Partition:
         return Partition(self.codes, self.width, weights)
 
     def centred(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -46,8 +47,6 @@ class Partition:
 
 def summed(codes: np.ndarray, count: int, weights: np.ndarray, x: np.ndarray) -> np.ndarray:
     """The weighted sums of rows of x with each code."""
-    from scipy.sparse import csc_array  # slow to import
-
     return csc_array((weights, codes, np.arange(len(codes) + 1)), (count, len(codes))) @ x
 
 

@@ -26,7 +26,6 @@ WORST_CONDITION = 1e11  # of the standardised columns' Gram matrix
 _STACK = 2**18  # values
 _FIRST_NODES = 64  # in a stack, until some subsets are known
 _ONE = np.uint64(1)
-_BITS = np.array([bin(byte).count("1") for byte in range(256)], np.int16)
 
 
 class OutOfBudget(Exception):
@@ -57,16 +56,12 @@ class _Nodes:
     barred: np.ndarray
     shares: np.ndarray  # of the whole search
 
-    def __getitem__(self, index: np.ndarray) -> "_Nodes":
+    def __getitem__(self, index: np.ndarray) -> _Nodes:
         return _Nodes(*(own[index] for own in vars(self).values()))
 
 
 def _as_bits(masks: np.ndarray) -> np.ndarray:
     return (masks * (_ONE << np.arange(masks.shape[-1], dtype=np.uint64))).sum(axis=-1, dtype=np.uint64)
-
-
-def _count(bits: np.ndarray) -> np.ndarray:
-    return _BITS[np.ascontiguousarray(bits).view(np.uint8).reshape(-1, 8)].sum(axis=1)
 
 
 class Branching:
@@ -178,5 +173,5 @@ class Branching:
         terms, least = len(self.lattice.forced), goal.size or 0
         most = self.lattice.most if goal.size is None else goal.size
         if most < terms or least:
-            losses[(_count(nodes.taken) > most) | (terms - _count(nodes.barred) < least)] = np.inf
+            losses[(np.bitwise_count(nodes.taken) > most) | (np.bitwise_count(nodes.barred) > terms - least)] = np.inf
         return np.fmin.reduce(losses, axis=1, initial=np.inf)

@@ -98,7 +98,7 @@ class Membership:
     kept: np.ndarray | None = None  # each fold's training rows, as packed bits; None: all that it does not predict
 
     @classmethod
-    def of(cls, ids: np.ndarray, count: int, kept: np.ndarray | None = None) -> "Membership":
+    def of(cls, ids: np.ndarray, count: int, kept: np.ndarray | None = None) -> Membership:
         return cls(ids.astype(np.min_scalar_type(-count), copy=False), count, kept)  # short integers sort in O(n)
 
     def __getstate__(self) -> dict[str, object]:
@@ -135,12 +135,12 @@ class Membership:
         return sum(np.count_nonzero(np.unpackbits(bits)) for bits in self.kept) / held
 
     @property
-    def apart(self) -> "Membership":
+    def apart(self) -> Membership:
         """The same test rows, numbered so that each repeat's folds follow those of the one before."""
         return self if self._apart is None else self._apart
 
     @cached_property
-    def _apart(self) -> "Membership | None":
+    def _apart(self) -> Membership | None:
         lowest = np.where(self.ids < 0, self.count - 1, self.ids).min(axis=1)
         if (lowest[1:] > self.ids.max(axis=1)[:-1]).all():
             return None
@@ -151,7 +151,7 @@ class Membership:
     def cells(self) -> Cells:
         return Cells(self.ids, self.count)
 
-    def within(self, repeats: slice) -> "Membership":
+    def within(self, repeats: slice) -> Membership:
         ids = self.ids[repeats]
         return self if len(ids) == self.repeats else Membership(ids, self.count, self.kept)
 
@@ -160,7 +160,7 @@ class Membership:
         rows = np.flatnonzero((self.ids >= 0).any(axis=0))
         return rows, rows + self.n * (self.ids[:, rows] >= 0).argmax(axis=0)
 
-    def first_pass(self) -> "Membership":
+    def first_pass(self) -> Membership:
         """The folds of as few repeats as hold all the `first_cells`."""
         ids = self.ids[: self.first_cells()[1].max() // self.n + 1]
         folds = np.unique(ids[ids >= 0])

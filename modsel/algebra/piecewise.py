@@ -58,7 +58,7 @@ class Pieces:
     def starts(self) -> np.ndarray:
         return np.hstack([self.knots[:, :1], self.knots])
 
-    def mapped(self, mappings: np.ndarray) -> "Pieces":
+    def mapped(self, mappings: np.ndarray) -> Pieces:
         """Combinations of the functions, shaped (fits, combinations, functions)."""
         return Pieces(self.knots, mappings[:, None] @ self.coefficients)
 
@@ -83,7 +83,10 @@ class Pieces:
             places += x >= knots.take(fits)
         distances = (x - self.starts.take(places))[:, None]
         own = self.coefficients.reshape(-1, *self.coefficients.shape[2:]).take(places, axis=0)
-        return own[..., 0] + distances * (own[..., 1] + distances * (own[..., 2] + distances * own[..., 3]))
+        values = own[..., 3]
+        for power in (2, 1, 0):
+            values = values * distances + own[..., power]
+        return values
 
     def sums(self, x: Sorted, weights: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Under each fit's weights, the functions' products with each other, and with `others`, shaped (columns, rows).

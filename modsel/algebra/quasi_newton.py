@@ -35,10 +35,10 @@ class Minima:
     inverses: np.ndarray  # of the Hessians, roughly
     falls: np.ndarray  # from the start
 
-    def take(self, fits: np.ndarray) -> "Minima":
+    def take(self, fits: np.ndarray) -> Minima:
         return Minima(*(values[fits] for values in vars(self).values()))
 
-    def put(self, fits: np.ndarray, others: "Minima") -> None:
+    def put(self, fits: np.ndarray, others: Minima) -> None:
         for own, values in zip(vars(self).values(), vars(others).values(), strict=True):
             own[fits] = values
 

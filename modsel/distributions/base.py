@@ -14,7 +14,7 @@ numerically, unless it has formulas for them.
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields, replace
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -24,7 +24,6 @@ from modsel.distributions.inversion import inverted
 # What a likelihood measures. A change of units moves each of these differently.
 Basis = Literal["density", "mass", "density with a mass at zero"]
 Index = slice | np.ndarray
-D = TypeVar("D", bound="Distribution")
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +60,7 @@ class Distribution(ABC):
         """The continuous ranked probability score."""
         return integrated_crps(self, y)
 
-    def for_intervals(self) -> "Distribution":
+    def for_intervals(self) -> Distribution:
         """Itself, unless its intervals allow for errors that its scores do not."""
         return self
 
@@ -69,11 +68,11 @@ class Distribution(ABC):
         """Whether each row is classed as the event: by this threshold, unless it has learned its own."""
         return self.mean >= threshold
 
-    def uncalibrated(self) -> "Distribution":
+    def uncalibrated(self) -> Distribution:
         """Itself, if it was never calibrated."""
         return self
 
-    def take(self: D, index: Index) -> D:
+    def take(self, index: Index) -> Self:
         """Some rows, which may repeat."""
         return replace(self, **{field.name: _taken(getattr(self, field.name), index) for field in fields(self)})
 

@@ -17,7 +17,7 @@ class Patchwork(Distribution):
     places: np.ndarray  # each row's place in its patch
 
     @classmethod
-    def of(cls, mean: np.ndarray, patches: Sequence[tuple[Index, Distribution]]) -> "Patchwork":
+    def of(cls, mean: np.ndarray, patches: Sequence[tuple[Index, Distribution]]) -> Patchwork:
         """From each patch with the rows that it serves. A later patch covers an earlier one."""
         owners = np.full(len(mean), -1, np.min_scalar_type(-len(patches) - 1))
         places = np.zeros(len(mean), np.int32)
@@ -25,7 +25,7 @@ class Patchwork(Distribution):
             owners[rows], places[rows] = number, np.arange(len(patch.mean))
         return cls(mean, [patch for _, patch in patches], owners, places)
 
-    def take(self, index: Index) -> "Patchwork":
+    def take(self, index: Index) -> Patchwork:
         return replace(self, mean=self.mean[index], owners=self.owners[index], places=self.places[index])
 
     def _rows_by_owner(self) -> Iterator[np.ndarray]:

@@ -84,7 +84,7 @@ class Tweedie(Distribution):
     dispersion: Any
     power: Any
 
-    def _in_chunks(self, values_of: Callable[["Tweedie", np.ndarray], np.ndarray], y: np.ndarray) -> np.ndarray:
+    def _in_chunks(self, values_of: Callable[[Tweedie, np.ndarray], np.ndarray], y: np.ndarray) -> np.ndarray:
         """For the rows above zero, a few at a time, since each takes many terms. The others get 0."""
         values, positive = np.zeros(len(y)), np.flatnonzero(y > 0)
         for some in chunks(len(positive), 32):

@@ -17,7 +17,7 @@ class WithZeros(Distribution):
     log_multiple: Any
 
     @classmethod
-    def of(cls, inner: Distribution, log_zero: Any, log_multiple: Any) -> "WithZeros":
+    def of(cls, inner: Distribution, log_zero: Any, log_multiple: Any) -> WithZeros:
         return cls(inner.mean * np.exp(log_multiple), inner, log_zero, log_multiple)
 
     @property

@@ -46,7 +46,7 @@ def as_scheme(cv: Any, size: int, *structures: Scheme | None) -> Scheme:
         return from_pairs(list(cv), size)
     try:
         ids = pd.DataFrame(cv if hasattr(cv, "iloc") else np.array(cv)).to_numpy(copy=True)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         ids = np.empty((0, 0))
     if not ids.size:
         raise ModselError(

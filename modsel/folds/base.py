@@ -32,7 +32,7 @@ class Dependence:
     found_in: str | None = None  # the column of folds whose values proved to be groups
     crossed: tuple[np.ndarray, ...] = ()  # codes of further groupings, which cut across the units
 
-    def joined(self, groupings: Sequence[np.ndarray]) -> "Dependence":
+    def joined(self, groupings: Sequence[np.ndarray]) -> Dependence:
         """With these codes too. One that is nested in another adds nothing, and the coarsest gives the units."""
         if not groupings:
             return self
@@ -79,7 +79,7 @@ class Folds:
     description: str
     dependence: Dependence = Dependence()
     repeat_name: str = "repeat"
-    scheme: "Scheme | None" = None
+    scheme: Scheme | None = None
     pieces: Pieces | None = None  # what the membership deals, where it divides rows
 
     def __len__(self) -> int:
@@ -137,11 +137,11 @@ class Scheme(ABC):
     def build(self, sample: Sample, seed: int, classes: np.ndarray | None) -> Folds:
         """`classes` is the response, where it has them."""
 
-    def resized(self, count: int | None) -> "Scheme | None":
+    def resized(self, count: int | None) -> Scheme | None:
         """So many folds (None: the default) with this scheme's groups, time or space. None if it has none."""
         return None
 
-    def lowered(self, spare_periods: int = 1) -> "Scheme":
+    def lowered(self, spare_periods: int = 1) -> Scheme:
         """This scheme, with fewer folds where the data cannot fill them all: for a count that nobody asked for.
 
         In time, at least `spare_periods` come before the first test.

@@ -36,7 +36,7 @@ def deal_groups(
     if len(small):
         mix = np.zeros(len(sizes)) if strata is None else np.bincount(groups, strata) / np.bincount(groups)
         for own in ids:
-            room = _room(np.bincount(own[large], sizes[large], k), sizes[small].sum())
+            room = _room(np.bincount(own[large], sizes[large], k), float(sizes[small].sum()))
             line = small[np.lexsort((generator.random(len(small)), -sizes[small], -mix[small]))]
             own[line] = _cards(room, len(small), generator)
     return ids

@@ -34,7 +34,7 @@ def read_duration(name: str, duration: Any) -> Length:
             length = _read(duration)
         origin = pd.Timestamp("2000-01-03")
         is_valid = 0 <= length < np.inf if is_number(length) else origin + length >= origin
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         is_valid = False
     if not is_valid:
         raise ModselError(

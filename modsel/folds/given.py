@@ -218,7 +218,7 @@ def from_pairs(pairs: list[Any], size: int) -> Reused:
         membership = _from_pairs(pairs, size, "the list")
     except ModselError:
         raise
-    except (TypeError, ValueError, IndexError):
+    except TypeError, ValueError, IndexError:
         raise ModselError(f"Each fold must be a (train, test) pair of positions from 0 to {size - 1}.") from None
     return Reused(Folds(membership, np.arange(size), size, f"{counted(membership.count, 'given fold')}"))
 

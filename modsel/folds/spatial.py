@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from scipy.spatial import KDTree
 
 from modsel.algebra.membership import Membership
 from modsel.errors import ModselError, counted, whole_number
@@ -72,8 +73,6 @@ class SpatialBlocks(Scheme):
         return Folds(Membership.of(ids[None], self.k, kept), sample.rows, sample.size, description, dependence)
 
     def _beyond_buffer(self, sample: Sample, ids: np.ndarray) -> Iterator[np.ndarray]:
-        from scipy.spatial import KDTree
-
         points = self._points(sample)
         # Only rows near the edge of a block can be near another.
         edge = np.flatnonzero(

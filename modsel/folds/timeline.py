@@ -26,7 +26,7 @@ class Timeline:
     time: str
 
     @classmethod
-    def of(cls, sample: Sample, time: str, ends: str | None) -> "Timeline":
+    def of(cls, sample: Sample, time: str, ends: str | None) -> Timeline:
         start, end = _instants(sample, time), _instants(sample, ends or time)
         kind, end_kind = kind_of(sample[time]), kind_of(sample[ends or time])
         if kind != end_kind:

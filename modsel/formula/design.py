@@ -74,7 +74,7 @@ class Design:
         self.layout = layout(formula, self.with_levels)
 
     @classmethod
-    def of(cls, formula: Formula, sample: Sample) -> "Design":
+    def of(cls, formula: Formula, sample: Sample) -> Design:
         return sample.memo(("design", formula), lambda: cls(formula, sample))
 
     def check(self, sample: Sample, can_absorb: bool) -> None:
@@ -222,7 +222,7 @@ class Design:
             lambda: products(sides, len(sample)),
         )
 
-    def averaging_informed(self, information: np.ndarray, sample: Sample) -> "Design":
+    def averaging_informed(self, information: np.ndarray, sample: Sample) -> Design:
         """The same, except that levels whose training rows hold no information are not averaged for an unseen one."""
         other = copy(self)
         other.variables = dict(self.variables)
@@ -239,7 +239,7 @@ class Design:
         found = {f: np.bincount(own.positions(sample)[rows], minlength=own.count) == 0 for f, own in variables.items()}
         return {factor: levels for factor, levels in found.items() if levels.any()}
 
-    def without(self, levels: Mapping[Factor, np.ndarray]) -> "Design":
+    def without(self, levels: Mapping[Factor, np.ndarray]) -> Design:
         """The same columns, with those levels coded as the average of the others, which depends on the rows."""
         other = copy(self)
         other.variables = self.variables | {f: self.variables[f].knowing_only(~own) for f, own in levels.items()}

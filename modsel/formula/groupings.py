@@ -30,7 +30,7 @@ class Grouping:
         self.count = self._shape[0] if self._cells is None else len(self._cells)
 
     @classmethod
-    def of(cls, factors: Term, sample: Sample) -> "Grouping":
+    def of(cls, factors: Term, sample: Sample) -> Grouping:
         return sample.memo(("grouping", factors), lambda: cls(factors, sample))
 
     def _cells_of(self, sample: Sample) -> np.ndarray:
@@ -84,7 +84,7 @@ class Varying:
     has_fixed_form: bool  # whether any training rows that keep its rank would allow the same covariances
 
     @classmethod
-    def of(cls, terms: Sequence[RandomTerm], sample: Sample) -> "Varying":
+    def of(cls, terms: Sequence[RandomTerm], sample: Sample) -> Varying:
         designs, blocks, start = [Design.of(term.columns, sample) for term in terms], [], 0
         for term, design in zip(terms, designs, strict=True):
             stop = start + len(design.parts)

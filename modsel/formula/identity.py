@@ -40,7 +40,7 @@ class Identities:
         self._blocks: dict[Hashable, _Block] = {}
 
     @classmethod
-    def of(cls, sample: Sample) -> "Identities":
+    def of(cls, sample: Sample) -> Identities:
         return sample.memo("identities", lambda: cls(sample))
 
     def _block(self, design: Design, term: Term, crossing: Crossing) -> _Block:

@@ -23,7 +23,7 @@ class Levels:
     reference: Any = None
 
     @classmethod
-    def of(cls, values: Any) -> "Levels":
+    def of(cls, values: Any) -> Levels:
         if isinstance(values, Levels):
             return values
         if isinstance(values, pd.Series | pd.Index):
@@ -41,7 +41,7 @@ class Levels:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, index: np.ndarray) -> "Levels":
+    def __getitem__(self, index: np.ndarray) -> Levels:
         return Levels(self.codes[index], self.labels, self.contrast, self.reference)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
@@ -57,7 +57,7 @@ class Levels:
         spelled = Levels(self.codes, [_spelled(label) for label in self.labels])
         return spelled.positions_in([_spelled(as_label(label)) for label in labels])
 
-    def present(self) -> "Levels":
+    def present(self) -> Levels:
         """Without unused labels, and with the reference first."""
         counts = np.bincount(self.codes, minlength=len(self.labels))
         labels = [label for label, count in zip(self.labels, counts, strict=True) if count]

@@ -27,7 +27,7 @@ class Margin:
     given: np.ndarray | None
 
     @classmethod
-    def of(cls, k: int, is_cyclic: bool, knots: Any) -> "Margin":
+    def of(cls, k: int, is_cyclic: bool, knots: Any) -> Margin:
         given = None if knots is None else np.unique(floats(knots))
         if given is not None and (not np.isfinite(given).all() or len(given) < (2 if is_cyclic else 3)):
             raise ModselError("knots= takes three or more places; or, with bs='cc', the two ends of the cycle.")

@@ -3,6 +3,7 @@
 import copy
 import re
 import sys
+from types import LazyImportType
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ def caller_names() -> dict[str, Any]:
 
 def capture(text: str, visible: dict[str, Any]) -> Scope:
     found = {name: visible[name] for name in re.findall(r"[^\W\d]\w*", text) if name in visible}
+    found = {name: value.resolve() if isinstance(value, LazyImportType) else value for name, value in found.items()}
     # A list of knots that is edited later must not change a fitted model.
     editable = list | dict | set | np.ndarray
     return {name: copy.copy(value) if isinstance(value, editable) else value for name, value in found.items()}

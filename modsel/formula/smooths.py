@@ -70,7 +70,7 @@ def _margins(columns: Sequence[Any], k: Any, bs: Any, knots: Any) -> list[Margin
         map(_is_cyclic, _by_margin("bs", bs, count)),
         [knots] * count if knots is None or count == 1 else knots,
     )
-    return list(map(Margin.of, sizes, cycles, given))
+    return list(map(Margin.of, sizes, cycles, given, strict=True))
 
 
 def _as_by(by: Any) -> Levels | np.ndarray | None:
@@ -84,7 +84,7 @@ def _as_by(by: Any) -> Levels | np.ndarray | None:
 class _Curves:
     """A smooth's functions, for several sets of knots."""
 
-    def __init__(self, smooth: "Tensor", knots: Sequence[np.ndarray]) -> None:
+    def __init__(self, smooth: Tensor, knots: Sequence[np.ndarray]) -> None:
         """`knots` are by margin, shaped (fits, knots)."""
         self.smooth = smooth
         self.bases = [Basis(own, margin.is_cyclic) for own, margin in zip(knots, smooth.margins, strict=True)]

@@ -17,6 +17,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+lazy from scipy.interpolate import BSpline
 
 from modsel.algebra.piecewise import Ends, Pieces, Sorted, splines
 from modsel.errors import ModselError, counted
@@ -61,8 +62,6 @@ def _off_the_boundary(knots: np.ndarray, low: float, high: float) -> np.ndarray:
 
 
 def _spline(knots: np.ndarray, columns: np.ndarray, degree: int) -> Any:
-    from scipy.interpolate import BSpline
-
     return BSpline.construct_fast(knots, np.ascontiguousarray(columns), degree)
 
 

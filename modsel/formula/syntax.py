@@ -38,8 +38,8 @@ class Formula:
     intercept: bool
     offsets: tuple[Factor, ...]
     has_dot: bool = False
-    random: tuple["RandomTerm", ...] = ()
-    further: Mapping[str, "Formula"] = field(default_factory=dict)  # one-sided ones, by their argument of `glm`
+    random: tuple[RandomTerm, ...] = ()
+    further: Mapping[str, Formula] = field(default_factory=dict)  # one-sided ones, by their argument of `glm`
     layouts: dict[Any, Any] = field(default_factory=dict)  # codings worked out, by which factors have levels
 
     @cached_property
@@ -56,7 +56,7 @@ class Formula:
         random = (factor for term in self.random for factor in (*term.columns.factors, *term.grouping))
         return [*self.factors, *random, *(factor for formula in self.further.values() for factor in formula.factors)]
 
-    def keeping(self, terms: Sequence[Term]) -> "Formula":
+    def keeping(self, terms: Sequence[Term]) -> Formula:
         return replace(self, terms=tuple(terms), layouts={})
 
     @property
@@ -100,7 +100,7 @@ class Parser:
             problem = f"{problem[0].upper()}{problem[1:]}. For arithmetic use I(); put odd names in backticks."
             origin = error.origin or Origin(text, 0, len(text))
             raise pointing(problem, text, origin.start, origin.end) from None
-        except (RecursionError, MemoryError):
+        except RecursionError, MemoryError:
             raise ModselError("The formula is nested too deeply to read. Compute parts of it as columns.") from None
 
     def with_further(self, formula: Formula, texts: Mapping[str, str], scope: Scope) -> Formula:

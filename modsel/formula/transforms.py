@@ -32,7 +32,7 @@ class Transform:
         """Given the constructor's arguments, but for other rows."""
         return self(args[0] if args else keywords["x"])
 
-    def in_folds(self, x: Sequence[Sorted], by: Any, training: np.ndarray) -> "InFolds | None":
+    def in_folds(self, x: Sequence[Sorted], by: Any, training: np.ndarray) -> InFolds | None:
         """What several masks of training rows would learn, where there is a way to find that for all at once."""
         return None
 

@@ -102,7 +102,7 @@ class Variable:
         sample.memo(("value", self), lambda: value)
 
     @classmethod
-    def of(cls, factor: Factor, sample: Sample) -> "Variable":
+    def of(cls, factor: Factor, sample: Sample) -> Variable:
         return sample.memo(("variable", factor), lambda: cls(factor, sample))
 
     @cached_property
@@ -168,13 +168,13 @@ class Variable:
             return np.flatnonzero(self.smooth.positions(self.factor.arguments(sample, self.state)[1]["by"]) < 0)
         return np.arange(0) if self.levels is None else np.flatnonzero(self.positions(sample) < 0)
 
-    def averaging_only(self, levels: np.ndarray) -> "Variable":
+    def averaging_only(self, levels: np.ndarray) -> Variable:
         """The same, except that an unseen level is the average of just the levels in this mask."""
         other = copy(self)
         other.shares = self.shares * levels / (self.shares @ levels)
         return other
 
-    def knowing_only(self, levels: np.ndarray) -> "Variable":
+    def knowing_only(self, levels: np.ndarray) -> Variable:
         """The same, except that a level outside this mask is coded as an unseen one is."""
         other = self.averaging_only(levels)
         other.is_known = levels

@@ -53,7 +53,7 @@ class Average(Fitted):
     typical: Members  # give the shapes of distributions: the members, or a few to stand for many; none for means alone
 
     @classmethod
-    def of(cls, fits: Sequence[Fitted], shares: np.ndarray, detail: Detail) -> "Average":
+    def of(cls, fits: Sequence[Fitted], shares: np.ndarray, detail: Detail) -> Average:
         members = list(zip(fits, shares.tolist(), strict=True))
         if detail is Detail.MEANS:
             return cls(members, ())

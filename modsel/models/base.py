@@ -35,7 +35,7 @@ from modsel.scoring.criteria import Criteria
 
 class Fitted(ABC):
     problems: Sequence[Note] = ()  # worded alike in every fold that has the problem
-    chosen: "tuple[str, Procedure] | None" = None  # what a search or a selection settled on, by name
+    chosen: tuple[str, Procedure] | None = None  # what a search or a selection settled on, by name
     evidence: Evidence = Evidence()
 
     @abstractmethod
@@ -169,7 +169,7 @@ class Candidate(Procedure):
         if not self.takes_transforms and response.transform is not None:
             raise ModselError(f"This kind of model cannot undo {response.factor.label}. Give all the same response.")
 
-    def keeping(self, terms: Sequence[Term]) -> "Candidate":
+    def keeping(self, terms: Sequence[Term]) -> Candidate:
         """The same kind of model, with only some of its terms."""
         return replace(self, setting=replace(self.setting, formula=self.setting.formula.keeping(terms)))
 
@@ -209,17 +209,17 @@ class Candidate(Procedure):
     def check_criterion(self, by: str) -> None:
         """Of a search or a path: refuse what its models cannot be ranked by."""
 
-    def shortlist(self, sample: Sample, by: str, criteria: Criteria, work: Work) -> "Shortlist":
+    def shortlist(self, sample: Sample, by: str, criteria: Criteria, work: Work) -> Shortlist:
         """Of a search: the rows that take its place in a table without folds."""
         raise NotImplementedError
 
     def steps(
         self, sample: Sample, membership: Membership | None = None, detail: Detail = Detail.MEANS
-    ) -> dict[str, "Candidate"]:
+    ) -> dict[str, Candidate]:
         """Of a path: the rows that take its place when it is alone, simplest first. It is told of any folds to come."""
         raise NotImplementedError
 
-    def best_step(self, sample: Sample, by: str, criteria: Criteria) -> "Candidate":
+    def best_step(self, sample: Sample, by: str, criteria: Criteria) -> Candidate:
         """Of a path: the one that takes its place beside others, in a table without folds."""
         raise NotImplementedError
 

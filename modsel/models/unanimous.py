@@ -21,7 +21,7 @@ class Unanimous(Fitted):
     chosen: tuple[str, Procedure] | None = None
 
     @classmethod
-    def of(cls, setting: Setting, sample: Sample) -> "Unanimous | None":
+    def of(cls, setting: Setting, sample: Sample) -> Unanimous | None:
         classes, y = setting.response.classes or (), setting.response.y(sample)
         if not setting.family.kind.has_classes or np.ptp(y):
             return None

@@ -6,14 +6,15 @@ from concurrent.futures import BrokenExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pickle import PicklingError
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
+lazy from joblib import Parallel, delayed
+lazy from sklearn import config_context
+lazy from tqdm import tqdm
 
 from modsel.errors import ModselError
 from modsel.process import one_thread
-
-T = TypeVar("T")
 
 _QUIET_SECONDS = 2
 
@@ -22,12 +23,10 @@ _QUIET_SECONDS = 2
 np.empty(2**21)
 
 
-def _in_worker(task: Callable[..., T], arguments: tuple[Any, ...], config: dict[str, Any] | None) -> T:
+def _in_worker[T](task: Callable[..., T], arguments: tuple[Any, ...], config: dict[str, Any] | None) -> T:
     with one_thread(), np.errstate(all="ignore"):
         if config is None:
             return task(*arguments)
-        from sklearn import config_context
-
         with config_context(**config):
             return task(*arguments)
 
@@ -45,20 +44,18 @@ class Work:
     bar: Any = None
     share: float = 1.0
 
-    def part(self, fraction: float) -> "Work":
+    def part(self, fraction: float) -> Work:
         return replace(self, share=self.share * fraction)
 
     def done(self) -> None:
         if self.bar is not None:
             self.bar.update(min(self.share, 1 - self.bar.n))
 
-    def map(self, task: Callable[..., T], tasks: Iterable[tuple[Any, ...]]) -> Generator[T, None, None]:
+    def map[T](self, task: Callable[..., T], tasks: Iterable[tuple[Any, ...]]) -> Generator[T]:
         """Results in order. `tasks` is read only as workers come free."""
         if self.n_jobs == 1:
             yield from (task(*arguments) for arguments in tasks)
             return
-        from joblib import Parallel, delayed
-
         config = _scikit_learns_config()
         try:
             parallel = Parallel(self.n_jobs, return_as="generator")
@@ -88,8 +85,6 @@ def working(n_jobs: int, progress: bool | None) -> Iterator[Work]:
     watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
     bar = None
     if watched if progress is None else progress:
-        from tqdm import tqdm
-
         layout = "modsel {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
         bar = tqdm(total=1, bar_format=layout, delay=0 if progress else _QUIET_SECONDS, leave=False, miniters=0)
     try:

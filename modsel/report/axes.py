@@ -1,20 +1,18 @@
 """What the plots share: axes, labels and legends in which users' text stays text."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping
+from importlib.util import find_spec
 from itertools import groupby
 from statistics import median_low
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy from matplotlib import pyplot
+lazy from matplotlib.axes import Axes
 
 from modsel.errors import ModselError
 from modsel.report.lines import display_width, flatten, wrap
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, RED, GREY, PALE = "#0072B2", "#D55E00", "#707070", "#D0D0D0"
@@ -26,15 +24,11 @@ FONT = 9
 
 def prepare(ax: Axes | None, width: float = 5.5, height: float = 3.6) -> Axes:
     """The caller's axes as they are, or new ones on a figure of this size in inches."""
-    try:
-        from matplotlib.axes import Axes
-    except ImportError:
+    if find_spec("matplotlib") is None:
         raise ModselError(
             'Plots need matplotlib. Install the plot extra: pip install ".[plot]" in the folder of modsel\'s source.'
-        ) from None
+        )
     if ax is None:
-        from matplotlib import pyplot
-
         ax = pyplot.subplots(figsize=(width, height), layout="compressed")[1]
         ax.spines[["top", "right"]].set_visible(False)
         ax.tick_params(labelsize=FONT)

@@ -36,7 +36,7 @@ class Grid:
     columns: list[Cells]
     bold: int | None
 
-    def blocks(self, fits: Callable[[list[Cells]], bool]) -> list["Grid"]:
+    def blocks(self, fits: Callable[[list[Cells]], bool]) -> list[Grid]:
         """The table cut between columns into blocks that fit a page, each with the names."""
         groups: list[list[Cells]] = [[]]
         for column in self.columns:

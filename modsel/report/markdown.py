@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+lazy from tabulate import tabulate
+
 from modsel.report.cells import Cells, Grid
 
 
@@ -28,8 +30,6 @@ def _bold(text: str) -> str:
 
 
 def _table(grid: Grid) -> str:
-    from tabulate import tabulate
-
     columns = [*([Cells("", grid.marks, numeric=False)] if grid.marks else []), grid.names, *grid.columns]
     rows = [[escape(" ".join(text.split())) for text in row] for row in zip(*(c.texts for c in columns), strict=True)]
     if grid.bold is not None:

@@ -1,14 +1,15 @@
 """The plots. Each draws on the axes it is given, or on a new figure, and returns the axes."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from itertools import cycle
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.colors import LinearSegmentedColormap, ListedColormap
+lazy from matplotlib.patches import Patch
 
 from modsel.errors import counted
 from modsel.report.axes import (
@@ -27,9 +28,6 @@ from modsel.report.axes import (
     prepare,
     shorten,
 )
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 ROLES = {"train": "#BBD7EA", "test": RED, "purged": "#333333", "unused": "#F2F2F2"}  # in the order of their codes
 CROWD = 5000  # more points than this are drawn as a density
@@ -228,8 +226,6 @@ def residuals(predicted: ArrayLike, residual: ArrayLike, label: str, ax: Axes | 
     if x.size <= CROWD:
         ax.scatter(x, y, s=10, color=BLUE, alpha=0.5 if x.size < 1000 else 0.25, linewidths=0)
     else:
-        from matplotlib.colors import LinearSegmentedColormap
-
         # The palest shade still shows a lone outlier.
         shades = LinearSegmentedColormap.from_list("rows", [ROLES["train"], BLUE, "#00304D"])
         density = ax.hexbin(x, y, gridsize=70, bins="log", mincnt=1, cmap=shades, linewidths=0.2)
@@ -264,9 +260,6 @@ def folds(roles: np.ndarray, label: str, ax: Axes | None = None, total: int | No
     """The role of each row in each fold: 0 train, 1 test, 2 purged, 3 unused. Rows may be a spread of a `total`."""
     count, rows = roles.shape
     ax = prepare(ax, 6, min(5, 1.3 + 0.2 * count))
-    from matplotlib.colors import ListedColormap
-    from matplotlib.patches import Patch
-
     shown = roles[:: 1 + count // CROWD, :: 1 + rows // CROWD]  # still finer than a printed page
     colours = ListedColormap(list(ROLES.values()))
     extent = (0.5, (total or rows) + 0.5, count + 0.5, 0.5)

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from functools import reduce
 
+lazy from pylatexenc.latexencode import get_builtin_uni2latex_dict
+
 from modsel.report.cells import PAD
 from modsel.report.lines import display_width
 
@@ -97,8 +99,6 @@ def _spell(char: str) -> str:
 
 
 def _latin(char: str) -> str | None:
-    from pylatexenc.latexencode import get_builtin_uni2latex_dict
-
     if len(char) > 1 or not unicodedata.name(char, "").startswith("LATIN"):
         return None
     spelt = get_builtin_uni2latex_dict().get(ord(char))

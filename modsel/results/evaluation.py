@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -30,8 +30,6 @@ from modsel.scoring.scores import Scores, single
 from modsel.scoring.tiles import Tile
 from modsel.scoring.truth import Truth
 from modsel.selection.contest import with_groupings
-
-F = TypeVar("F")  # always Fit, which makes evaluations and so cannot be named here
 
 _HEADERS = {"low": "95% low", "high": "95% high", "raw": "uncalibrated"}
 
@@ -70,7 +68,7 @@ def shown(table: pd.DataFrame, metrics: Mapping[str, Metric], columns: ColumnNam
     return Table("metric", [metrics[name].title for name in table.index], cells)
 
 
-class Evaluation(Printable, Generic[F]):
+class Evaluation[F](Printable):  # F is always Fit, which makes evaluations and so cannot be named here
     """Scores with 95% intervals in `table`; the `predictions` behind them; and `chosen`, the model that was scored."""
 
     @np.errstate(all="ignore")

@@ -104,7 +104,7 @@ class Fit(Printable):
             return labelled(target.response, likeliest_of(chances))
         return labelled(target.response, (chances >= self.threshold) + 0 * chances)  # NaN stays NaN
 
-    def evaluate(self, frame: Any) -> "Evaluation[Fit]":
+    def evaluate(self, frame: Any) -> Evaluation[Fit]:
         """Its scores on `frame`, in the table's metrics, with 95% intervals."""
         if self._predictor.is_validation(frame):
             return Evaluation(Fit, self._predictor, frame, "checkpoint", self._predictor.validation_notes())

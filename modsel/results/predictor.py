@@ -65,7 +65,7 @@ class Predictor(ABC):
         learned = None if self.choice.decisions is None else self.choice.decisions.threshold
         return self.target.threshold if learned is None else learned
 
-    def detached(self) -> "Detached":
+    def detached(self) -> Detached:
         return Detached(self.target, self.choice, self.provenance, self.fitted(Detail.INFERENCE))
 
 
@@ -100,7 +100,7 @@ class Trained(Predictor):
                 self._fits[detail] = self.choice.fit(self.sample, detail, self.known)
         return self._fits[max(self._fits)]
 
-    def refitted(self, sample: Sample, index: pd.Index) -> "Trained":
+    def refitted(self, sample: Sample, index: pd.Index) -> Trained:
         """Only the model is fitted again: what a search found, the shares, the calibration and the threshold stay."""
         choice, target = self.choice, self.target
         if (response := with_new_classes(target.response, sample)) is not target.response:

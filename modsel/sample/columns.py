@@ -81,7 +81,7 @@ def _numbers(column: pd.Series, whole: bool) -> np.ndarray:
 def _read_objects(column: pd.Series, name: str) -> Values:
     try:
         codes, distinct = pd.factorize(column.array)
-    except (TypeError, NotImplementedError):
+    except TypeError, NotImplementedError:
         if (coded := column.map(lambda value: isinstance(value, StataMissingValue)).to_numpy(bool)).any():
             return _read_objects(column.mask(coded), name)
         raise ModselError(f"Column {name!r} holds lists or the like. Give each cell one value.") from None

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,6 @@ from modsel.sample.columns import (
 )
 from modsel.sample.text import check_case
 
-T = TypeVar("T")
 WeightsType = Literal["precision", "exposure", "frequency", "sampling"]  # an exposure is the precision of a rate
 
 MOST_REPEATED = 10**6
@@ -38,7 +37,7 @@ class Sample:
     declared: frozenset[str] = frozenset()  # columns whose dtype says that they are levels
     dropped: Mapping[str, int] = field(default_factory=dict)  # rows lost, by reason
     dtypes: Mapping[str, Any] = field(default_factory=dict)  # as given, which knows a period's length and unused levels
-    parent: "Sample | None" = None  # the whole sample, where this is a part of it
+    parent: Sample | None = None  # the whole sample, where this is a part of it
     index: np.ndarray | None = None  # positions in the whole sample
     memos: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
@@ -56,7 +55,7 @@ class Sample:
         return {**vars(self), "memos": {}}
 
     @property
-    def whole(self) -> "Sample":
+    def whole(self) -> Sample:
         return self if self.parent is None else self.parent
 
     @property
@@ -78,14 +77,14 @@ class Sample:
         """The number of observations."""
         return len(self) if self.counts is None else round(self.memo("n", self.counts.sum))
 
-    def take(self, index: np.ndarray, weights: np.ndarray | None = None) -> "Sample":
+    def take(self, index: np.ndarray, weights: np.ndarray | None = None) -> Sample:
         """Some rows, which may repeat, with their own weights unless given others."""
         if weights is None and self.weights is not None:
             weights = self.weights[index]
         within = index if self.index is None else self.index[index]
         return replace(self, rows=self.rows[index], weights=weights, parent=self.whole, index=within)
 
-    def repeated(self) -> "Sample":
+    def repeated(self) -> Sample:
         """A row for each observation; or if those are too many, rows in proportion, which share their counts."""
         assert self.counts is not None
         running = np.round(self.counts.cumsum() * min(1, MOST_REPEATED / self.n))
@@ -96,7 +95,7 @@ class Sample:
         """This sample's share of something with one entry for each row of the whole."""
         return values if self.index is None else values[self.index]
 
-    def memo(self, key: Hashable, compute: Callable[[], T]) -> T:
+    def memo[T](self, key: Hashable, compute: Callable[[], T]) -> T:
         """Work that all candidates share, done once for these rows."""
         if key not in self.memos:
             self.memos[key] = compute()

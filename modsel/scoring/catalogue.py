@@ -168,7 +168,7 @@ def binary_metrics(y: Any, probability: Any, threshold: float = 0.5) -> pd.Serie
     check_threshold(threshold)
     try:
         y, probability = (pd.Series(values).to_numpy(np.float64, na_value=np.nan) for values in (y, probability))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ModselError(
             "y and probability must each be one column of numbers. For labels, pass y == 'Yes'."
         ) from None

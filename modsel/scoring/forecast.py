@@ -22,7 +22,7 @@ class Forecast:
     distributions: Sequence[Distribution] = ()  # each candidate's, over the cells; none if no metric needs them
 
     @classmethod
-    def of(cls, distribution: Distribution, repeats: int = 1) -> "Forecast":
+    def of(cls, distribution: Distribution, repeats: int = 1) -> Forecast:
         return cls(distribution.mean.reshape(1, repeats, -1, *distribution.mean.shape[1:]), [distribution])
 
     def distribution(self, candidate: int) -> Distribution:
@@ -30,7 +30,7 @@ class Forecast:
             return Classes(self.means[candidate].reshape(-1, self.means.shape[3]))
         return self.distributions[candidate] if self.distributions else Point(self.means[candidate].ravel())
 
-    def part(self, candidates: Index, repeats: slice = EVERY) -> "Forecast":
+    def part(self, candidates: Index, repeats: slice = EVERY) -> Forecast:
         means = self.means[candidates, repeats]
         if not self.distributions:
             return Forecast(means)
@@ -40,7 +40,7 @@ class Forecast:
         cells = slice(repeats.start * means.shape[2], repeats.stop * means.shape[2])
         return Forecast(means, [distribution.take(cells) for distribution in distributions])
 
-    def uncalibrated(self) -> "Forecast | None":
+    def uncalibrated(self) -> Forecast | None:
         """Of the only candidate; None if it was not calibrated."""
         own = self.distribution(0)
         return None if (raw := own.uncalibrated()) is own else Forecast.of(raw, self.means.shape[1])
@@ -67,7 +67,7 @@ class ForecastBuilder:
         if unpredicted is not None:
             self._means[:, unpredicted] = HARMLESS
         self._means[~self._is_filled] = np.nan
-        distributions = map(_joined, self._means, self._patches) if self._with_distributions else ()
+        distributions = map(_joined, self._means, self._patches, strict=True) if self._with_distributions else ()
         return Forecast(self._means.reshape(self._shape), list(distributions))
 
 

@@ -36,7 +36,7 @@ class Scores:
         self._by_repeat: dict[str, np.ndarray] = {}
         self._spreads: dict[tuple[str, int, str], Spread] = {}
 
-    def without(self, candidates: Sequence[int]) -> "Scores":
+    def without(self, candidates: Sequence[int]) -> Scores:
         return Scores(self.out_of_fold, self.dependence, self._fewest_periods, [*self._void, *candidates])
 
     @cached_property

@@ -75,6 +75,6 @@ class Truth:
     def one_fold(self) -> Membership:
         return Membership.of(np.zeros((1, len(self.y)), np.int8), 1)
 
-    def to_plot(self, rows: np.ndarray) -> "Truth":
+    def to_plot(self, rows: np.ndarray) -> Truth:
         """Just the responses and weights of some rows."""
         return replace(self, y=self.y[rows], weights=None if self.weights is None else self.weights[rows])

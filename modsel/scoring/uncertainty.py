@@ -120,7 +120,7 @@ class Uncertainty:
         worse[rest] = capped > rounding + uncertainty.margin(0.8 * level)
         return worse
 
-    def _capped(self, some: np.ndarray, differences: np.ndarray) -> tuple[np.ndarray, "Uncertainty"]:
+    def _capped(self, some: np.ndarray, differences: np.ndarray) -> tuple[np.ndarray, Uncertainty]:
         """Some differences, and their uncertainty, once each one's worst units are capped.
 
         One wild loss holds a t ratio near 1, however bad the candidate. Gains are never capped, so the mean can only

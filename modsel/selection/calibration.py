@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit, logit
+lazy from scipy.optimize import isotonic_regression
 
 from modsel.algebra import newton
 from modsel.models.families.catalogue import plainest
@@ -25,10 +26,8 @@ class Isotonic:
     rates: np.ndarray
 
     @classmethod
-    def learn(cls, probability: np.ndarray, y: np.ndarray, weights: np.ndarray, count: float) -> "Isotonic":
+    def learn(cls, probability: np.ndarray, y: np.ndarray, weights: np.ndarray, count: float) -> Isotonic:
         """`count` is the number of trials."""
-        from scipy.optimize import isotonic_regression
-
         distinct, events, totals = _pooled(probability, y, weights)
         fitted = isotonic_regression(events / totals, weights=totals)
         steps, trials = fitted.x[fitted.blocks[:-1]], count * fitted.weights / totals.sum()
@@ -51,7 +50,7 @@ class Platt:
     edge: float
 
     @classmethod
-    def learn(cls, probability: np.ndarray, y: np.ndarray, weights: np.ndarray, count: float) -> "Platt":
+    def learn(cls, probability: np.ndarray, y: np.ndarray, weights: np.ndarray, count: float) -> Platt:
         shares, edge = weights / weights.sum(), min(1e-6, 0.5 / count)
         events = count * (shares @ y)
         targets = y * (events + 1) / (events + 2) + (1 - y) / (count - events + 2)

@@ -67,7 +67,7 @@ class Choice(Procedure):
     def can_memorise(self) -> bool:
         return any(member.can_memorise for member in self.members)
 
-    def fit(self, sample: Sample, detail: Detail, known: KnownFits | None = None) -> "FittedChoice":
+    def fit(self, sample: Sample, detail: Detail, known: KnownFits | None = None) -> FittedChoice:
         fits = [(known or {}).get(member) or member.fit(sample, detail) for member in self.members]
         shares = np.array(list(self.members.values()))
         model = Average.of(fits, shares / shares.sum(), detail) if self.is_mixture else fits[0]

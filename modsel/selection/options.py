@@ -37,7 +37,7 @@ class Options:
     progress: bool | None = None
 
     @classmethod
-    def of(cls, given: Mapping[str, Any]) -> "Options":
+    def of(cls, given: Mapping[str, Any]) -> Options:
         known = [field.name for field in fields(cls)]
         for name in given:
             if name in ("groups", "time", "strata", "repeats", "k"):

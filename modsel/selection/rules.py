@@ -20,11 +20,11 @@ class Shares:
     members: Mapping[Candidate, float]  # what must be fitted
 
     @classmethod
-    def of_rows(cls, standings: Standings, by_row: np.ndarray) -> "Shares":
+    def of_rows(cls, standings: Standings, by_row: np.ndarray) -> Shares:
         return cls(by_row, {standings.candidates[row]: by_row[row] for row in heaviest(by_row)})
 
     @classmethod
-    def only(cls, standings: Standings, row: int) -> "Shares":
+    def only(cls, standings: Standings, row: int) -> Shares:
         return cls.of_rows(standings, (np.arange(len(standings.names)) == row).astype(float))
 
     def leader(self, standings: Standings) -> str:

@@ -20,7 +20,7 @@ class Schemes:
     structure: Scheme | None  # whichever of those, or the split's, names groups, time or space
 
     @classmethod
-    def of(cls, cv: Any, outer: Any, split: Split | None, size: int) -> "Schemes":
+    def of(cls, cv: Any, outer: Any, split: Split | None, size: int) -> Schemes:
         inherited = None if split is None else split.structure
         if any(isinstance(one, str) and one == "validation" for one in (cv, outer)):
             if outer is not None:

@@ -2,14 +2,12 @@
 
 import threading
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
 
 from modsel.errors import HoldoutSpentError, counted
 from modsel.folds.base import Scheme
-
-T = TypeVar("T")
 
 _opening = threading.RLock()  # one for all splits, since a lock of its own would stop a split from pickling
 
@@ -42,7 +40,7 @@ class Split:
                 "The first answer is in split.result. For another test, collect new data."
             )
 
-    def _spend(self, score: Callable[[pd.DataFrame], T]) -> T:
+    def _spend[T](self, score: Callable[[pd.DataFrame], T]) -> T:
         """The seal holds if scoring raises."""
         with _opening:
             self.require_sealed()

@@ -15,6 +15,7 @@ from dataclasses import dataclass, field
 from functools import cache
 
 import numpy as np
+lazy from scipy.optimize import minimize
 
 from modsel.distributions.base import Distribution
 from modsel.distributions.mixture import Mixture, mixed
@@ -130,8 +131,6 @@ def _by_moves(loss: _Loss, shares: np.ndarray, ranked: np.ndarray) -> np.ndarray
 
 
 def _best_among(loss: _Loss, start: np.ndarray, which: np.ndarray) -> np.ndarray:
-    from scipy.optimize import minimize
-
     def spread(own: np.ndarray) -> np.ndarray:
         shares = np.zeros(len(start))
         shares[which] = np.where(own > 1e-9, own, 0)

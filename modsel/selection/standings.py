@@ -45,7 +45,7 @@ class Standings:
     searches: Searches = ()
 
     @classmethod
-    def of(cls, contest: Contest, sample: Sample, detail: Detail, work: Work) -> "Standings":
+    def of(cls, contest: Contest, sample: Sample, detail: Detail, work: Work) -> Standings:
         if contest.scheme is None:
             named, searches = _rows(contest, sample, work)
             whole = WholeFits(list(named.values()), sample, detail)
@@ -69,7 +69,7 @@ class Standings:
         whole = fits.whole if sample is fits.whole.sample else WholeFits(candidates, sample, detail)
         return cls(contest, list(named), candidates, whole, fits.failures, cv)
 
-    def without_unfit(self, numbers: Sequence[int] | np.ndarray, work: Work) -> "Standings":
+    def without_unfit(self, numbers: Sequence[int] | np.ndarray, work: Work) -> Standings:
         """These standings, unless some of those candidates cannot be fitted to all rows, and so leave the ranking."""
         failures = self.whole.try_fits((number for number in numbers if number not in self.failures), work)
         if not failures:

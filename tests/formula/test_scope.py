@@ -70,3 +70,10 @@ def test_an_error_in_the_callers_function_names_the_term(data):
 
     with pytest.raises(modsel.ModselError, match=r"broken\(x\).*KeyError.*rate"):
         modsel.compare("y ~ broken(x)", data, cv=None)
+
+
+def test_lazy_imports_are_resolved(data):
+    caller = {"modsel": modsel, "data": data, "__name__": "analysis"}
+    exec("lazy from math import e\nresult = modsel.compare(['x ~ y', 'log(x + e) ~ y'], data, cv=None)", caller)
+    plain = modsel.compare(["x ~ y", f"log(x + {np.e}) ~ y"], data, cv=None)
+    assert_close(caller["result"].table["loglik"], plain.table["loglik"])

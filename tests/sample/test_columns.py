@@ -184,7 +184,6 @@ def test_statas_missing_codes_are_missing(data):
     assert_same_result("y ~ x", through_stata(frame, convert_missing=True), frame)
 
 
-@pytest.mark.skipif(pd.__version__ < "2.1", reason="pandas cannot read them")
 def test_arrow_periods_are_periods(data):
     frame, file = data.assign(month=pd.period_range("2020-01", periods=60, freq="M")), io.BytesIO()
     frame.loc[3, "month"] = pd.NaT

@@ -20,6 +20,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+lazy from scipy.sparse import coo_array
 
 from modsel.algebra.membership import chunks
 from modsel.algebra.mixed.layout import Layout, Panel, Rows
@@ -170,11 +171,9 @@ class Elimination:
         parts = [self.given + _sandwich(self.given, returned), *links, self.dense]
         return self.layout.quadratic(np.hstack([part.reshape(fits, -1) for part in parts]))
 
-    def conditional(self, fit: int) -> "Conditional":
+    def conditional(self, fit: int) -> Conditional:
         if not self.layout.others:
             return Conditional(self.given[fit], None, self.dense[fit])
-        from scipy.sparse import coo_array
-
         places = np.arange(self.layout.first).reshape(self.layout.shapes[0])
         triples = []
         for panel, pull in zip(self.layout.panels, self.pulls, strict=True):

@@ -20,6 +20,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+lazy from scipy.sparse import csr_array
 
 from modsel.algebra.membership import gram
 
@@ -34,12 +35,10 @@ class Rows:
     places: np.ndarray  # among the effects
     values: np.ndarray
 
-    def take(self, rows: np.ndarray | slice) -> "Rows":
+    def take(self, rows: np.ndarray | slice) -> Rows:
         return Rows(self.places[rows], self.values[rows])
 
     def matrix(self, width: int) -> Any:
-        from scipy.sparse import csr_array  # slow to import
-
         n, each = self.places.shape
         return csr_array((self.values.ravel(), self.places.ravel(), np.arange(n + 1) * each), (n, width))
 

@@ -11,6 +11,7 @@ log det Pxx, which falls in the same way for each column of X once those are mad
 No row appears, so a fold's problem is just its sums.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,6 +32,16 @@ class Sums:
     right: np.ndarray  # (problems, columns of [X y], effects)
     gram: np.ndarray  # (problems, columns, columns)
     n: np.ndarray
+
+    @classmethod
+    def joined(cls, each: Sequence[Sums]) -> Sums:
+        """Of single problems. Narrower ones gain columns that are orthogonal to all else, which REML would count."""
+        width = max(one.gram.shape[1] for one in each)
+        right, gram = np.zeros((len(each), width, each[0].right.shape[2])), np.tile(np.eye(width), (len(each), 1, 1))
+        for number, one in enumerate(each):
+            last = slice(width - one.gram.shape[1], None)
+            right[number, last], gram[number, last, last] = one.right[0], one.gram[0]
+        return cls(np.vstack([one.entries for one in each]), right, gram, np.hstack([one.n for one in each]))
 
 
 @dataclass(frozen=True, eq=False)

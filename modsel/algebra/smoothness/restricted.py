@@ -48,7 +48,7 @@ class Penalties:
     highest: np.ndarray  # rho
 
     @classmethod
-    def of(cls, shapes: np.ndarray, grams: np.ndarray, ridge: float = 0.0) -> "Penalties":
+    def of(cls, shapes: np.ndarray, grams: np.ndarray, ridge: float = 0.0) -> Penalties:
         """`shapes` covers only the wiggles, which are the last columns."""
         sizes = np.einsum("fii->fi", grams).clip(1e-300)
         shapes = np.concatenate([np.zeros((*shapes.shape[:2], sizes.shape[1] - shapes.shape[2])), shapes], axis=2)

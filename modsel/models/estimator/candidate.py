@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from sklearn.base import BaseEstimator, clone, is_classifier
 
 from modsel.distributions.base import Distribution, Point
 from modsel.distributions.transformed import restored, smearing
@@ -21,6 +22,7 @@ from modsel.models.findings import Detail
 from modsel.notes import Note
 from modsel.portable import Portable
 from modsel.sample.rows import Sample
+lazy from modsel.models.estimator.weighted import prepare_for_weights
 
 _NO_PROBABILITIES = (
     "The response has classes, but the estimator has no predict_proba. Use a classifier that gives probabilities, "
@@ -78,10 +80,6 @@ class Estimator(Portable, Candidate):
         return self.setting.family.kind.is_binary or self.setting.family.kind.has_classes
 
     def check(self, sample: Sample) -> None:
-        from sklearn.base import BaseEstimator, clone, is_classifier
-
-        from modsel.models.estimator.weighted import prepare_for_weights
-
         super().check(sample)
         last = last_step(self.model)
         if not hasattr(last, "fit") or not may_predict(last):
@@ -105,11 +103,7 @@ class Estimator(Portable, Candidate):
     def _has_shares(self, y: np.ndarray) -> bool:
         return self.setting.family.kind.is_binary and not np.isin(y, (0, 1)).all()
 
-    def fit(self, sample: Sample, detail: Detail) -> "FittedEstimator":
-        from sklearn.base import clone
-
-        from modsel.models.estimator.weighted import prepare_for_weights
-
+    def fit(self, sample: Sample, detail: Detail) -> FittedEstimator:
         setting, design = self.setting, Design.of(self.setting.formula, sample)
         sample = _observations(sample)
         x, y, weights = design.matrix(sample).stacked(len(sample)), setting.response.y(sample), self._weights(sample)

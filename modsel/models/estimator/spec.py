@@ -3,10 +3,13 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from importlib.util import find_spec
 from numbers import Real
 from typing import Any
 
 import numpy as np
+lazy from sklearn.base import clone
+lazy from sklearn.model_selection import ParameterGrid
 
 from modsel.errors import ModselError, suggestion
 from modsel.models.base import Candidate, Setting
@@ -52,11 +55,8 @@ def estimator(
     `complexity` maps a grid point, a dict of parameters, to a number that stands in for k. The 1-SE rules need it.
     """
     scope = scope_of(formula)
-    try:
-        from sklearn.base import clone
-        from sklearn.model_selection import ParameterGrid
-    except ImportError:
-        raise ModselError('estimator() needs scikit-learn. Install the extra: pip install ".[sklearn]".') from None
+    if find_spec("sklearn") is None:
+        raise ModselError('estimator() needs scikit-learn. Install the extra: pip install ".[sklearn]".')
 
     if isinstance(model, type) or not hasattr(model, "fit") or not may_predict(model):
         raise ModselError(f"estimator() takes an object with fit and predict, such as Ridge(), not {model!r:.60}.")
@@ -103,8 +103,6 @@ def _labels(points: Sequence[GridPoint]) -> list[str]:
 
 
 def _configured(model: Any, point: GridPoint, seed: int) -> Any:
-    from sklearn.base import clone
-
     model = clone(model, safe=False)
     if not hasattr(model, "set_params"):
         return model

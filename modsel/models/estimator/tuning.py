@@ -44,9 +44,8 @@ def inherit_folds(
             pairs: Pairs | None = _by_groups(part.cv, structure, sample, origins, y)
         else:
             made_by = partial(_pairs, sample, origins, y, seed, name.startswith(_PREDICT_EVERY_ROW))
-            can_inherit = sees_all_rows and _takes_pairs(part)
             pairs = (
-                made_by(part.cv) if has_columns else _inherited(structure, part.cv, made_by) if can_inherit else None
+                made_by(part.cv) if has_columns else _inherited(structure, part.cv, made_by) if sees_all_rows else None
             )
         if pairs is None:
             problems.append(
@@ -71,13 +70,6 @@ def _with_cv(model: Any) -> Iterator[tuple[Any, bool]]:
         above = [other for other in resampling if other != prefix and prefix.startswith(other)]
         # A stack's last estimator gets a prediction for every row.
         yield parts[prefix], all(prefix.startswith(f"{other}final_estimator__") for other in above)
-
-
-def _takes_pairs(part: Any) -> bool:
-    """Until scikit-learn 1.9, TargetEncoder took only a number."""
-    from sklearn import __version__
-
-    return type(part).__name__ != "TargetEncoder" or tuple(map(int, __version__.split(".")[:2])) >= (1, 9)
 
 
 def _inherited(structure: Any, count: int | None, made_by: Callable[[Scheme], Pairs]) -> Pairs | None:

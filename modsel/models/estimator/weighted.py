@@ -15,7 +15,7 @@ _NEED_ROUTING = ("RFECV", "OneVs", "OutputCode", "TunedThreshold", "FixedThresho
 class WeightedPipeline(Pipeline):
     """One that a wrapper can hand plain `sample_weight`, as it would any other estimator."""
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> "WeightedPipeline":
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> WeightedPipeline:
         weights = {} if sample_weight is None else {_keyword(self): sample_weight}
         return super().fit(X, y, **params, **weights)
 

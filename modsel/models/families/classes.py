@@ -89,7 +89,7 @@ class Multinomial(_OfClasses):
         chances, log_total = self._softmax(etas)
         scores = [np.subtract(is_class, own, out=own) for is_class, own in zip(seen, chances, strict=True)]
         yield scores[0]
-        yield reduce(np.add, map(np.multiply, seen, etas)) - log_total
+        yield reduce(np.add, map(np.multiply, seen, etas, strict=True)) - log_total
         yield from scores[1:]
 
     def curvatures(self, etas: Sequence[np.ndarray]) -> Iterator[tuple[int, int, np.ndarray]]:

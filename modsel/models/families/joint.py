@@ -168,7 +168,7 @@ class JointFamily(Family):
         """Names for the intercept and the constant parts, where together they cut the scale of eta into classes."""
         return []
 
-    def trained_on(self, y: np.ndarray, classes: Sequence[Any] | None) -> "JointFamily":
+    def trained_on(self, y: np.ndarray, classes: Sequence[Any] | None) -> JointFamily:
         """The family that these training responses allow."""
         return self
 

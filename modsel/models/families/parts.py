@@ -31,7 +31,7 @@ class Part:
     high: str = ""  # and where it rises
 
     @classmethod
-    def spread(cls, name: str, low: str = "", high: str = "") -> "Part":
+    def spread(cls, name: str, low: str = "", high: str = "") -> Part:
         return cls(f"log {name}", "dispersion", name, np.exp, low or f"{name} is zero", high or f"{name} is infinite")
 
 
@@ -60,5 +60,5 @@ class Training:
         move = nearest(self.x, self.weights * np.where(self.y == 0, 1e-7, 1), -1.0 * (self.y == 0)) @ self.x.T
         return move * (np.where(self.weights > 0, move, 0).max(axis=1, keepdims=True) < 1e-3)
 
-    def only(self, rows: np.ndarray) -> "Training":
+    def only(self, rows: np.ndarray) -> Training:
         return replace(self, weights=self.weights * rows)

@@ -24,7 +24,7 @@ class Weights:
     are_sampled: bool = False  # whether the copies are a survey's weights
 
     @classmethod
-    def of(cls, response: Response, kind: Kind, sample: Sample) -> "Weights":
+    def of(cls, response: Response, kind: Kind, sample: Sample) -> Weights:
         def divided() -> tuple[np.ndarray, np.ndarray]:
             ones = np.broadcast_to(1.0, len(sample))
             given = ones if sample.weights is None else sample.weights

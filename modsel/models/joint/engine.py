@@ -32,7 +32,7 @@ _LAST_GAIN = 1e-7  # from so near a start, the step that promises this leaves ab
 _VAGUE = 0.5  # the standard error of a part, as the root mean square over rows, past which there may be other maxima
 
 
-def engines(candidates: Mapping[int, Any], sample: Sample, failures: dict[int, str]) -> Iterator["JointEngine"]:
+def engines(candidates: Mapping[int, Any], sample: Sample, failures: dict[int, str]) -> Iterator[JointEngine]:
     for number, candidate in candidates.items():
         try:
             joint = Joint(candidate.setting, sample)

@@ -30,7 +30,7 @@ class Inference:
     is_separated: bool
 
     @classmethod
-    def of(cls, joint: Joint, point: np.ndarray, limits: lines.Limits, covariance: Covariance) -> "Inference":
+    def of(cls, joint: Joint, point: np.ndarray, limits: lines.Limits, covariance: Covariance) -> Inference:
         found = lines.coefficients(joint, point, covariance), lines.parameters(joint, point, limits)
         return cls(*found, covariance, lines.aliases_of(joint), limits.separate)
 
@@ -50,7 +50,7 @@ class FittedJoint(Fitted):
     chosen: tuple[str, Procedure] | None = None
 
     @classmethod
-    def of(cls, joint: Joint, detail: Detail) -> "FittedJoint":
+    def of(cls, joint: Joint, detail: Detail) -> FittedJoint:
         own = lines.Lines.of(joint, joint.point, joint.limits)
         fit = cls(joint.setting.response, joint.family, own, joint.problems())
         if detail < Detail.INFERENCE:

@@ -27,7 +27,7 @@ class Lines:
     to_slopes: Sequence[np.ndarray]  # from the part's coordinates
 
     @classmethod
-    def of(cls, joint: Joint, point: np.ndarray, limits: Limits) -> "Lines":
+    def of(cls, joint: Joint, point: np.ndarray, limits: Limits) -> Lines:
         lines: list[LinearPredictor | float] = []
         to_slopes = []
         for span, place, unit, sides in zip(

@@ -22,6 +22,7 @@ from modsel.models.engine import Engine, FoldFits
 from modsel.models.findings import Detail, Evidence
 from modsel.models.mixed import findings
 from modsel.models.mixed.fitted_joint import fitted
+from modsel.models.mixed.linear import minimise_together
 from modsel.models.mixed.predicted import Unknowns, of_new_groups, predicted, residual_moments
 from modsel.models.mixed.problem import ONLY, Estimates, Problem
 from modsel.models.regression.folds import precisions_by_cell
@@ -32,10 +33,17 @@ _MANY_LEVELS = 15
 _FAR = 12  # a fall in deviance from the start, beyond one for each parameter
 
 
-def engines(candidates: Mapping[int, Any], sample: Sample, failures: dict[int, str]) -> Iterator["MixedEngine"]:
+def engines(candidates: Mapping[int, Any], sample: Sample, failures: dict[int, str]) -> Iterator[MixedEngine]:
+    problems = {}
     for number, candidate in candidates.items():
         try:
-            engine = MixedEngine(number, candidate.problem(sample))
+            problems[number] = candidate.problem(sample)
+        except ModselError as error:
+            failures[number] = str(error)
+    minimise_together(problems.values())
+    for number, problem in problems.items():
+        try:
+            engine = MixedEngine(number, problem)
         except ModselError as error:
             failures[number] = str(error)
         else:

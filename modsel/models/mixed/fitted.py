@@ -46,7 +46,7 @@ class FittedMixed(Fitted):
     chosen: tuple[str, Procedure] | None = None
 
     @classmethod
-    def of(cls, problem: SingleProblem, detail: Detail) -> "FittedMixed":
+    def of(cls, problem: SingleProblem, detail: Detail) -> FittedMixed:
         setting, fixed, estimates = problem.setting, problem.fixed, problem.whole[2]
         transform, is_linear = setting.response.transform, setting.family.is_least_squares
         slopes = fixed.to_slopes @ estimates.coordinates[0]

@@ -8,19 +8,24 @@ profiled out of the restricted deviance, var(log v) = 2 / (n - p) + 2 g' H^-1 g,
 H the deviance's Hessian.
 """
 
+from collections import defaultdict
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
 
-from modsel.algebra.membership import Membership
+from modsel.algebra.membership import CACHE, Membership, chunks
+from modsel.algebra.mixed.layout import Layout
 from modsel.algebra.mixed.objective import Deviance
 from modsel.algebra.mixed.profiled import Profiled, ProfiledModes, Sums
-from modsel.algebra.quasi_newton import hessians, positive_inverses
+from modsel.algebra.quasi_newton import hessians, lowest, positive_inverses
 from modsel.models.base import Setting
 from modsel.models.families.continuous import gaussian_loglik
-from modsel.models.mixed.problem import ONLY, Errors, Estimates
+from modsel.models.mixed.problem import ONLY, Errors, Estimates, Problem
 from modsel.models.mixed.single import SingleProblem
 from modsel.sample.rows import Sample
+
+_NARROW = 32  # columns
 
 
 class LinearProblem(SingleProblem):
@@ -32,14 +37,14 @@ class LinearProblem(SingleProblem):
         self.columns = np.column_stack([self.x, residuals / self.unit])
 
     @cached_property
-    def _totals(self) -> Sums:
+    def totals(self) -> Sums:
         weighted = self.columns * self.weights[:, None]
         right, gram = self.layout.gathered(weighted.T), weighted.T @ self.columns
         return Sums(self.layout.weighted(self.weights[None]), right[None], gram[None], np.array([self.sample.n], float))
 
     def _sums(self, membership: Membership, folds: slice) -> Sums:
         """From the totals less the held-out rows; or, where others are left out too, from the training rows."""
-        layout, totals, count = self.layout, self._totals, folds.stop - folds.start
+        layout, totals, count = self.layout, self.totals, folds.stop - folds.start
         rows, owners = membership.held_or_kept(folds)
         weights, products, z = self.weights[rows, None], layout.products.take(rows), layout.rows.take(rows)
         places = products.places + layout.entries * owners[:, None]
@@ -53,19 +58,18 @@ class LinearProblem(SingleProblem):
         return Sums(entries, right, membership.grams(self.columns, self.weights, totals.gram[0], folds), n)
 
     def deviance(self, membership: Membership | None = None, folds: slice = slice(0, 1)) -> Profiled:
-        sums = self._totals if membership is None else self._sums(membership, folds)
+        sums = self.totals if membership is None else self._sums(membership, folds)
         return Profiled(self.layout, self.roots, sums, self.is_restricted)
 
     def within(self, bases: np.ndarray) -> Profiled:
         """With a problem for each subspace of the coordinates. Their bases may be filled out with zeros."""
-        totals, count, width = self._totals, len(bases), bases.shape[1]
+        totals, count, width = self.totals, len(bases), bases.shape[1]
         mappings = np.zeros((count, width + 1, width + 1))
         mappings[:, :-1, :-1], mappings[:, -1, -1] = bases, 1
         explained = (bases @ (self.fixed.coordinates @ bases)[..., None])[..., 0]
         mappings[:, :-1, -1] = (self.fixed.coordinates - explained) / self.unit  # what least squares there would leave
-        grams = mappings.swapaxes(1, 2) @ totals.gram @ mappings + np.eye(width + 1) * ~mappings.any(
-            axis=1, keepdims=True
-        )
+        filling = np.eye(width + 1) * ~mappings.any(axis=1, keepdims=True)
+        grams = mappings.swapaxes(1, 2) @ totals.gram @ mappings + filling
         sums = Sums(
             totals.entries.repeat(count, axis=0), mappings.swapaxes(1, 2) @ totals.right, grams, totals.n.repeat(count)
         )
@@ -96,7 +100,7 @@ class LinearProblem(SingleProblem):
         return Errors(modes.elimination.conditional(fit), variance, modes.pulls[fit], variance * modes.unscaled[fit])
 
     def freedom_of_coefficients(self, mapping: np.ndarray) -> np.ndarray:
-        deviance = Profiled(self.layout, self.roots, self._totals, is_restricted=True)
+        deviance = Profiled(self.layout, self.roots, self.totals, is_restricted=True)
         point = (self.whole[0] if self.is_restricted else self._minimum(deviance)[0]).points
 
         def log_variances(points: np.ndarray) -> np.ndarray:
@@ -112,9 +116,25 @@ class LinearProblem(SingleProblem):
     def loglik(self) -> float:
         estimates = self.whole[2]
         if self.is_restricted:  # whose own likelihood cannot compare different coefficients
-            deviance = Profiled(self.layout, self.roots, self._totals, is_restricted=False)
+            deviance = Profiled(self.layout, self.roots, self.totals, is_restricted=False)
             estimates = self.estimates(deviance, self._minimum(deviance)[0].points, ONLY)
         penalised_sum = estimates.dispersion[0] * self.sample.n
         return (
             gaussian_loglik(penalised_sum, self.member.likelihood_weights) - estimates.modes.elimination.logdet[0] / 2
         )
+
+
+def minimise_together(problems: Iterable[Problem]) -> None:
+    """Small models with the same effects cost little but overhead, so they take the same steps as one batch."""
+    alike: dict[Layout, list[LinearProblem]] = defaultdict(list)
+    for problem in problems:
+        if isinstance(problem, LinearProblem) and not problem.is_restricted and problem.x.shape[1] <= _NARROW:
+            alike[problem.layout].append(problem)
+    for layout, group in alike.items():
+        width = max(problem.columns.shape[1] for problem in group)
+        for some in chunks(len(group), max(layout.entries, width * layout.size), CACHE):
+            if len(batch := group[some]) > 1:
+                deviance = Profiled(layout, batch[0].roots, Sums.joined([one.totals for one in batch]), False)
+                minima, are_alone = lowest(deviance, np.arange(len(batch)), len(batch), batch[0].starts())
+                for number in np.flatnonzero(np.isfinite(minima.values)):
+                    batch[number].known_minimum = minima.take(np.array([number])), bool(are_alone[number])

@@ -92,6 +92,7 @@ class Problem(ABC):
         self.levels = [one.grouping.count for one in self.varying]
         design, blocks = main.member.design, [one.blocks for one in self.varying]
         self.wiggles = wiggles_of(design, sample)
+        self.known_minimum: tuple[Minima, bool] | None = None  # on all rows, if it was found along with others'
         if self.wiggles is None:
             self.layout, self.roots = sample.memo(("layout", setting.formula.random), self._layout), Roots(blocks)
         else:
@@ -193,7 +194,7 @@ class Problem(ABC):
 
     def _fit(self) -> tuple[Minima, bool, Estimates]:
         deviance = self.deviance()
-        minimum, is_alone = self._minimum(deviance)
+        minimum, is_alone = self.known_minimum or self._minimum(deviance)
         return minimum, is_alone, self.estimates(deviance, self.snapped(minimum.points), ONLY)
 
     def eta(self) -> np.ndarray:

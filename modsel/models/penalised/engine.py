@@ -23,7 +23,7 @@ from modsel.notes import Note
 from modsel.sample.rows import Sample
 
 
-def engines(candidates: Mapping[int, Any], sample: Sample, failures: dict[int, str]) -> Iterator["PathEngine"]:
+def engines(candidates: Mapping[int, Any], sample: Sample, failures: dict[int, str]) -> Iterator[PathEngine]:
     by_path: dict[Hashable, dict[int, Any]] = defaultdict(dict)
     for number, candidate in candidates.items():
         by_path[candidate.key][number] = candidate

@@ -55,7 +55,7 @@ class Path:
     problems: Sequence[Note]
 
     @classmethod
-    def of(cls, inputs: Inputs, paths: Paths, number: int, rows: np.ndarray, detail: Detail) -> "Path":
+    def of(cls, inputs: Inputs, paths: Paths, number: int, rows: np.ndarray, detail: Detail) -> Path:
         """One of the `paths`, which was fitted to those `rows`."""
         steps, setting = np.isfinite(paths.penalties[number]), inputs.setting
         coefficients, freedom = paths.coefficients[number, steps], paths.freedom[number, steps]
@@ -126,7 +126,7 @@ class FittedPenalised(Fitted):
     chosen: tuple[str, Procedure] | None = None
 
     @classmethod
-    def of(cls, setting: Setting, path: Path, step: int) -> "FittedPenalised":
+    def of(cls, setting: Setting, path: Path, step: int) -> FittedPenalised:
         lines = [path.line(step, number) for number in range(path.coefficients.shape[1])]
         scatter = path.scatter.by_cell(np.array(step))
         return cls(setting, lines, scatter, path.of_mean[step], path.penalties[step], path.problems_at(step))

@@ -30,10 +30,10 @@ class Inputs:
         self.weights = np.ones(n) if member.weights is None else member.weights
 
     @classmethod
-    def of(cls, setting: Setting, sample: Sample) -> "Inputs":
+    def of(cls, setting: Setting, sample: Sample) -> Inputs:
         return sample.memo(("penalised inputs", setting.formula, setting.family), lambda: cls(setting, sample))
 
-    def solve(self, problems: "Problems", l1_ratio: float, penalties: np.ndarray | None) -> tuple[Loss, paths.Paths]:
+    def solve(self, problems: Problems, l1_ratio: float, penalties: np.ndarray | None) -> tuple[Loss, paths.Paths]:
         shares, counts = problems.shares, self.sample.counts
         is_wide = (shares.sum(axis=1) if counts is None else shares @ counts) < problems.allowed[:, 1:].sum(axis=1)
         loss = paths.loss_of(self.rows, shares * self.weights, problems.allowed, l1_ratio)

@@ -70,7 +70,7 @@ class AbsorbedPredictor(LinearPredictor):
     values: Any = None  # of the indicators' coefficients
 
     @classmethod
-    def of(cls, solved: Absorbed) -> "AbsorbedPredictor":
+    def of(cls, solved: Absorbed) -> AbsorbedPredictor:
         design, slopes = solved.design_to_predict(), solved.to_slopes @ solved.coordinates
         own = design.widest_indicators, solved.indicator_coefficients
         return cls(design, solved.span.kept, solved.shifts, slopes, solved.shift, *own)
@@ -177,7 +177,7 @@ class AbsorbedAliases:
     noise: list[float]
 
     @classmethod
-    def of(cls, solved: Absorbed) -> "AbsorbedAliases | None":
+    def of(cls, solved: Absorbed) -> AbsorbedAliases | None:
         if not len(solved.dropped()):
             return None
         member = AbsorbedMember(solved.member.setting, solved.member.sample, solved.member.indicators)

@@ -32,7 +32,7 @@ _POOL_WIDTH = 64  # past this, and twice its widest member, sharing costs more t
 Entrants = dict[int, tuple[Member, Place]]  # of one pool, by the candidate's number
 
 
-def batches(candidates: Mapping[int, Candidate], sample: Sample, failures: dict[int, str]) -> Iterator["Batch"]:
+def batches(candidates: Mapping[int, Candidate], sample: Sample, failures: dict[int, str]) -> Iterator[Batch]:
     """Candidates that cannot be fitted go into `failures`."""
     members = {}
     for number, candidate in candidates.items():

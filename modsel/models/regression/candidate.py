@@ -23,6 +23,7 @@ from modsel.models.regression.member import Member, pool_of_one
 from modsel.models.regression.solved import Generalised, Solved
 from modsel.notes import Note
 from modsel.sample.rows import Sample
+lazy from modsel.models.regression.statsmodels_result import statsmodels_result
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,8 +78,6 @@ class Regression(OfFamily):
 
     @np.errstate(all="ignore")
     def library_model(self, fitted: Callable[[], Fitted], sample: Sample, index: pd.Index) -> Any:
-        from modsel.models.regression.statsmodels_result import statsmodels_result  # statsmodels is slow to import
-
         if Design.of(self.setting.formula, sample).excess(len(sample), can_absorb=False):
             raise ModselError(
                 "statsmodels needs every column, and this design has too many. Use .chosen, or result[name]."

@@ -31,7 +31,7 @@ class Covariance:
     method: str = "model"  # or "sandwich" or "jackknife"
     blind: tuple[tuple[np.ndarray, np.ndarray], ...] = ()  # pairs: a map to coordinates, and directions with no error
 
-    def mapped(self, mapping: np.ndarray) -> "Covariance":
+    def mapped(self, mapping: np.ndarray) -> Covariance:
         """That of `mapping @` these values."""
         blind = tuple((mapping @ root, directions) for root, directions in self.blind)
         return replace(self, root=mapping @ self.root, blind=blind)

@@ -49,7 +49,7 @@ class FittedRegression(Fitted):
     chosen: tuple[str, Procedure] | None = None
 
     @classmethod
-    def of(cls, solved: Solved, detail: Detail) -> "FittedRegression":
+    def of(cls, solved: Solved, detail: Detail) -> FittedRegression:
         member, line = solved.member, _line(solved)
         moments = moments_of(member, line)
         if detail is Detail.MEANS:

@@ -41,7 +41,7 @@ class Formed(FoldColumns):
     summed: np.ndarray  # a view of what `grams` takes
 
     @classmethod
-    def of(cls, solved: Solved, relearned: Relearned) -> "Formed":
+    def of(cls, solved: Solved, relearned: Relearned) -> Formed:
         member, is_linear = solved.member, solved.family.is_least_squares
         folds, x, shapes = relearned.stacked(member.design, solved.shifts, spare=int(is_linear))
         if not is_linear:
@@ -75,7 +75,7 @@ class Summed(FoldColumns):
     is_spline: np.ndarray  # of the design's columns and the response
 
     @classmethod
-    def of(cls, solved: Solved, relearned: Relearned) -> "Summed":
+    def of(cls, solved: Solved, relearned: Relearned) -> Summed:
         member, design = solved.member, solved.member.design
         variable = design.variables[design.learned[0]]
         part, found = relearned.of(variable, False), piecewise(variable, member.sample)

@@ -29,7 +29,7 @@ class TrainingSizes:
     share: np.ndarray  # of the pool's weights
 
     @classmethod
-    def of(cls, solved: Solved, membership: Membership) -> "TrainingSizes":
+    def of(cls, solved: Solved, membership: Membership) -> TrainingSizes:
         sample = solved.member.sample
         n = membership.training_sums(np.ones(len(sample)) if sample.counts is None else sample.counts)
         share = membership.training_sums(solved.pool.weights)
@@ -99,7 +99,7 @@ class ByMoves(_ByCoefficients):
             self.pool.rows, self.pool.weights, bases, residuals, self.membership
         )
         self.directions[..., which] += moves
-        return dict(zip(which.tolist(), map(self._scatter, which, some, sums), strict=True))
+        return dict(zip(which.tolist(), map(self._scatter, which, some, sums, strict=True), strict=True))
 
     def _scatter(self, number: int, solved: LeastSquares, sums: np.ndarray) -> Scatter:
         member, moments = solved.member, []

@@ -35,7 +35,7 @@ class LinearPredictor:
             chunk = np.array([columns[number][rows] for number in self.kept], np.float64)
             yield rows, np.subtract(chunk, self.shifts[:, None], out=chunk)
 
-    def and_wiggles(self, slopes: np.ndarray) -> "LinearPredictor":
+    def and_wiggles(self, slopes: np.ndarray) -> LinearPredictor:
         kept, shifts = self.design.width + np.arange(len(slopes)), np.append(self.shifts, np.zeros(len(slopes)))
         every = np.append(self.slopes, slopes)
         return replace(self, kept=np.append(self.kept, kept), shifts=shifts, slopes=every, with_wiggles=True)
@@ -63,7 +63,7 @@ class Aliases:
     noise: np.ndarray  # in each combination
 
     @classmethod
-    def of(cls, solved: Spanned) -> "Aliases | None":
+    def of(cls, solved: Spanned) -> Aliases | None:
         if solved.span.rank == len(columns := solved.place.columns):
             return None
         every = LinearPredictor(solved.member.design, np.arange(len(columns)), solved.all_shifts, np.empty(0), 0.0)

@@ -40,7 +40,7 @@ class Place:
     target: int
 
     @classmethod
-    def of(cls, member: Member, numbers: Sequence[int], target: int) -> "Place":
+    def of(cls, member: Member, numbers: Sequence[int], target: int) -> Place:
         return cls(np.array([0, *numbers] if member.has_intercept else numbers, np.intp), target)
 
 

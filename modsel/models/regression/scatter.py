@@ -25,7 +25,7 @@ class Scatter:
     dispersion: Any = None  # None where only means are wanted
     freedom: Any = np.inf  # of the residuals
 
-    def by_cell(self, folds: np.ndarray) -> "Scatter":
+    def by_cell(self, folds: np.ndarray) -> Scatter:
         """From arrays by fold, given each cell's fold."""
 
         def spread(values: Any) -> Any:

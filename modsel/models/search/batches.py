@@ -12,7 +12,6 @@ import numpy as np
 from modsel.algebra import subspaces
 from modsel.algebra.joint import JointDeviance
 from modsel.algebra.membership import BATCH, CACHE, chunks
-from modsel.algebra.newton import by_fold
 from modsel.algebra.quasi_newton import hessians
 from modsel.algebra.turns import are_close
 from modsel.errors import ModselError
@@ -157,12 +156,13 @@ class GeneralisedFitter(BatchFitter):
         loglik, weights = np.empty(len(fits.extras)), whole.member.likelihood_weights
         for some in chunks(len(loglik), len(problem.y), CACHE // 2):
             eta, extras = problem.eta(fits.coefficients[some]), fits.extras[some]
-            deviances = family.deviance(problem.y, eta, by_fold(extras)) @ whole.weights
-            if family.k:
-                each = zip(family.mean(eta), deviances, extras, strict=True)
-                loglik[some] = [family.loglik(problem.y, mean, weights, *own) for mean, *own in each]
-            else:
+            if not family.k:  # only the deviance then depends on the fit
+                deviances = family.deviance(problem.y, eta, ()) @ whole.weights
                 loglik[some] = self.loglik - (deviances - whole.deviance * whole.total_weight) / 2
+                continue
+            for number, (line, own) in enumerate(zip(eta, extras, strict=True), some.start):
+                deviance = family.deviance(problem.y, line, own) @ whole.weights
+                loglik[number] = family.loglik(problem.y, family.mean(line), weights, deviance, own)
         return np.where(fits.converged, loglik, np.nan)
 
 

@@ -30,7 +30,7 @@ class Constraints:
     most: int | None
 
     @classmethod
-    def of(cls, keep: Any, needs: Any, apart: Any, most: Any) -> "Constraints":
+    def of(cls, keep: Any, needs: Any, apart: Any, most: Any) -> Constraints:
         whole_number("max_terms", 0 if most is None else most, 0)
         keep = _names(keep, "keep takes the names of terms, such as ['x', 'a:b']")
         form = "needs takes a dict from a term to those that it needs, such as {'I(x^2)': 'x'}"

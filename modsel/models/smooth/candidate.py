@@ -107,7 +107,7 @@ def without_effects(setting: Setting) -> Candidate:
     return JointRegression(setting) if isinstance(setting.family, JointFamily) else Regression(setting)
 
 
-def engines(candidates: Mapping[int, Any], sample: Sample, failures: dict[int, str]) -> Iterator["AdditiveEngine"]:
+def engines(candidates: Mapping[int, Any], sample: Sample, failures: dict[int, str]) -> Iterator[AdditiveEngine]:
     for number, candidate in candidates.items():
         try:
             engine = AdditiveEngine(number, candidate, candidate.smoothed(sample))
