@@ -9,8 +9,9 @@ import io
 import os
 import re
 import sys
-import warnings
 from pathlib import Path
+
+from matplotlib import pyplot
 
 BLOCK = re.compile(r"^```python\n(?P<code>.*?)^```\n(?:\n```text\n(?P<output>.*?)^```\n)?", re.DOTALL | re.MULTILINE)
 
@@ -31,9 +32,6 @@ def output_of(code, names):
 
 def rendered(text, folder):
     """The page with today's output. Files that it writes go to `folder`."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DeprecationWarning)  # an old matplotlib's, about its own dependencies
-        from matplotlib import pyplot
     pyplot.switch_backend("agg")
 
     def fresh(block):

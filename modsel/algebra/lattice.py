@@ -90,9 +90,10 @@ class Lattice:
 
     def neighbours(self, subset: np.ndarray) -> np.ndarray:
         """The allowed ones that are a step away. Terms that need each other move together, and rivals trade places."""
-        around = subset[:, None] ^ (self.brings & self.brings.T)
-        around &= ~(self.bars & ~subset)
-        return around[:, self.allows(around) & (around != subset[:, None]).any(axis=0)]
+        together = self.brings & self.brings.T
+        around = (subset[:, None] ^ together) & ~(self.bars & ~subset)
+        is_first = ~np.triu(together, 1).any(axis=0)  # of those that move together
+        return around[:, is_first & ~self.impossible & self.allows(around)]
 
     def filled(self, subset: np.ndarray) -> np.ndarray:
         """With each further term in turn that is not barred."""

@@ -50,7 +50,7 @@ class CrossFit:
         membership, whole = self.membership, self.whole
         keep = are_few(len(whole.candidates) * math.prod(whole.shape), membership)
         one_a_task = work.n_jobs != 1 and any(candidate.is_slow for candidate in whole.candidates)
-        plan = []  # for each task, its fold and its candidates
+        plan: list[tuple[int, list[int]]] = []  # for each task, its fold and its candidates
         for fold in np.flatnonzero(declined.any(axis=0)).tolist():
             numbers = np.flatnonzero(declined[:, fold]).tolist()
             plan += [(fold, [number]) for number in numbers] if one_a_task else [(fold, numbers)]

@@ -101,13 +101,12 @@ def importance(values: pd.Series, label: str, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def terms(holds: pd.DataFrame, deltas: ArrayLike, weights: ArrayLike, label: str, ax: Axes | None = None) -> Axes:
+def terms(holds: pd.DataFrame, deltas: np.ndarray, weights: np.ndarray, label: str, ax: Axes | None = None) -> Axes:
     """Which terms each model holds. The nearer a row is to the lowest criterion, the darker."""
     rows, names = shorten(holds.index), shorten(holds.columns)
     longest, widest = (max((len(line) for one in own for line in one.split("\n")), default=0) for own in (names, rows))
     height = 0.9 + 0.055 * longest + 0.19 * sum(row.count("\n") + 1 for row in rows)
     ax = prepare(ax, max(4, 1.7 + 0.068 * widest + 0.27 * len(names)), height)
-    deltas, weights = np.asarray(deltas, float), np.asarray(weights, float)
     shades = 0.35 + 0.55 * np.nan_to_num(np.exp(-deltas / 2))
     ax.pcolormesh(np.where(holds, shades[:, None], 0.03), cmap="Blues", vmin=0, vmax=1, edgecolors="white", linewidth=1)
     ax.set_xticks(

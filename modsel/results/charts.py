@@ -160,7 +160,7 @@ def of_terms(standings: Standings, table: pd.DataFrame, importance: Callable[[],
         names = range(1, len(rows) + 1) if is_lone_search(standings) else rows.index
         holds = pd.DataFrame([[term in own for term in terms] for own in held], names, terms, bool)
         holds = holds.loc[:, holds.sum().rank(method="first", ascending=False) <= _MOST_TERMS]
-        return plots.terms(holds, rows[f"delta_{by}"], rows["weight"], CRITERIA[by], ax)
+        return plots.terms(holds, rows[f"delta_{by}"].to_numpy(), rows["weight"].to_numpy(), CRITERIA[by], ax)
 
     return {"importance": bars, "terms": grid}
 

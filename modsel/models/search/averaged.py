@@ -62,7 +62,7 @@ class AveragedSubsets(Candidate):
         to_coefficients[:1] -= line.shifts
         variances = Covariance(to_coefficients, within).matrix().diagonal()
         if is_robust(sample.weights_type, units_of(self.setting, sample)):
-            within, variances = self._robust(triangle)
+            within, variances = self._robust(triangle, presence)
         variances = variances + Covariance(to_coefficients, between).matrix().diagonal()
         values = to_coefficients @ line.slopes
         values[:1] += line.level
@@ -77,14 +77,18 @@ class AveragedSubsets(Candidate):
         coefficients = replace(coefficients, presence=presence[used])
         return Inference(coefficients, Covariance(np.eye(width), between + within, freedom))
 
-    def _robust(self, triangle: Triangle) -> tuple[np.ndarray, np.ndarray]:
+    def _robust(self, triangle: Triangle, presence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The weighted means of the subsets' covariances of slopes, and of the variances of their coefficients."""
         width = len(triangle.shifts)
-        of_slopes, variances = np.zeros((width, width)), np.zeros(width)
-        for number, weight in thinned(self.weights, MOST_ROBUST).items():
+        of_slopes, (variances, drawn) = np.zeros((width, width)), np.zeros((2, width))
+        # A term of little weight may be in none of those drawn, and its conditional average still needs a variance.
+        heaviest = [int((self.weights * holds).argmax()) for holds in self.subsets]
+        shares = {number: self.weights[number] for number in heaviest} | thinned(self.weights, MOST_ROBUST)
+        for number, weight in shares.items():
             fit = self._fit(number, triangle.solved.member.sample, Detail.INFERENCE)
             assert fit.inference is not None
             columns = np.flatnonzero(triangle.used(self.subsets[:, [number]])[0])[fit.line.kept]
             of_slopes[np.ix_(columns, columns)] += weight * fit.inference.of_slopes.matrix()
             variances[columns] += weight * fit.coefficients().variances[fit.line.kept]
-        return of_slopes, variances
+            drawn[columns] += weight
+        return of_slopes / sum(shares.values()), variances * presence / np.where(drawn > 0, drawn, 1)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -142,7 +142,7 @@ class Search(Candidate):
     def fit(self, sample: Sample, detail: Detail) -> Fitted:
         criteria = criteria_for([self], sample, self.criterion in QUASI)
         shortlist = replace(self, top=1, within=None).shortlist(sample, self.criterion, criteria, Work())
-        winner = next(iter(shortlist.shown.values()))
+        winner: Any = next(iter(shortlist.shown.values()))
         return replace(winner.fit(sample, detail), chosen=(str(winner.setting.formula), winner))
 
     def description(self, name: str) -> str:

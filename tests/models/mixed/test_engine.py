@@ -8,6 +8,7 @@ import pytest
 from modsel import CombinatorialPurged, KFold, LeaveOneOut, WalkForward, compare, glm, quantile_loss
 from modsel.models.mixed.candidate import Mixed
 from modsel.models.mixed.engine import MixedEngine
+from tests.models.examples import simulated
 from tests.models.mixed.examples import DATA
 from tests.models.refitting import assert_same
 
@@ -78,3 +79,11 @@ def test_a_fold_leaves_a_variance_of_zero_that_all_rows_have():
         compare("y ~ (1 | g)", data.iloc[train], cv=None).chosen.parameters.iloc[0] > 0
         for train, _ in compare("y ~ 1", data, cv=KFold(4, repeats=3)).folds
     )
+
+
+def test_models_that_are_solved_together_equal_their_own_fits():
+    frame = simulated(80).assign(site=lambda d: d["t"] % 9, y=lambda d: d["y"] + np.sin(d["site"]))
+    formulas = [f"y ~ {fixed} + (x | site)" for fixed in ("0", "1", "x", "x + g + z")]
+    together = compare(formulas, frame, cv=None).table.loc[formulas, "loglik"]
+    alone = [compare(formula, frame, cv=None).table["loglik"].iloc[0] for formula in formulas]
+    np.testing.assert_allclose(together, alone, atol=1e-7)

@@ -8,6 +8,7 @@ from pytest import approx
 from modsel import ModselError, compare, glm, subsets
 from modsel.models.search.choosing import fitter_for
 from tests.models.examples import R_DATA, R, held_out, simulated
+from tests.models.search.examples import terms, wide
 
 DATA = simulated().assign(
     start=lambda d: 1e9 + d["x"],
@@ -18,18 +19,8 @@ DATA = simulated().assign(
 )
 
 
-def terms(name):
-    return frozenset(name.split(" ~ ")[1].split(" + ")) - {"1"}
-
-
 def searched(*arguments, **options):
     return {terms(name) for name in compare(subsets(*arguments, top=1000, **options), DATA).table.index}
-
-
-def wide(columns, n=80):
-    rng = np.random.default_rng(0)
-    data = pd.DataFrame(rng.normal(size=(n, columns))).add_prefix("v")
-    return data.assign(y=3 * (data["v1"] - data["v5"]) + rng.normal(size=n))
 
 
 @pytest.mark.parametrize("case", R["searches"], ids=lambda case: f"{case['formula']}, {case['criterion']}")
@@ -151,7 +142,7 @@ def test_beside_others_a_search_reruns_in_each_fold():
 @pytest.mark.parametrize(
     ("options", "word"),
     [
-        ({}, "stepwise"),
+        ({"top": None}, "stepwise"),
         ({"keep": "v99"}, "v99"),
         ({"keep": ["v1", "v2"], "max_terms": 1}, "max_terms"),
         ({"keep": 3}, "keep"),
