@@ -1,9 +1,8 @@
 """`nested`: the whole Selection, cross-validated."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -20,12 +19,14 @@ from modsel.results import charts, phrases
 from modsel.results.classes import class_index
 from modsel.results.evaluation import Evaluation, empty_score_notes, score_table, shown
 from modsel.results.fit import Fit
+from modsel.results.groups import Groups, group_report
 from modsel.results.methods import paragraph
 from modsel.results.predictor import Trained
-from modsel.results.printable import ColumnNames, picked
 from modsel.results.residuals import QuantileResiduals
 from modsel.results.shipped import Shipped
+from modsel.results.short_names import short_names
 from modsel.results.summary import candidate_notes
+from modsel.results.view import Reports, View, picked
 from modsel.scoring.truth import Truth
 from modsel.selection.call import Call, prepare
 from modsel.selection.choice import Choice, KnownFits
@@ -37,8 +38,8 @@ from modsel.selection.standings import Standings
 
 _INTERVALS = "The intervals are for the expected score of the whole procedure, at the outer folds' training size."
 _GAP = (
-    "The flat score made the choice. Its gap from the nested one holds both that optimism and the cost of the outer "
-    "folds' smaller training sets."
+    "The flat score is the one that the model was selected by. Its gap from the nested one holds both that optimism "
+    "and the cost of the outer folds' smaller training sets."
 )
 
 
@@ -89,7 +90,7 @@ class Assessment(Shipped):
         sizes = membership.cells.sums(np.broadcast_to(outer.truth.observations, (1, *membership.ids.shape)))[0]
         by_fold: dict[str, Any] = {"chosen": [choice.name for choice in outer.choices], "n": sizes.astype(int)}
         by_fold |= {name: outer.scores.by_fold(metric, np.array([0]))[0] for name, metric in metrics.items()}
-        self.by_fold = pd.DataFrame(by_fold, pd.RangeIndex(membership.count, name="fold"))
+        self.by_fold = pd.DataFrame(by_fold, self.folds.index)
         by_repeat = {name: outer.scores.by_repeat(metric)[0][0] for name, metric in metrics.items()}
         self.by_repeat = pd.DataFrame(by_repeat, pd.RangeIndex(membership.repeats, name=self.folds.repeat_name))
 
@@ -160,22 +161,34 @@ class Assessment(Shipped):
         notes += [replace(one, fact=f"In the outer folds' chosen models: {one.fact}") for one in outer.problems]
         return notes + candidate_notes(self.comparison._standings)
 
-    def evaluate(self, frame: Any) -> Evaluation[Fit]:
+    @cached_property
+    def by_group(self) -> pd.DataFrame:
+        """Under grouped outer folds, the scores within each group, with 95% intervals."""
+        groups = Groups.of(self.folds.scheme, self.folds.to_score(self._call.sample))
+        return groups.table(
+            self._outer.scores.out_of_fold.tile(np.array([0])), self._call.selection.target.metrics.values()
+        )
+
+    def evaluate(self, frame: Any, against: Fit | str | None = None, metrics: Any = ()) -> Evaluation[Fit]:
         """The shipped model's scores on `frame`. Those on `split.validation` are kept as the `checkpoint`."""
-        evaluation = super().evaluate(frame)
+        evaluation = super().evaluate(frame, against, metrics)
         if self._shipped.is_validation(frame):
             self.checkpoint = evaluation
         return evaluation
 
-    def _report(self, columns: ColumnNames) -> Report:
+    def _report(self, view: View) -> Report:
         selection, table = self._call.selection, self.table.copy()
         elected = "most often chosen" if self._is_by_count else "the outer folds' median"
         why = elected if self._final == "vote" else f"on all rows, the {phrases.reason(selection)}"
         shipped = f"leads the shipped {selection.rule.mixture.split()[0]}" if selection.rule.mixture else "shipped"
-        notes = [f"* {shipped} ({why})", _INTERVALS]
+        final = f"Leads the final {selection.rule.mixture.split()[0]}" if selection.rule.mixture else "Final model"
+        notes: list[Note | str] = [
+            Note(f"* {shipped} ({why})", footnote=f"* {final} ({why})", is_legend=True),
+            _INTERVALS,
+        ]
         if self.comparison.folds is not None:
             table["flat"] = pd.Series(self.comparison._chosen_scores)
-            raw = " Compare it with the uncalibrated column." if selection.options.calibrate else ""
+            raw = " It is uncalibrated." if selection.options.calibrate else ""
             notes.append(f"Inner folds: {self.comparison.folds.description}. {_GAP}{raw}")
         if self.checkpoint is not None:
             table["checkpoint"] = self.checkpoint.table["estimate"]
@@ -189,11 +202,11 @@ class Assessment(Shipped):
             choices = Table(
                 "model", [self.best], [Column("least in outer folds", [least]), Column("most", [most])], ["*"], 0
             )
-        return Report(
-            self._title(),
-            [shown(table, selection.target.metrics, columns, estimate="nested"), choices],
-            [*notes, *self._notes()],
+        tables, (short, base) = (
+            [shown(table, selection.target.metrics, view, estimate="nested"), choices],
+            short_names(choices.names, view),
         )
+        return Report(self._title(), tables, [*base, *notes, *self._notes()], short_names=short).renamed(view.labels)
 
     def _title(self) -> str:
         target, sample = self._call.selection.target, self._call.sample
@@ -201,17 +214,30 @@ class Assessment(Shipped):
         parts += [f"nested in {self.folds.description}", phrases.question(target, self.folds, sample)]
         return " · ".join(filter(None, parts))
 
-    def _fold_report(self, columns: ColumnNames) -> Report:
+    def _fold_report(self, view: View) -> Report:
         metrics, table = self._call.selection.target.metrics, self.by_fold
-        names = picked(columns, list(table))
+        names = picked(view.only_names(), list(table))
         cells = [
             Column(metrics[name].title if name in metrics else name, table[name].tolist(), 0 if name == "n" else None)
             for name in names
         ]
-        return Report(self._title(), [Table("fold", [str(fold + 1) for fold in table.index], cells)])
+        return Report(self._title(), [Table(view.label(str(table.index.name)), list(map(str, table.index)), cells)])
 
-    def _reports(self) -> Mapping[str, Callable[[ColumnNames], Report]]:
-        return {"scores": self._report, "folds": self._fold_report, **super()._reports()}
+    def _reports(self) -> Reports:
+        def groups(view: View) -> Report:
+            return group_report(self._title(), self.by_group, self._call.selection.target.metrics, view)
+
+        of_all_rows = {name: partial(self._of_comparison, name) for name in ("models", "tests")}
+        return {
+            "scores": self._report,
+            "folds": self._fold_report,
+            "groups": groups,
+            **of_all_rows,
+            **super()._reports(),
+        }
+
+    def _of_comparison(self, table: str, view: View) -> Report:
+        return self.comparison._reports()[table](view)
 
     def methods(self) -> str:
         """A paragraph for a paper's methods section, as plain text."""
@@ -239,13 +265,15 @@ class Assessment(Shipped):
         given = likeliest(predicted.mean) if target.kind.has_classes else predicted.flagged(target.threshold)
         return self._outer.truth.to_plot(self.folds.membership.rows_of(cells)), given[cells].astype(np.intp)
 
-    def plot(self, kind: str | None = None, ax: Any = None) -> Any:
-        """Draw "choices", or the outer "folds", "reliability", "roc", "confusion", "residuals" or "uniformity".
-
-        Other kinds are `comparison`'s.
-        """
-        own = charts.of_folds(self.folds) | charts.of_predictions(
-            self._call.selection.target, self._out_of_fold, self._classes
+    def plot(self, kind: str | None = None, ax: Any = None, **options: Any) -> Any:
+        """Draw "choices", or any kind of `Comparison.plot`. Folds and held-out predictions are the outer ones."""
+        target = self._call.selection.target
+        own = charts.of_folds(self.folds) | charts.of_predictions(target, self._out_of_fold, self._classes)
+        own |= (
+            charts.of_residuals(self._residuals)
+            | charts.of_choices(self.choices)
+            | charts.of_fit(lambda: self._shipped)
         )
-        own |= charts.of_residuals(self._residuals) | charts.of_choices(self.choices)
-        return charts.draw(self.comparison._charts() | own, kind or "choices", ax)
+        own |= charts.of_groups(lambda: self.by_group, target, lambda name: self.scores[name])
+        own |= charts.of_forecasts(target, self._residuals, self.folds)
+        return charts.draw(self.comparison._charts() | own, kind or "choices", ax, options)

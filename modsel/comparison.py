@@ -1,12 +1,13 @@
 """`compare`: one Selection, fitted."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from modsel.algebra.membership import BATCH, chunks
 from modsel.errors import ModselError, one_of
 from modsel.folds.base import Folds
 from modsel.folds.given import Validation
@@ -14,21 +15,23 @@ from modsel.models.findings import Detail
 from modsel.models.work import Work, working
 from modsel.notes import Note
 from modsel.report.document import Report
-from modsel.report.table import Column, Table
 from modsel.results import charts, phrases, terms
 from modsel.results.classes import class_index, classes_of
+from modsel.results.groups import Groups, group_report
 from modsel.results.methods import paragraph
 from modsel.results.predictor import Trained
-from modsel.results.printable import ColumnNames, picked
 from modsel.results.residuals import QuantileResiduals
 from modsel.results.shipped import Shipped
-from modsel.results.summary import candidate_notes, summary
+from modsel.results.side_by_side import side_by_side
+from modsel.results.significance import nested_tests, tests_report
+from modsel.results.summary import candidate_notes, summary, title
 from modsel.results.table import full_table, importance
+from modsel.results.view import Reports, View
 from modsel.scoring.backtest import overfitting
-from modsel.scoring.criteria import CRITERIA
+from modsel.scoring.forecast import Forecast
 from modsel.scoring.metrics import Metric
+from modsel.scoring.tiles import Tile
 from modsel.scoring.truth import Truth
-from modsel.selection import remarks
 from modsel.selection.call import Call, prepare
 from modsel.selection.mixing import first_held_out, mixed_held_out, scores_by_repeat
 from modsel.selection.options import Options
@@ -166,16 +169,33 @@ class Comparison(Shipped):
         return pd.DataFrame(means.reshape(len(columns), -1).T, index, columns)
 
     def scores(self, metric: str | None = None, per: str = "repeat") -> pd.DataFrame:
-        """Each candidate's score `per` "repeat" or "fold", in any of the table's metrics."""
+        """Each candidate's score `per` "repeat", "fold" or "group", in any of the table's metrics."""
         cv, contest = self._crossed(), self._standings.contest
-        one_of("per", per, ("repeat", "fold"))
+        one_of("per", per, ("repeat", "fold", "group"))
         one_of("metric", metric or contest.metric.name, contest.target.metrics)
         own = contest.target.metrics[metric or contest.metric.name]
         if per == "repeat":
             index = pd.RangeIndex(cv.folds.membership.repeats, name=cv.folds.repeat_name)
             return self._frame(cv.scores.by_repeat(own)[0].copy(), index)
-        scores = cv.scores.by_fold(own, np.arange(len(self._standings.names)))
-        return self._frame(scores, pd.RangeIndex(len(cv.folds), name="fold"))
+        numbers = np.arange(len(self._standings.names))
+        if per == "fold":
+            return self._frame(cv.scores.by_fold(own, numbers), cv.folds.index)
+        groups = Groups.of(cv.folds.scheme, cv.folds.to_score(self._call.sample))
+        parts = chunks(len(numbers), cv.folds.membership.ids.size, BATCH)
+        return self._frame(
+            np.vstack([groups.scores(cv.scores.out_of_fold.tile(numbers[some]), own) for some in parts]), groups.names
+        )
+
+    @cached_property
+    def by_group(self) -> pd.DataFrame:
+        """Under grouped folds, the chosen model's held-out scores within each group, with 95% intervals."""
+        cv, target = self._crossed(), self._call.selection.target
+        groups, out_of_fold = Groups.of(cv.folds.scheme, cv.folds.to_score(self._call.sample)), cv.scores.out_of_fold
+        with working(1, False):
+            forecast = Forecast.of(mixed_held_out(out_of_fold, self._shares.by_row), cv.folds.membership.repeats)
+            return groups.table(
+                Tile(out_of_fold.truth, forecast, cv.folds.membership, target.threshold), target.metrics.values()
+            )
 
     @property
     def by_fold(self) -> pd.DataFrame:
@@ -227,37 +247,41 @@ class Comparison(Shipped):
         with working(1, self._call.selection.options.progress) as work:
             return terms.by_size(self._standings, work)
 
-    def _summary(self, columns: ColumnNames, most: int | None = None) -> Report:
-        return summary(self._call, self._standings, self.table, self.best, self._notes(), columns, most)
+    @cached_property
+    def tests(self) -> pd.DataFrame:
+        """Each candidate against the largest ones nested in it: `smaller`, `larger`, `df`, `statistic` and `p`."""
+        with working(1, False):
+            return nested_tests(self._standings)
 
-    def _terms(self, columns: ColumnNames, most: int | None = None) -> Report:
-        return terms.term_report(self._call, self._standings, self.table, self.best, self._notes(), columns, most)
+    def _summary(self, view: View) -> Report:
+        most = _ROWS_ON_SCREEN if view.is_on_screen else None
+        return summary(self._call, self._standings, self.table, self.best, self._notes(), view, most)
+
+    def _terms(self, view: View) -> Report:
+        most = _ROWS_ON_SCREEN if view.is_on_screen else None
+        return terms.term_report(self._call, self._standings, self.table, self.best, self._notes(), view, most)
+
+    def _models(self, view: View) -> Report:
+        with working(1, False):
+            return side_by_side(self._call, self._standings, self.table, self._candidate, view)
 
     def _on_screen(self) -> Report:
-        return (self._terms if terms.is_lone_search(self._standings) else self._summary)(None, _ROWS_ON_SCREEN)
+        return next(iter(self._reports().values()))(View(is_on_screen=True))
 
-    def _importance_report(self, columns: ColumnNames) -> Report:
-        standings = self._standings
-        cells = [Column(name, self.importance.tolist(), 3) for name in picked(columns, ["importance"])]
-        note = (
-            f"Importance is the summed {CRITERIA[standings.contest.weighing]} weight of the models that hold the term."
-        )
-        title = f"{phrases.response(standings.contest.target)} · importance of terms · {phrases.rows(standings.sample)}"
-        return Report(
-            title,
-            [Table("term", self.importance.index.tolist(), cells)],
-            [
-                note,
-                *(one for own, _ in standings.searches for one in own.notes),
-                *remarks.overdispersion(standings, self.best),
-            ],
-        )
-
-    def _reports(self) -> Mapping[str, Callable[[ColumnNames], Report]]:
-        first = {"terms": self._terms} if terms.is_lone_search(self._standings) else {}
-        sizes = {"sizes": lambda columns: terms.size_report(self._call, self._standings, self.by_size, columns)}
-        own = {"candidates": self._summary, "terms": self._terms, "importance": self._importance_report}
-        return {**first, **own, **sizes, **super()._reports()}
+    def _reports(self) -> Reports:
+        call, standings = self._call, self._standings
+        own: Reports = {
+            "candidates": self._summary,
+            "models": self._models,
+            "terms": self._terms,
+            "importance": lambda view: terms.importance_report(standings, self.importance, self.best, view),
+            "sizes": lambda view: terms.size_report(call, standings, self.by_size, view),
+            "tests": lambda view: tests_report(standings, self.tests, view),
+            "groups": lambda view: group_report(
+                title(call, standings), self.by_group, standings.contest.target.metrics, view
+            ),
+        }
+        return {**({"terms": self._terms} if terms.is_lone_search(standings) else {}), **own, **super()._reports()}
 
     def methods(self) -> str:
         """A paragraph for a paper's methods section, as plain text."""
@@ -282,17 +306,21 @@ class Comparison(Shipped):
     def _charts(self) -> charts.Charts:
         own = charts.of_standings(self._standings, self.table, self.best) | charts.of_residuals(self._residuals)
         own |= charts.of_terms(self._standings, self.table, lambda: self.importance)
+        own |= charts.of_fit(lambda: self._predictor)
         if self.folds is None:
             return own
-        return own | charts.of_predictions(self._call.selection.target, self._out_of_fold, self._classes)
+        target = self._call.selection.target
+        own |= charts.of_groups(lambda: self.by_group, target, lambda name: self._chosen_scores[name])
+        own |= charts.of_forecasts(target, self._residuals, self.folds)
+        return own | charts.of_predictions(target, self._out_of_fold, self._classes)
 
-    def plot(self, kind: str | None = None, ax: Any = None) -> Any:
+    def plot(self, kind: str | None = None, ax: Any = None, **options: Any) -> Any:
         """Draw on `ax`, or on new axes, and return them.
 
-        `kind` is "differences" (the default), "repeats", "criteria", "complexity", "reliability", "roc", "confusion",
-        "residuals", "uniformity", "folds", "importance" or "terms" (a search's default).
+        Of the candidates: "differences" (the default), "repeats", "criteria", "complexity", "importance", "terms" (a
+        search's default) or "folds". Of held-out predictions: "reliability", "roc", "decision", "confusion",
+        "residuals", "uniformity", "groups" or "forecasts". Of `chosen`: "coefficients" or "effects", as in `Fit.plot`.
         """
-        default = (
-            "terms" if terms.is_lone_search(self._standings) else "criteria" if self.folds is None else "differences"
-        )
-        return charts.draw(self._charts(), kind or default, ax)
+        default = "criteria" if self.folds is None else "differences"
+        default = "terms" if terms.is_lone_search(self._standings) else default
+        return charts.draw(self._charts(), kind or default, ax, options)

@@ -81,6 +81,7 @@ class Folds:
     repeat_name: str = "repeat"
     scheme: Scheme | None = None
     pieces: Pieces | None = None  # what the membership deals, where it divides rows
+    names: pd.Index | None = None  # of the groups, where each is a fold
 
     def __len__(self) -> int:
         return self.membership.count
@@ -93,6 +94,11 @@ class Folds:
     def __repr__(self) -> str:
         rows = counted(len(np.unique(self.rows)), "row")
         return f"<Folds: {self.description}; {counted(len(self), 'fold')} of {rows}>"
+
+    @property
+    def index(self) -> pd.Index:
+        """What tables call the folds: their groups, or their numbers from 0."""
+        return pd.RangeIndex(len(self), name="fold") if self.names is None else self.names
 
     def to_fit(self, sample: Sample) -> Sample:
         """The rows of the membership, from the sample that the folds were made for."""
@@ -155,6 +161,11 @@ class Scheme(ABC):
     @property
     def columns(self) -> tuple[str, ...]:
         return tuple(name for field in self.column_fields if (name := getattr(self, field)) is not None)
+
+    @property
+    def group_column(self) -> str | None:
+        """The column whose values it holds out whole."""
+        return None
 
     def dependence(self, sample: Sample) -> Dependence:
         return Dependence()
@@ -227,7 +238,7 @@ def dependence_of(structure: Scheme | None, sample: Sample) -> Dependence:
 def packed(masks: Iterator[np.ndarray], folds: int, scheme: str, remedy: str) -> np.ndarray:
     """Training masks as bits, refusing one with next to nothing in it."""
     kept = []
-    for fold, mask in enumerate(masks, 1):
+    for fold, mask in enumerate(masks):
         if folds * len(mask) > MOST_MASKED:
             raise ModselError(
                 f"{folds:,} folds of {scheme} on {counted(len(mask), 'row')} pass the limit of {MOST_MASKED:,} "

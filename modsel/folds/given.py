@@ -35,6 +35,10 @@ class FoldColumn(Scheme):
     column: str
     column_fields = ("column",)
 
+    @property
+    def group_column(self) -> str:
+        return self.column
+
     def build(self, sample: Sample, seed: int, classes: np.ndarray | None) -> Folds:
         return _numbered(sample.codes(self.column)[None], sample, f"folds from {self.column}")
 
@@ -76,6 +80,10 @@ class Reused(Scheme):
     @property
     def columns(self) -> tuple[str, ...]:
         return () if self.source.scheme is None else self.source.scheme.columns
+
+    @property
+    def group_column(self) -> str | None:
+        return None if self.source.scheme is None else self.source.scheme.group_column
 
     def resized(self, count: int | None) -> Scheme | None:
         return None if self.source.scheme is None else self.source.scheme.resized(count)
@@ -125,9 +133,9 @@ class Reused(Scheme):
                 None if membership.kept is None else packed(masks, len(left), "those given", "Pass a scheme instead.")
             )
             membership = Membership.of(np.where(ids < 0, -1, np.searchsorted(left, ids)), len(left), kept)
-        return replace(
-            self.source, membership=membership, rows=self.source.rows[index], dependence=dependence, pieces=pieces
-        )
+        names = None if self.source.names is None else sample.names(str(self.group_column))
+        rows = self.source.rows[index]
+        return replace(self.source, membership=membership, rows=rows, dependence=dependence, pieces=pieces, names=names)
 
     def _pieces(self, source: Pieces, sample: Sample) -> tuple[Pieces, np.ndarray]:
         """Those whose rows are left, and their places among the source's."""

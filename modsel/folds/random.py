@@ -1,6 +1,6 @@
 """Folds for rows, or groups of rows, that are exchangeable."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,10 @@ DEFAULT_FOLDS = DEFAULT_REPEATS = 10
 class _Grouped(Scheme):
     groups: str | None
     column_fields = ("groups",)
+
+    @property
+    def group_column(self) -> str | None:
+        return self.groups
 
     def dependence(self, sample: Sample) -> Dependence:
         return Dependence(None if self.groups is None else sample.codes(self.groups))
@@ -127,4 +131,5 @@ class LeaveOneOut(_Grouped):
         if self.groups is None and sample.counts is not None and sample.n > len(sample):
             pieces, ids = single_counts(sample.counts)
         description = "leave-one-out CV" if self.groups is None else f"leave-one-group-out CV by {self.groups}"
-        return _folds(Membership.of(ids[None], int(ids.max()) + 1), sample, description, dependence, pieces)
+        folds = _folds(Membership.of(ids[None], int(ids.max()) + 1), sample, description, dependence, pieces)
+        return folds if self.groups is None else replace(folds, names=sample.names(self.groups))

@@ -3,16 +3,18 @@
 import math
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date
 from itertools import combinations
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from modsel.algebra.membership import Membership
 from modsel.errors import ModselError, counted, whole_number
 from modsel.folds.base import Dependence, Folds, Scheme, check_repeats, packed
 from modsel.folds.durations import Duration, Length, is_number, read_duration
-from modsel.folds.timeline import Timeline
+from modsel.folds.timeline import Timeline, is_date, read_date, spelled_date
 from modsel.sample.rows import Sample
 
 MOST_COMBINATIONS = 5000
@@ -43,7 +45,7 @@ class WalkForward(_Temporal):
     """Train on the past and test on the next stretch of time, `splits` times.
 
     A training row must end (at `ends`, or else at `time`) more than `gap` before the test rows start. With `window`,
-    only so long a past is used. `min_train`, rows or a duration, sets where testing starts.
+    only so long a past is used. `min_train`, rows, a duration or a date, sets where testing starts.
     """
 
     time: str
@@ -51,15 +53,19 @@ class WalkForward(_Temporal):
     ends: str | None = None
     gap: Duration | None = None
     window: Duration | None = None
-    min_train: Duration | None = None
+    min_train: Duration | date | None = None
 
     def __post_init__(self) -> None:
         whole_number("splits", self.splits, 1)
         self.check_names()
-        for name in ("gap", "window", "min_train"):
+        for name in ("gap", "window"):
             self._length(name)
-        if is_number(self.min_train):
+        if self._first_day is None and is_number(self._length("min_train")) and self.min_train is not None:
             whole_number("min_train, as a number of rows,", self.min_train, 1)
+
+    @property
+    def _first_day(self) -> pd.Timestamp | None:
+        return read_date("min_train", self.min_train) if is_date(self.min_train) else None
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         return self.splits
@@ -91,7 +97,9 @@ class WalkForward(_Temporal):
         kept = packed(training, self.splits, "WalkForward", "Shorten the gap, lengthen the window, or raise min_train.")
         description = f"{self.splits}-step {'expanding' if self.window is None else 'rolling'} walk-forward"
         description += self._details(line, "gap", "window")
-        if least := self._length("min_train"):
+        if self._first_day is not None:
+            description += f", testing from {spelled_date(self._first_day)}"
+        elif least := self._length("min_train"):
             description += f", minimum training {counted(least, 'row') if is_number(least) else line.spelled(least)}"
         membership = Membership.of(ids[None], self.splits, kept)
         return Folds(membership, sample.rows, sample.size, description, self.dependence(sample))
@@ -100,6 +108,8 @@ class WalkForward(_Temporal):
         periods = len(line.periods)
         if self.min_train is None:
             return max(1, periods - self.splits * (periods // (self.splits + 1)) if periods > self.splits else 1)
+        if self._first_day is not None:
+            return line.period_from(self._first_day, "min_train")
         least = self._length("min_train")
         if not is_number(least):
             return int(np.searchsorted(line.before(closes, least, "min_train"), line.periods[0]))

@@ -1,7 +1,10 @@
 """Where rows lie in time, and what lies a given length of time before them."""
 
+import re
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -41,6 +44,25 @@ class Timeline:
                 f"{sample.rows[early[0]]}. A label must end at or after its start."
             )
         return cls(start, end, np.unique(start), sample, time)
+
+    def period_from(self, day: pd.Timestamp, name: str) -> int:
+        """The first period that is not before a date. One without a zone is by the column's own clock."""
+        if self._kind not in ("dates", "periods"):
+            raise ModselError(
+                f"{name} is a date, but {self.time!r} holds {self._kind}. Convert it with pd.to_datetime."
+            )
+        zone = self.sample.columns[self.time].tz
+        if zone is None and day.tz is not None:
+            raise ModselError(f"{name} has a time zone, and {self.time!r} has none. Give the date without one.")
+        instant = day if day.tz else day.tz_localize(zone, ambiguous=True, nonexistent="shift_forward")
+        period = int(np.searchsorted(self.periods, instant.as_unit("us").asm8.view("i8")))
+        if not 0 < period < len(self.periods):
+            first, last = (own.tz_localize("UTC").tz_convert(zone) for own in _as_dates(self.periods[[0, -1]]))
+            raise ModselError(
+                f"{name} is {spelled_date(day)}, but {self.time!r} runs from {spelled_date(first)} to "
+                f"{spelled_date(last)}. Give a date with rows both before it and from it on."
+            )
+        return period
 
     def edges(self, count: int, first: int = 0) -> np.ndarray:
         """The periods that start so many blocks, of about equal numbers of periods from the `first` on."""
@@ -141,3 +163,24 @@ def _instants(sample: Sample, name: str) -> np.ndarray:
     if kind_of(values) in ("dates", "durations"):
         return values.as_unit("us").view("i8")
     return values if values.dtype.kind == "i" else sample.numbers(name, "time")
+
+
+def spelled_date(day: pd.Timestamp) -> str:
+    return f"{day:%Y-%m-%d %H:%M:%S}".removesuffix(" 00:00:00")
+
+
+def is_date(value: object) -> bool:
+    return isinstance(value, date | np.datetime64 | pd.Period) or (
+        isinstance(value, str) and bool(re.match(r"\d{4}-\d", value))
+    )
+
+
+def read_date(name: str, value: Any) -> pd.Timestamp:
+    """Text must be in ISO's order, since in any other the day and the month are in doubt."""
+    try:
+        found = value.start_time if isinstance(value, pd.Period) else pd.to_datetime(value, format="ISO8601")
+    except ValueError:
+        found = pd.NaT
+    if found is pd.NaT:
+        raise ModselError(f"{name}={value!r} is no date. Write the year first, as in '2021-03-01'.")
+    return found

@@ -22,7 +22,7 @@ from modsel.distributions.mixture import mixed
 from modsel.errors import ModselError, listing
 from modsel.formula.design import Design
 from modsel.models.base import Fitted
-from modsel.models.findings import Coefficients, Confidence, Detail
+from modsel.models.findings import Coefficients, Confidence, Detail, Role
 from modsel.sample.rows import Sample
 
 NEGLIGIBLE = 1e-12  # of the weight in all
@@ -105,16 +105,23 @@ class Average(Fitted):
             raise ModselError(f"Coefficients on {listing(scales)} cannot be averaged. Read each from result[name].")
         codings, names = _shared_codings(each), _names(each)
         position = {identity: number for number, identity in enumerate(names)}
-        values, variances, presence = np.zeros((3, len(each), len(names)))
+        values, variances, presence, aliased, doubt = np.zeros((5, len(each), len(names)))
+        roles: dict[Hashable, Role] = {}
         for number, one in enumerate(each):
-            kept = np.flatnonzero(~np.isnan(one.values))
-            columns = np.array([position[identity] for identity in one.identities or one.parts], np.intp)[kept]
-            values[number, columns], variances[number, columns] = one.values[kept], one.variances[kept]
-            presence[number, columns] = np.broadcast_to(one.presence, len(one.values))[kept]
+            roles = dict(zip(one.identities or one.parts, one.each_role, strict=True)) | roles
+            places = np.array([position[identity] for identity in one.identities or one.parts], np.intp)
+            is_kept = ~np.isnan(one.values)
+            presence[number, places], aliased[number, places] = one.presence * is_kept, one.aliased + ~is_kept
+            doubt[number, places] = presence[number, places] * np.nan_to_num(1 / np.asarray(one.freedom))
+            values[number, places[is_kept]], variances[number, places[is_kept]] = (
+                one.values[is_kept],
+                one.variances[is_kept],
+            )
         shares = np.array([share for _, share in self.members])
         mean = shares @ values
         unconditional = shares @ (variances + (values - mean) ** 2)
-        freedom = min(np.nanmin(one.freedom) for one in each)
+        _refuse_aliasing(list(names.values()), np.minimum(shares @ presence, shares @ aliased))
+        freedom = freedom_of(shares @ presence, shares @ doubt)
         return Coefficients(
             list(names.values()),
             mean,
@@ -124,6 +131,23 @@ class Average(Fitted):
             list(names),
             codings,
             presence=shares @ presence,
+            roles=[roles[identity] for identity in names],
+        )
+
+
+def freedom_of(presence: np.ndarray, doubt: np.ndarray) -> np.ndarray:
+    """The harmonic mean, from the sums of the shares, and of the shares over the degrees of freedom."""
+    return np.divide(presence, doubt, out=np.full(len(doubt), np.inf), where=doubt > 0)
+
+
+def _refuse_aliasing(names: Sequence[tuple[str, ...]], shares: np.ndarray) -> None:
+    """Where a column is dropped, others take over its meaning. `shares` are the lesser of those with and without it."""
+    if len(mixed_up := np.flatnonzero(shares > 1e-6)):
+        named = listing((":".join(names[place]) for place in mixed_up), 3)
+        raise ModselError(
+            f"Some of the models estimate {named}, which in others is aliased, so their "
+            "coefficients mean different things and cannot be averaged. Leave out one of the terms "
+            "that overlap, or in a search keep them apart with apart=."
         )
 
 

@@ -66,7 +66,7 @@ class CrossFit:
                 for number, one in done.items():
                     self.refits[number][fold] = one
                     if one.failure is not None:
-                        self.failures.setdefault(number, f"in fold {fold + 1} of {membership.count}, {one.failure}")
+                        self.failures.setdefault(number, f"in fold {fold}, {one.failure}")
                 work.part(len(numbers) / declined.size).done()
 
     def problems(self, number: int, known: Sequence[Note] = ()) -> list[Note]:

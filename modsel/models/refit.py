@@ -66,11 +66,12 @@ def told_once(refits: Iterable[Refit], known: Sequence[Note], folds: int) -> lis
     if len(aliased := [problem for problem in counts if problem.topic == "aliasing"]) > 2:
         counts[Note("various columns aliased and dropped")] = sum(counts.pop(problem) for problem in aliased)
 
-    told = [
-        Note(f"{label} had a level unseen in training for {counted(len(rows), 'row')}, scored at the average")
-        for label, rows in unseen.items()
-    ]
+    told = []
+    for label, rows in unseen.items():
+        before, after = f"{label} had a level unseen in training for ", ", scored at the average"
+        told.append(Note(before + counted(len(rows), "row") + after, figure=(before, len(rows), f" rows{after}")))
     for problem, count in counts.items():
         unjudged = ", so the folds cannot judge that term" if count == folds and problem.topic == "aliasing" else ""
-        told.append(replace(problem, fact=f"{problem.fact} in {count:,} of {counted(folds, 'fold')}{unjudged}"))
+        before, after = f"{problem.fact} in ", f" of {counted(folds, 'fold')}{unjudged}"
+        told.append(replace(problem, fact=f"{before}{count:,}{after}", figure=(before, count, after)))
     return told

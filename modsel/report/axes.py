@@ -8,6 +8,7 @@ from statistics import median_low
 from typing import Any
 
 import numpy as np
+import pandas as pd
 lazy from matplotlib import pyplot
 lazy from matplotlib.axes import Axes
 
@@ -20,6 +21,8 @@ COLOURS = (BLUE, RED, "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 NAME = 44  # characters in a line of a name
 FONT = 9
+LIGHT = "#BBD7EA"
+CROWD = 5000  # more points than this are drawn as a density
 
 
 def prepare(ax: Axes | None, width: float = 5.5, height: float = 3.6) -> Axes:
@@ -99,3 +102,9 @@ def flag_undrawn(ax: Axes, places: np.ndarray, values: np.ndarray, wild: np.ndar
     for row in np.flatnonzero(wild | np.isnan(values)):
         text = f"{values[row]:.3g} →" if wild[row] else "no value"
         ax.text(0.99, places[row], text, transform=ax.get_yaxis_transform(), ha="right", va="center", size=FONT - 2)
+
+
+def floats(frame: pd.DataFrame) -> np.ndarray:
+    """The frame's numbers, with NaN for all that cannot be drawn."""
+    values = frame.astype("Float64").to_numpy(float, na_value=np.nan)
+    return np.where(np.isfinite(values), values, np.nan)

@@ -1,6 +1,7 @@
 """Turn a table's values into text, once, so that every format shows the same digits."""
 
 import math
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from statistics import median_low
@@ -35,6 +36,11 @@ class Grid:
     names: Cells
     columns: list[Cells]
     bold: int | None
+    rules: Sequence[int]
+
+    @property
+    def every_column(self) -> list[Cells]:
+        return [*([Cells("", self.marks, numeric=False)] if self.marks else []), self.names, *self.columns]
 
     def blocks(self, fits: Callable[[list[Cells]], bool]) -> list[Grid]:
         """The table cut between columns into blocks that fit a page, each with the names."""
@@ -51,8 +57,11 @@ class Precision:
     decimals: int
     scientific: bool = False
     rescue: bool = False  # write a value with an exponent sooner than round it to zero
+    is_p: bool = False
 
     def write(self, value: float, signed: bool = False) -> str:
+        if self.is_p and value < 10**-self.decimals:
+            return f"<{10**-self.decimals:.{self.decimals}f}"
         sign = "+" if signed else ""
         if value == 0 and self.scientific:
             return "0"
@@ -77,6 +86,8 @@ def grid(table: Table, digits: int | None = None) -> Grid:
     for column in table.columns:
         if column.each:
             precisions = by_row
+        elif column.is_p:
+            precisions = [Precision(max(digits or 0, 3), is_p=True)] * len(table.names)
         elif _counts(column):
             precisions = [Precision(0)] * len(table.names)
         elif column.like in by_header:
@@ -86,7 +97,23 @@ def grid(table: Table, digits: int | None = None) -> Grid:
             precisions = [settled(_column_precision(column))] * len(table.names)
         columns.append(_cells(column, precisions))
     names = Cells(flatten(table.corner), [flatten(name) for name in table.names], numeric=False)
-    return Grid(flatten(table.heading), list(table.marks) if any(table.marks) else [], names, columns, table.bold)
+    marks = list(table.marks) if any(table.marks) else []
+    return Grid(flatten(table.heading), marks, names, columns, table.bold, table.rules)
+
+
+def set_together(values: Sequence[float], digits: int | None, decimals: int | None = None) -> list[str]:
+    """As a row's are, for a table whose rows differ in kind. `decimals` are as a Column's."""
+    column = Column("", values, decimals)
+    precision = Precision(decimals) if decimals else _significant(median_low(_sizes(values)), SIGNIFICANT - 1)
+    precision = precision if digits is None else Precision(digits, precision.scientific)
+    return [_text(value, Precision(0) if _counts(column) else precision) for value in values]
+
+
+def lined_up(texts: Sequence[str]) -> list[str]:
+    """Numbers, padded so that their decimal points fall in line."""
+    tails = [len(re.sub(r"^\(?[-+]?\d*", "", text)) if re.search(r"\d", text) else 0 for text in texts]
+    longest = max(tails, default=0)
+    return [text and text + PAD * (longest - tail) for text, tail in zip(texts, tails, strict=True)]
 
 
 def _is_number(value: Any) -> bool:
@@ -104,22 +131,26 @@ def _counts(column: Column) -> bool:
 def _column_precision(column: Column) -> Precision:
     values = _finite(column.values)
     # The median, because one wild candidate must not cost the others their digits.
-    typical = median_low([abs(value) for value in values if value] or [1.0])
+    typical = median_low(_sizes(values))
     precision = Precision(column.decimals) if column.decimals else _significant(typical)
     return _telling_apart(values, precision) if column.ranks else precision
 
 
+def _sizes(values: Iterable[Any]) -> list[float]:
+    return [abs(value) for value in _finite(values) if value] or [1.0]
+
+
 def _row_precision(row: Sequence[Any]) -> Precision:
-    sizes = [abs(value) for value in _finite(row) if value] or [1.0]
+    sizes = _sizes(row)
     # A limit that falls near zero must not lengthen its whole row.
     return _telling_apart(_finite(row), _significant(max(median_low(sizes), max(sizes) / 100)))
 
 
-def _significant(size: float) -> Precision:
-    exponent = int(f"{size:.{SIGNIFICANT - 1}e}".partition("e")[2])
+def _significant(size: float, digits: int = SIGNIFICANT) -> Precision:
+    exponent = int(f"{size:.{digits - 1}e}".partition("e")[2])
     if -4 <= exponent < 8:
-        return Precision(max(0, SIGNIFICANT - 1 - exponent), rescue=True)
-    return Precision(SIGNIFICANT - 1, scientific=True)
+        return Precision(max(0, digits - 1 - exponent), rescue=True)
+    return Precision(digits - 1, scientific=True)
 
 
 def _telling_apart(values: list[float], least: Precision) -> Precision:
@@ -130,11 +161,10 @@ def _telling_apart(values: list[float], least: Precision) -> Precision:
 
 def _cells(column: Column, precisions: list[Precision]) -> Cells:
     texts = [_text(value, precision, column.signed) for value, precision in zip(column.values, precisions, strict=True)]
-    numeric = all(_is_number(value) for value, text in zip(column.values, texts, strict=True) if text)
-    if numeric and column.each:
-        tails = [len(text.lstrip("+-0123456789")) for text in texts]
-        longest = max(tails, default=0)
-        texts = [text and text + PAD * (longest - tail) for text, tail in zip(texts, tails, strict=True)]
+    numeric = column.each or column.is_set
+    numeric |= all(_is_number(value) for value, text in zip(column.values, texts, strict=True) if text)
+    if column.each:
+        texts = lined_up(texts)
     if column.errors is not None:
         errors = [_text(error, precision) for error, precision in zip(column.errors, precisions, strict=True)]
         errors = [text and error and f"({error})" for text, error in zip(texts, errors, strict=True)]

@@ -22,12 +22,10 @@ def _paragraph(text: str, style: str = "") -> str:
 
 
 def _table(grid: Grid) -> str:
-    columns = [*([Cells("", grid.marks, numeric=False)] if grid.marks else []), grid.names, *grid.columns]
+    columns = grid.every_column
     header = "".join(_cell("th", column.header, column) for column in columns)
     rows = [
-        ('<tr style="font-weight:bold">' if row == grid.bold else "<tr>")
-        + "".join(_cell("td", column.texts[row], column) for column in columns)
-        + "</tr>"
+        _opening(grid, row) + "".join(_cell("td", column.texts[row], column) for column in columns) + "</tr>"
         for row in range(len(grid.names.texts))
     ]
     style = f"border-collapse:collapse;border-top:2px {RULE};border-bottom:2px {RULE};table-layout:auto;margin:.5em 0"
@@ -40,6 +38,12 @@ def _table(grid: Grid) -> str:
             "</tbody></table></div>",
         ]
     )
+
+
+def _opening(grid: Grid, row: int) -> str:
+    styles = {"font-weight:bold": row == grid.bold, f"border-top:1px {RULE}": row in grid.rules}
+    style = ";".join(name for name, applies in styles.items() if applies)
+    return f'<tr style="{style}">' if style else "<tr>"
 
 
 def _cell(tag: str, text: str, column: Cells) -> str:

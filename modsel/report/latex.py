@@ -2,7 +2,7 @@
 
 With no package to scale or break a table, the layout is settled here from estimated sizes. A table that is too wide
 gives up, in turn: type size, one-line headers, one-line names, and having all its columns side by side. One that is
-too tall continues in another float.
+too tall continues in another float, and the notes stay with its last rows.
 """
 
 import re
@@ -30,7 +30,7 @@ HEIGHT = 37  # of the page, in lines of normal size
 WAITING = 10  # floats, before they are flushed: LaTeX stops when too many wait for a page
 GAP = 0.8  # between columns; this and the following are in ems
 MARKS = 1.2
-NAMES = 7  # the narrowest column for names that wrap
+NAMES = 10  # the narrowest column for names that wrap
 PROSE = 14  # a column of text wraps here
 HEADER = 6  # and a header here at the latest, unless its cells are wider
 
@@ -73,19 +73,19 @@ class Layout:
     def longest(self) -> float:
         return max(self.cells_width(self.grid.names), ems(self.grid.names.header))
 
-    @property
-    def above(self) -> bool:
-        """Names that would wrap into a tall, thin column take the line above their numbers."""
-        return self.longest > self.room and (self.room < NAMES or self.longest > 2.5 * self.room)
-
 
 def render(title: str, grids: Sequence[Grid], notes: Sequence[str], caption: str, label: str | None) -> str:
     # A label needs a caption to refer to, so the title stands in for one; otherwise it opens the notes.
     caption, notes = (caption, [title, *notes]) if caption else (title, notes)
     top = rf"\caption{{{_prose(caption)}}}" + (f"\n\\label{{{label}}}" if label else "")
-    boxes = [box for grid in grids for layout in _layouts(grid) for box in _tabulars(layout)]
-    boxes += [_paragraph(note, FOOTNOTE) for note in notes if note]
-    pages = _pages(boxes, HEIGHT - 1 - len(wrap(caption, NORMAL.width - 4, ems)))
+    height = HEIGHT - 1 - len(wrap(caption, NORMAL.width - 4, ems))
+    footnotes, later = [_paragraph(note, FOOTNOTE) for note in notes if note], list[Box]()
+    while footnotes and _stacked(footnotes).height > height / 2:  # too many to keep with the table
+        later.insert(0, footnotes.pop())
+    layouts = [layout for grid in grids for layout in _layouts(grid)]
+    boxes = [box for layout in layouts[:-1] for box in _tabulars(layout, height, [])]
+    boxes += _tabulars(layouts[-1], height, footnotes) if layouts else footnotes
+    pages = _pages([*boxes, *later], height)
     first, *others = ([box.source for box in page] for page in pages)
     floats = [[top, *first], *([r"\emph{(continued)}\par", *page] for page in others)]
     sources = ["\n".join([r"\begin{table}[htbp]", r"\centering", *body, "\\end{table}\n"]) for body in floats]
@@ -99,21 +99,20 @@ def _layouts(grid: Grid) -> list[Layout]:
         if layout.longest <= layout.room:
             return [layout]
     tight = Layout(grid, FOOTNOTE, stacked=True)
-    least = min(tight.longest, NAMES) if tight.longest <= PROSE else ems(grid.names.header)
+    least = min(tight.longest, NAMES)
     blocks = grid.blocks(lambda columns: tight.taken(columns) + least <= FOOTNOTE.width)
     return [Layout(block, FOOTNOTE, stacked=True) for block in blocks]
 
 
-def _tabulars(layout: Layout) -> list[Box]:
+def _tabulars(layout: Layout, height: float, footnotes: list[Box]) -> list[Box]:
     grid, size = layout.grid, layout.size
     gap = 2 * GAP if layout.longest + GAP * len(grid.columns) <= layout.room else GAP
-    begin, end = _environment(layout)
     # Read upwards, so that every header ends on the last line.
     upwards = (layout.header(column)[::-1] for column in [grid.names, *grid.columns])
     headers = list(zip_longest(*upwards, fillvalue=""))[::-1]
     top = [
         rf"\medskip{{\{size.command}\setlength{{\tabcolsep}}{{{gap / 2}em}}%",
-        begin,
+        _beginning(layout),
         r"\toprule",
         *(_line([""] * bool(grid.marks) + [escape(text) for text in line]) for line in headers),
         r"\midrule",
@@ -122,23 +121,28 @@ def _tabulars(layout: Layout) -> list[Box]:
         top.insert(0, rf"\medskip{{\{size.command}\itshape {_prose(grid.heading)}\par}}")
     frame = len(headers) + 2 + 2 * bool(grid.heading)
     rows = [_row(layout, row) for row in range(len(grid.names.texts))]
+    room = height / size.leading - frame
+    pages, left = _pages(rows, room), room - _stacked(footnotes).height / size.leading
+    if _stacked(last := pages[-1]).height > left and len(last) > 1:
+        count = min(len(_pages(last[::-1], left)[0]), len(last) // 2)
+        pages[-1:] = last[:-count], last[-count:]
     boxes = []
-    for page in _pages(rows, (HEIGHT - 3) / size.leading - frame):
-        lines = [*top, *(row.source for row in page), r"\bottomrule", end + r"\par}\smallskip"]
-        boxes.append(Box("\n".join(lines), (frame + sum(row.height for row in page)) * size.leading))
-    return boxes
+    for page in pages:
+        lines = [*top, *(row.source for row in page), r"\bottomrule", r"\end{tabular}\par}\smallskip"]
+        boxes.append(Box("\n".join(lines), (frame + _stacked(page).height) * size.leading))
+    return [*boxes[:-1], _stacked([boxes[-1], *footnotes])]
 
 
-def _environment(layout: Layout) -> tuple[str, str]:
+def _stacked(boxes: list[Box]) -> Box:
+    return Box("\n".join(box.source for box in boxes), sum(box.height for box in boxes))
+
+
+def _beginning(layout: Layout) -> str:
     grid = layout.grid
     marks = "@{}c@{ }" if grid.marks else "@{}"
-    kinds = ("r" if c.numeric else "l" if layout.cells_width(c) <= PROSE else f"p{{{PROSE}em}}" for c in grid.columns)
-    rest = "".join(kinds) + "@{}"
-    if layout.above:
-        names = rf"l@{{\hspace{{{GAP}em}}\extracolsep{{\fill}}}}"
-        return rf"\begin{{tabular*}}{{\linewidth}}{{{marks}{names}{rest}}}", r"\end{tabular*}"
     names = "l" if layout.longest <= layout.room else f"p{_line_less(layout.taken(grid.columns))}"
-    return rf"\begin{{tabular}}{{{marks}{names}{rest}}}", r"\end{tabular}"
+    kinds = ("r" if c.numeric else "l" if layout.cells_width(c) <= PROSE else f"p{{{PROSE}em}}" for c in grid.columns)
+    return rf"\begin{{tabular}}{{{marks}{names}{''.join(kinds)}@{{}}}}"
 
 
 def _line_less(width: float) -> str:
@@ -148,18 +152,14 @@ def _line_less(width: float) -> str:
 def _row(layout: Layout, row: int) -> Box:
     grid, bold = layout.grid, row == layout.grid.bold
     mark = [escape(grid.marks[row])] if grid.marks else []
-    margin = MARKS * len(mark)
-    name = _text(grid.names.texts[row], layout.size.width - margin if layout.above else layout.room, bold)
+    name = _text(grid.names.texts[row], layout.room, bold)
     cells = [
         Box(_bold(number(column.texts[row]), bold), 1) if column.numeric else _text(column.texts[row], PROSE, bold)
         for column in grid.columns
     ]
     sources, height = [cell.source for cell in cells], max((cell.height for cell in cells), default=1)
-    if not layout.above:
-        return Box(_line([*mark, name.source, *sources]), max(name.height, height))
-    first = _line([*mark, rf"\rlap{{\parbox[t]{_line_less(margin)}{{{name.source}\strut}}}}"])
-    second = _line([""] * (1 + len(mark)) + sources)
-    return Box(f"{first}\n{second} \\addlinespace[2pt]", name.height + height + 0.25)
+    line, height = _line([*mark, name.source, *sources]), max(name.height, height)
+    return Box(f"\\midrule\n{line}", height + 0.5) if row in grid.rules else Box(line, height)
 
 
 def _text(text: str, width: float, bold: bool) -> Box:

@@ -10,7 +10,9 @@ Measure = Callable[[str], float]
 def flatten(text: object) -> str:
     """One line, with spaces for the breaks and control characters that would upset a layout."""
     unprintable = ("Cc", "Cs", "Zl", "Zp")
-    line = "".join(" " if unicodedata.category(char) in unprintable else char for char in str(text))
+    line = "".join(
+        " " if unicodedata.category(char) in unprintable or char in "\ufffe\uffff" else char for char in str(text)
+    )
     return unicodedata.normalize("NFC", line).strip()
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 lazy from tabulate import tabulate
 
-from modsel.report.cells import Cells, Grid
+from modsel.report.cells import Grid
 
 
 def render(title: str, grids: Sequence[Grid], notes: Sequence[str], caption: str) -> str:
@@ -30,7 +30,7 @@ def _bold(text: str) -> str:
 
 
 def _table(grid: Grid) -> str:
-    columns = [*([Cells("", grid.marks, numeric=False)] if grid.marks else []), grid.names, *grid.columns]
+    columns = grid.every_column
     rows = [[escape(" ".join(text.split())) for text in row] for row in zip(*(c.texts for c in columns), strict=True)]
     if grid.bold is not None:
         start = 1 if grid.marks else 0

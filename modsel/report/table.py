@@ -15,6 +15,8 @@ class Column:
     errors: Sequence[float] | None = None  # shown in parentheses after the values
     like: str | None = None  # take the decimals of the column with this header
     each: bool = False  # rows differ in scale, so a row's `each` columns choose their digits together
+    is_p: bool = False  # p values
+    is_set: bool = False  # numbers that are already text
 
 
 @dataclass(frozen=True)
@@ -25,3 +27,4 @@ class Table:
     marks: Sequence[str] = ()  # "*", "=" or "" for each row
     bold: int | None = None  # the chosen row
     heading: str = ""
+    rules: Sequence[int] = ()  # the rows that have a line above them

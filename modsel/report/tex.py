@@ -56,7 +56,7 @@ def escape(text: str) -> str:
 def number(text: str) -> str:
     """A numeric cell, with true minus signs and powers of ten."""
     text = re.sub(r"e([-+]\d+)", lambda match: rf"${{\times}}10^{{{int(match[1])}}}$", text)
-    text = re.sub(r"(?<!\{)-", "$-$", text).replace("inf", r"$\infty$").replace("$$", "")
+    text = re.sub(r"(?<!\{)-", "$-$", text).replace("inf", r"$\infty$").replace("<", "$<$").replace("$$", "")
     return re.sub(f"{PAD}+", lambda match: rf"\phantom{{{'0' * len(match[0])}}}", text)
 
 

@@ -41,7 +41,9 @@ def _lines(grid: Grid, names_width: int) -> list[str]:
     widths = [names_width, *map(_width, grid.columns)]
     rows = zip(*([column.header, *column.texts] for column in columns), strict=True)
     lines = wrap(grid.heading, WIDTH) if grid.heading else []
-    for mark, row in zip_longest(["", *grid.marks], rows, fillvalue=""):
+    for number, (mark, row) in enumerate(zip_longest(["", *grid.marks], rows, fillvalue=""), -1):
+        if number in grid.rules:
+            lines.append("")
         cells = [_cell(*cell) for cell in zip(row, widths, columns, strict=True)]
         for depth, parts in enumerate(zip_longest(*cells, fillvalue="")):
             margin = f"{'' if depth else mark:2}" if grid.marks else ""

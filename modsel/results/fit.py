@@ -1,6 +1,6 @@
 """Fit: one model as users hold it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -8,48 +8,37 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr, stdtrit
 
 from modsel.errors import ModselError
-from modsel.models.average import where_present
 from modsel.models.findings import Coefficients, Detail
+from modsel.models.significance import term_tests
 from modsel.notes import Note
 from modsel.report.document import Report
-from modsel.report.table import Column, Table
-from modsel.results import phrases
+from modsel.report.table import Table
+from modsel.results import charts, phrases
 from modsel.results.classes import labelled, likeliest_of
+from modsel.results.coefficients import as_frame, coefficient_table
+from modsel.results.effects import Effects
 from modsel.results.evaluation import Evaluation
 from modsel.results.new_rows import NewRows
 from modsel.results.predictor import Predictor
-from modsel.results.printable import ColumnNames, Printable, picked
+from modsel.results.printable import Printable
+from modsel.results.significance import about, test_cells, test_frame
+from modsel.results.view import Reports, View
 
-_MOST_ON_SCREEN, _ENDS = 200, 15  # rows
-_HEADERS = {"se": "SE", "se_ignoring_selection": "SE", "se_unconditional": "SE", "low": "95% low", "high": "95% high"}
-_SELECTED = "The standard errors ignore that the model was selected, so they are too small for inference."
+_SELECTED = Note(
+    "The standard errors ignore that the model was selected, so they are too small for inference",
+    footnote="Standard errors, intervals and p values do not allow for the selection of the model",
+)
 _PENALISED = "A penalty shrinks the estimates, so they have no standard errors."
-_CONDITIONAL = [f"{name}_where_present" for name in ("estimate", "se", "low", "high")]
-_FULL = "This is the full average, in which a model without a term counts as zero."
-_PRESENT = "This is the conditional average, over the models that have the term."
-_BOTH = "The full average counts a model without a term as zero; the conditional one, where present, leaves it out."
 _UNCONDITIONAL = "The standard errors are unconditional: they include the spread between models."
-
-
-def _header(name: str, has_both_averages: bool) -> str:
-    plain = name.removesuffix("_where_present")
-    header = _HEADERS.get(plain, plain)
-    return f"{header} where present" if has_both_averages and plain != name else header
-
-
-def _with_limits(found: Coefficients) -> list[np.ndarray]:
-    errors = np.sqrt(found.variances.clip(0))
-    margins = stdtrit(found.freedom, 0.975) * errors
-    return [found.values, errors, found.values - margins, found.values + margins]
 
 
 class Fit(Printable):
     """A model fitted to all the training rows: `result[name]` for any candidate, or `result.chosen`.
 
-    It predicts, with intervals; is evaluated on new rows; and has `coefficients` and `parameters`.
+    It predicts, with intervals; is evaluated on new rows; has `coefficients`, `parameters` and `term_tests`;
+    and draws its effects.
     """
 
     def __init__(self, predictor: Predictor) -> None:
@@ -104,11 +93,24 @@ class Fit(Printable):
             return labelled(target.response, likeliest_of(chances))
         return labelled(target.response, (chances >= self.threshold) + 0 * chances)  # NaN stays NaN
 
-    def evaluate(self, frame: Any) -> Evaluation[Fit]:
-        """Its scores on `frame`, in the table's metrics, with 95% intervals."""
-        if self._predictor.is_validation(frame):
-            return Evaluation(Fit, self._predictor, frame, "checkpoint", self._predictor.validation_notes())
-        return Evaluation(Fit, self._predictor, frame, "evaluation")
+    def evaluate(self, frame: Any, against: Fit | None = None, metrics: Any = ()) -> Evaluation[Fit]:
+        """Its scores on `frame`, in the table's metrics and any further `metrics`, with 95% intervals.
+
+        `against` is another Fit, such as the model in use. Both are scored on the same rows, and the table gains
+        `rival`, and the paired `gain`, `gain_low` and `gain_high`: positive where this fit is better.
+        """
+        if not isinstance(against, Fit | None):
+            raise ModselError(
+                f"against= takes another Fit, such as result[name] or result.chosen, not {against!r:.60}."
+            )
+        rival, is_validation = against and against._predictor, self._predictor.is_validation(frame)
+        notes = self._predictor.validation_notes() if is_validation else []
+        kind = "checkpoint" if is_validation else "evaluation"
+        return Evaluation(Fit, self._predictor, frame, kind, rival, metrics, notes)
+
+    @property
+    def _coefficients(self) -> Coefficients:
+        return self._predictor.fitted(Detail.INFERENCE).model.coefficients()
 
     @property
     def coefficients(self) -> pd.DataFrame:
@@ -116,15 +118,13 @@ class Fit(Printable):
 
         Those of a mixture are its full average, and the columns that end in `_where_present` its conditional one.
         """
-        found = self._predictor.fitted(Detail.INFERENCE).model.coefficients()
-        is_mixture, (estimates, errors, low, high) = self._predictor.choice.is_mixture, _with_limits(found)
-        with np.errstate(all="ignore"):
-            p = 2 * stdtr(found.freedom, -np.abs(estimates / errors))
-        columns = {"estimate": estimates, "se_unconditional" if is_mixture else "se_ignoring_selection": errors}
-        columns |= {"low": low, "high": high, "p": p}
-        if is_mixture:
-            columns |= dict(zip(_CONDITIONAL, _with_limits(where_present(found)), strict=True))
-        return pd.DataFrame(columns, pd.Index([":".join(parts) for parts in found.parts], name="term"))
+        return as_frame(self._coefficients, self._predictor.choice.is_mixture)
+
+    @property
+    def term_tests(self) -> pd.DataFrame:
+        """A Wald test of each whole term, given all others but the interactions that hold it."""
+        tests = dict(term_tests(self._coefficients))
+        return test_frame(tests.values()).set_axis(pd.Index(list(tests), name="term"))
 
     @property
     def parameters(self) -> pd.Series:
@@ -142,47 +142,71 @@ class Fit(Printable):
 
     def _problems(self) -> list[Note]:
         fitted = self._predictor.fitted(Detail.INFERENCE)
-        return [
-            replace(one, concerns=[self.name]) for one in dict.fromkeys([*fitted.problems, *fitted.evidence.problems])
-        ]
+        problems = dict.fromkeys([*fitted.problems, *fitted.evidence.problems])
+        if self._predictor.choice.is_mixture:
+            return [replace(one, fact=f"Among its models: {one.fact}") for one in problems]
+        return [replace(one, concerns=[self.name]) for one in problems]
 
-    def _title(self, what: str) -> str:
+    def _title(self, what: str, view: View) -> str:
         predictor = self._predictor
-        return (
-            f"{phrases.response(predictor.target)} · {what}{predictor.choice.description} · {predictor.provenance.rows}"
+        model = view.labels.get(predictor.choice.description, predictor.choice.description)
+        return f"{phrases.response(predictor.target)} · {what}{model} · {predictor.provenance.rows}"
+
+    def _about_errors(self) -> list[Note | str]:
+        choice = self._predictor.choice
+        if any(member.shrinks for member in choice.members):
+            return [_PENALISED]
+        caveat: list[Note | str] = [_UNCONDITIONAL] if choice.is_mixture else [_SELECTED] if choice.is_selected else []
+        return [*caveat, *self._predictor.provenance.errors]
+
+    def _report(self, what: str, view: View, table: Table, notes: list[Note | str]) -> Report:
+        names = {self.name: view.label(self.name)}
+        notes = [*notes, *self._about_errors(), *(one.renamed(names) for one in self._problems())]
+        return Report(self._title(what, view), [table], notes)
+
+    def _coefficient_report(self, view: View, is_conditional: bool = False) -> Report:
+        choice = self._predictor.choice
+        if is_conditional and not choice.is_mixture:
+            raise ModselError("One model has no conditional average. Compare with rule='average'.")
+        has_errors = not any(member.shrinks for member in choice.members)
+        table, notes = coefficient_table(self._coefficients, view, choice.is_mixture, has_errors, is_conditional)
+        if not choice.is_mixture and len(parameters := self.parameters):
+            listed = ", ".join(f"{view.label(str(name))} = {value:.4g}" for name, value in parameters.items())
+            notes.append(f"Also fitted: {listed}.")
+        return self._report("coefficients of ", view, table, notes)
+
+    def _test_report(self, view: View) -> Report:
+        tests, found = self.term_tests, self._coefficients
+        terms = {":".join(role.term): view.term(role.term) for role in dict.fromkeys(found.each_role)}
+        names = [terms.get(name) or view.label(name) for name in tests.index]
+        notes: list[Note | str] = ["Each term is tested given all others but the interactions that hold it."]
+        if found.of_smooths:
+            notes.append("The test of a smooth is approximate.")
+        return self._report(
+            "tests of the terms of ", view, Table("term", names, test_cells(tests, view)), notes + about(tests)
         )
 
-    def _coefficient_report(self, columns: ColumnNames, most: float = np.inf, is_conditional: bool = False) -> Report:
-        table, provenance = self.coefficients, self._predictor.provenance
-        notes: list[Note | str] = []
-        has_errors = not any(member.shrinks for member in self._predictor.choice.members)
-        if not has_errors and len(table) > _ENDS and (zeros := (table["estimate"] == 0).sum()) and most < np.inf:
-            notes.append(f"{zeros:,} of the {len(table):,} coefficients are zero; .coefficients has them all.")
-            table = table[table["estimate"] != 0]
-        if len(table) > most:
-            notes.append(f"These are the first and last of {len(table):,} coefficients; .coefficients has them all.")
-            table = table.iloc[np.r_[:_ENDS, -_ENDS:0]]
-        default = _CONDITIONAL if is_conditional else list(table)[:4]
-        names = picked(columns, list(table), default if has_errors else default[:1])
-        kinds = {name in _CONDITIONAL for name in names}
-        cells = [Column(_header(name, len(kinds) > 1), table[name].tolist(), each=True) for name in names]
-        if is_mixture := self._predictor.choice.is_mixture:
-            notes.append(_BOTH if len(kinds) > 1 else _PRESENT if True in kinds else _FULL)
-        elif len(parameters := self.parameters):
-            notes.append(f"Also fitted: {', '.join(f'{name} = {value:.4g}' for name, value in parameters.items())}.")
-        caveat = " ".join([_UNCONDITIONAL if is_mixture else _SELECTED, *provenance.errors])
-        notes.append(caveat if has_errors else _PENALISED)
-        return Report(
-            self._title("coefficients of "),
-            [Table("term", table.index.tolist(), cells)],
-            [*notes, *self._problems()],
-        )
-
-    def _reports(self) -> Mapping[str, Callable[[ColumnNames], Report]]:
-        conditional = {"conditional": partial(self._coefficient_report, is_conditional=True)}
-        return {"coefficients": self._coefficient_report, **(conditional if self._predictor.choice.is_mixture else {})}
+    def _reports(self) -> Reports:
+        conditional = partial(self._coefficient_report, is_conditional=True)
+        return {"coefficients": self._coefficient_report, "conditional": conditional, "term_tests": self._test_report}
 
     def _on_screen(self) -> Report:
         with suppress(ModselError):  # not every model has coefficients
-            return self._coefficient_report(None, _MOST_ON_SCREEN)
-        return Report(self._title(""), [], self._notes())
+            return self._coefficient_report(View(is_on_screen=True))
+        return Report(self._title("", View()), [], self._notes())
+
+    def effects(self, term: str, by: str | None = None, at: Mapping[str, Any] | None = None) -> pd.DataFrame:
+        """The mean over the range of one predictor, and for each level of `by`, with any 95% limits.
+
+        The others are held at their medians or commonest levels, unless `at` gives values. Random effects are
+        averaged over.
+        """
+        return Effects(self._predictor, term, by, at).frame
+
+    def plot(self, kind: str | None = None, ax: Any = None, **options: Any) -> Any:
+        """Draw "coefficients", or the "effects" of a `term=`, on `ax` or on new axes, and return them.
+
+        The first takes `exponentiate`, `labels` and `omit`; the second `by`, `at` and `labels`.
+        """
+        default = "effects" if "term" in options else "coefficients"
+        return charts.draw(charts.of_fit(lambda: self._predictor), kind or default, ax, options)

@@ -104,5 +104,5 @@ def paragraph(
     if len(standings.names) > 1:
         sentences.append(phrases.worded(call.selection.rule.method, standings.contest))
         sentences.append(f"The final model is {choice.description}.")
-    facts = map(Note.for_paper, notes)
+    facts = filter(None, map(Note.for_paper, notes))
     return " ".join([*sentences, *assessed, *facts, _testing(call.split), _versions(call)])

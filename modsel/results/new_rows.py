@@ -63,14 +63,14 @@ class NewRows:
     def to_predict(self) -> Sample:
         return Reader(self.factors).read(self.frame, "The model", like=self.like)
 
-    def to_score(self, others: Sequence[str]) -> Sample:
-        """The rows that have the predictors, the response, and whatever else scoring needs."""
+    def to_score(self, others: Sequence[str], excluded: Mapping[str, np.ndarray] = frozendict()) -> Sample:
+        """The rows that have the predictors, the response, and the `others` that scoring needs."""
         target, response = self.predictor.target, self.response
-        reader = Reader(
-            [response.factor, *self.factors], [*others, *target.metric_columns], target.weights, self.like.weights_type
+        reader = Reader([response.factor, *self.factors], others, target.weights, self.like.weights_type)
+        sample = require_rows(reader.read(self.frame, "Scoring", like=self.like, excluded=excluded))
+        sample = require_rows(
+            reader.without_empty_trials(self.frame, sample, response, like=self.like, excluded=excluded)
         )
-        sample = require_rows(reader.read(self.frame, "Scoring", like=self.like))
-        sample = require_rows(reader.without_empty_trials(self.frame, sample, response, like=self.like))
         if (target.kind.is_binary or target.kind.has_counts) and target.families:
             target.families[0].check(response.y(sample), response.factor.label, sample)
         return sample

@@ -47,10 +47,10 @@ def errors(dependence: Dependence, sample: Sample) -> list[str]:
     if (units := dependence.units()) is not None:
         one, many = dependence.unit_names()
         return [
-            f"They are the jackknife over {units.max() + 1:,} independent {many if units.any() else one}. "
-            f"A coefficient that one {one} alone determines has none."
+            f"The standard errors are the jackknife over {units.max() + 1:,} independent "
+            f"{many if units.any() else one}. A coefficient that one {one} alone determines has none."
         ]
-    return ["They are the sandwich, for sampling weights."] if sample.weights_type == "sampling" else []
+    return ["The standard errors are the sandwich, for sampling weights."] if sample.weights_type == "sampling" else []
 
 
 def families(target: Target) -> str:

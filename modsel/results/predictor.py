@@ -2,7 +2,7 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -19,6 +19,7 @@ from modsel.models.findings import Detail
 from modsel.models.work import working
 from modsel.notes import Note
 from modsel.results import phrases
+from modsel.results.typical import Typical
 from modsel.sample.rows import Sample
 from modsel.selection.call import Call
 from modsel.selection.choice import Choice, FittedChoice, KnownFits
@@ -45,6 +46,7 @@ class Predictor(ABC):
     target: Target
     choice: Choice
     provenance: Provenance
+    typical: Mapping[str, Typical]  # by the columns of its predictors
 
     @abstractmethod
     def fitted(self, detail: Detail) -> FittedChoice: ...
@@ -66,7 +68,7 @@ class Predictor(ABC):
         return self.target.threshold if learned is None else learned
 
     def detached(self) -> Detached:
-        return Detached(self.target, self.choice, self.provenance, self.fitted(Detail.INFERENCE))
+        return Detached(self.target, self.choice, self.provenance, self.typical, self.fitted(Detail.INFERENCE))
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +76,7 @@ class Detached(Predictor):
     target: Target
     choice: Choice
     provenance: Provenance
+    typical: Mapping[str, Typical]
     complete: FittedChoice
 
     def fitted(self, detail: Detail) -> FittedChoice:
@@ -119,6 +122,11 @@ class Trained(Predictor):
         digest = digest_of(target.response.y(sample))
         return Provenance(self._template(), len(sample), phrases.rows(sample), digest, errors, decisions)
 
+    @cached_property
+    def typical(self) -> dict[str, Typical]:  # type: ignore[override]
+        names = dict.fromkeys(name for factor in factors_of(self.choice.formulas) for name in factor.columns)
+        return {name: Typical.of(name, self.sample) for name in names if pd.notna(self.sample[name]).any()}
+
     def _template(self) -> Sample:
         factors = [self.target.response.factor, *factors_of(self.choice.formulas)]
         names = {name for factor in factors for name in factor.columns}
@@ -158,9 +166,9 @@ class Trained(Predictor):
                 "holdout(data, validation=0.2)."
             )
         if self.sample.rows.max() >= len(self.call.split.train):  # as after the final test
-            return [Note("These rows are among the training rows, so their scores flatter the model")]
+            return [Note("These rows are among the training rows, so their scores are optimistic")]
         if not isinstance(self.call.schemes.inner, Validation):
             return []
         if self.choice.decisions is not None:
             raise ModselError("These rows set the calibration or threshold, so they cannot score it. Use final_test().")
-        return [Note("These rows made the choice, so their scores flatter it")]
+        return [Note("These rows made the choice, so their scores are optimistic")]

@@ -1,7 +1,7 @@
 """Every result reaches the screen and the page through one Report."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,8 +9,7 @@ from modsel.errors import ModselError, one_of
 from modsel.notes import Note
 from modsel.report.document import Report
 from modsel.report.files import Destination
-
-ColumnNames = Sequence[str] | str | None
+from modsel.results.view import Reports, View
 
 
 class Printable(ABC):
@@ -23,27 +22,39 @@ class Printable(ABC):
         return [note.for_screen() for note in self._notes()]
 
     @abstractmethod
-    def _reports(self) -> Mapping[str, Callable[[ColumnNames], Report]]:
-        """By the name of the table, the default first."""
+    def _reports(self) -> Reports: ...
 
     def report(
         self,
         table: str | None = None,
         *,
-        columns: ColumnNames = None,
+        columns: Sequence[str] | str | None = None,
         digits: int | None = None,
         notes: bool = True,
+        exponentiate: bool = False,
+        labels: Mapping[str, str] | None = None,
+        omit: Sequence[str] | str | None = (),
         **unknown: Any,
     ) -> Report:
-        """One of the result's tables, ready to print or to export, with your own `columns` and `digits`."""
+        """One of the result's tables, ready to print or to export.
+
+        columns       Names of the table's columns, in order, or "all".
+        digits        The decimals of all but whole numbers.
+        notes         False leaves out the legend and notes.
+        exponentiate  Shows coefficients as odds or rate ratios.
+        labels        Readable names, by column, term, coefficient or candidate.
+        omit          Terms or coefficients to leave out. A factor of many levels takes one row, unless this is None.
+        """
         for name in unknown:
             if name == "label":
-                raise ModselError("label= is for to_latex() alone. Leave it out.")
-            one_of("option", name, ("table", "columns", "digits", "notes", "caption"))
-        reports = self._reports()
+                raise ModselError("label= is for to_latex() alone. Leave it out, or for readable names write labels=.")
+            one_of("option", name, ("table", "columns", "digits", "notes", "exponentiate", "labels", "omit", "caption"))
+        reports, view = self._reports(), View.of(columns, digits, exponentiate, labels, omit)
         one_of("table", table or next(iter(reports)), reports)
-        report = reports[table or next(iter(reports))](columns)
-        return replace(report, digits=digits, notes=report.notes if notes else ())
+        report = reports[table or next(iter(reports))](view)
+        response, *others = report.title.split(" · ")
+        title = " · ".join([view.label(response), *others])
+        return replace(report, title=title, digits=digits, notes=report.notes if notes else ())
 
     def _on_screen(self) -> Report:
         return self.report()
@@ -68,13 +79,6 @@ class Printable(ABC):
         """A LaTeX table that needs only booktabs, also written to `path` if given. Takes the options of `report`."""
         return self.report(**options).to_latex(path, caption=caption, label=label)
 
-
-def picked(columns: ColumnNames, available: Sequence[str], default: Sequence[str] | None = None) -> list[str]:
-    if columns is None:
-        return list(available if default is None else default)
-    names: list[Any] = [columns] if isinstance(columns, str) or not hasattr(columns, "__iter__") else list(columns)
-    if names == ["all"]:
-        return list(available)
-    for name in names:
-        one_of("column", name, available)
-    return names
+    def to_docx(self, path: Destination, *, caption: str | None = None, **options: Any) -> None:
+        """Write a Word document, with a real table. Takes the options of `report`, and needs the `docx` extra."""
+        self.report(**options).to_docx(path, caption=caption)

@@ -1,7 +1,7 @@
 """What a Comparison and an Assessment both do with the models that they hold."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,7 +15,8 @@ from modsel.results import phrases
 from modsel.results.evaluation import Evaluation
 from modsel.results.fit import Fit
 from modsel.results.predictor import Trained
-from modsel.results.printable import ColumnNames, Printable
+from modsel.results.printable import Printable
+from modsel.results.view import Reports, View
 from modsel.sample.frames import as_frame
 from modsel.sample.rows import require_rows
 from modsel.selection import remarks
@@ -28,6 +29,8 @@ from modsel.selection.standings import Standings
 
 
 class Shipped(Printable):
+    best: str
+
     def __init__(self, call: Call, standings: Standings) -> None:
         self._call, self._standings = call, standings
         self._by_name: dict[str, Trained] = {}
@@ -37,8 +40,12 @@ class Shipped(Printable):
     def _predictor(self) -> Trained:
         """Of what was chosen."""
 
-    def _trained(self, choice: Choice, known: KnownFits) -> Trained:
-        return Trained(self._call, self._call.selection.target, choice, known, self._standings.sample, self._call.index)
+    def _trained(self, choice: Choice, known: KnownFits, has_won: bool = True) -> Trained:
+        standings = self._standings
+        number = standings.names.index(choice.name) if choice.name in standings.names else None
+        was_searched = number is None or standings.was_searched(number)
+        choice = replace(choice, is_selected=was_searched or (has_won and len(standings.names) > 1))
+        return Trained(self._call, self._call.selection.target, choice, known, standings.sample, self._call.index)
 
     def _number(self, name: str) -> int:
         one_of("candidate", name, self._standings.names)
@@ -48,7 +55,8 @@ class Shipped(Printable):
         number = self._number(name)
         if name not in self._by_name:
             with working(1, False):
-                self._by_name[name] = self._trained(*as_choice(self._standings, Shares.only(self._standings, number)))
+                choice, known = as_choice(self._standings, Shares.only(self._standings, number))
+                self._by_name[name] = self._trained(choice, known, name == self.best)
         return self._by_name[name]
 
     def __getitem__(self, name: str) -> Fit:
@@ -96,9 +104,19 @@ class Shipped(Printable):
         """Class labels from `chosen`: see `Fit.classify`."""
         return self.chosen.classify(frame, unseen=unseen)
 
-    def evaluate(self, frame: Any) -> Evaluation[Fit]:
-        """The scores of `chosen` on `frame`, with 95% intervals."""
-        return self.chosen.evaluate(frame)
+    @property
+    def term_tests(self) -> pd.DataFrame:
+        """Those of `chosen`."""
+        return self.chosen.term_tests
+
+    def _rival(self, against: Fit | str | None) -> Fit | None:
+        if not isinstance(against, Fit | str | None):
+            raise ModselError(f"against= takes a candidate's name, or a Fit such as other.chosen, not {against!r:.60}.")
+        return self[against] if isinstance(against, str) else against
+
+    def evaluate(self, frame: Any, against: Fit | str | None = None, metrics: Any = ()) -> Evaluation[Fit]:
+        """The scores of `chosen` on `frame`, with 95% intervals: see `Fit.evaluate`. `against` may be a name."""
+        return self.chosen.evaluate(frame, self._rival(against), metrics)
 
     def model(self, name: str | None = None) -> Any:
         """A candidate fitted to all rows, the chosen one by default: a statsmodels result, or the estimator.
@@ -107,21 +125,27 @@ class Shipped(Printable):
         """
         return (self._predictor if name is None else self._candidate(name)).library_model()
 
-    def final_test(self) -> Evaluation[Fit]:
-        """Refit the chosen model to the training and validation rows, and score it on the test rows, once."""
+    def final_test(self, against: Fit | str | None = None, metrics: Any = ()) -> Evaluation[Fit]:
+        """Refit the chosen model to the training and validation rows, and score it on the test rows, once.
+
+        `against` and `metrics` are as in `evaluate`. A rival from this result is refitted too, and any other is not.
+        """
         call, split = self._call, self._call.split
         if split is None:
             raise ModselError(
                 "There are no sealed test rows. Pass modsel.holdout(data) as the data, or use evaluate(frame)."
             )
         split.require_sealed()
-        predictor = self._predictor
+        predictor, fit = self._predictor, self._rival(against)
+        rival = fit and fit._predictor
         if len(split.validation):
             frame = as_frame(split.joined())
             sample = require_rows(call.reader.read(frame, "A candidate"))
             sample = call.reader.without_empty_trials(frame, sample, call.selection.target.response)
             predictor = predictor.refitted(sample, frame.index)
-        return split._spend(lambda test: Evaluation(Fit, predictor, test, "final test"))
+            if isinstance(rival, Trained) and rival.call is call:
+                rival = rival.refitted(sample, frame.index)
+        return split._spend(lambda test: Evaluation(Fit, predictor, test, "final test", rival, metrics))
 
     def _general_notes(self) -> list[Note]:
         selection, cv = self._call.selection, self._standings.cv
@@ -135,9 +159,8 @@ class Shipped(Printable):
                 notes.append(Note(fact, "try calibrate='platt'"))
         return notes
 
-    def _reports(self) -> Mapping[str, Callable[[ColumnNames], Report]]:
-        names = ["coefficients", "conditional"] if self._call.selection.rule.mixture else ["coefficients"]
-        return {name: partial(self._of_chosen, name) for name in names}
+    def _reports(self) -> Reports:
+        return {name: partial(self._of_chosen, name) for name in ("coefficients", "conditional", "term_tests")}
 
-    def _of_chosen(self, table: str, columns: ColumnNames) -> Report:
-        return self.chosen.report(table, columns=columns)
+    def _of_chosen(self, table: str, view: View) -> Report:
+        return self.chosen._reports()[table](view)

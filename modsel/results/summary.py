@@ -1,17 +1,17 @@
 """A comparison as it is read: a few columns, marks, and the notes beneath."""
 
-from collections import defaultdict
-from dataclasses import replace
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
 from modsel.errors import counted
-from modsel.notes import Note, joined
+from modsel.notes import Note, gathered
 from modsel.report.document import Report
 from modsel.report.table import Column, Table
 from modsel.results import phrases
-from modsel.results.printable import ColumnNames, picked
+from modsel.results.short_names import short_names
+from modsel.results.view import View, picked
 from modsel.scoring.criteria import CRITERIA, IN_SAMPLE
 from modsel.selection import remarks
 from modsel.selection.call import Call
@@ -28,7 +28,11 @@ _DECIMALS = {"k": 0, "wins": 0, "loglik": 1, "weight": 3, "share": 3, "r2": 3, "
 _HEADERS |= {"cumulative_weight": "cumulative", "in_95_set": "95% set", "cp": "Cp"}
 _DECIMALS |= {"cumulative_weight": 3, "cp": 2, "r2_marginal": 3, "r2_conditional": 3}
 _DECIMALS |= {f"{prefix}{name}": 1 for name in CRITERIA for prefix in ("", "delta_")}
-FLATTERED = Note("These scores made the choice, so they flatter it", "use nested() or a final test for an honest one")
+OPTIMISTIC = Note(
+    "These scores made the choice, so they flatter it",
+    "use nested() or a final test for an honest one",
+    footnote="The same rows were used to score and to select the models, so the best score is optimistic",
+)
 _STEPS_SHOWN = 6
 _FEW = 7  # columns by default, unless more were asked for
 
@@ -93,30 +97,25 @@ def cells_of(standings: Standings, table: pd.DataFrame, names: list[str]) -> lis
 
 def candidate_notes(standings: Standings) -> list[Note]:
     """Each problem once, with the candidates that have it."""
-    holders = defaultdict(list)
-    for number in standings.order:
-        if problems := remarks.problems(standings, number):
-            holders[joined(problems)].append(standings.names[number])
-    notes = [
-        replace(note, concerns=names, concerns_all=len(names) == len(standings.names) > 1)
-        for note, names in holders.items()
-    ]
+    notes = gathered({standings.names[number]: remarks.problems(standings, number) for number in standings.order})
     if len(notes) <= 12:
         return notes
     return [*notes[:10], Note(f"{len(notes) - 10:,} more notes are left out", "see .table['note']")]
 
 
-def _legend(selection: Selection, table: pd.DataFrame, best: str) -> str:
-    legend = f"* chosen ({phrases.reason(selection)})"
+def _legend(selection: Selection, table: pd.DataFrame, best: str, short: Mapping[str, str]) -> Note:
+    legend, footnote = (f"* {word} ({phrases.reason(selection)})" for word in ("chosen", "Selected model"))
     if "tied" in table and (table["tied"] & (table.index != best)).any():
         complexity = table["k"] if selection.contest.path is None else -table["penalty"]
-        simplest = complexity[table["tied"]].dropna()
-        legend += "; = not clearly worse"
+        simplest, score = complexity[table["tied"]].dropna(), ""
         if not selection.contest.is_ranked_by_metric:
-            legend += f" in {phrases.scored_on(selection.contest)} {selection.contest.metric.title}"
+            score = f" in {phrases.scored_on(selection.contest)} {selection.contest.metric.title}"
+        legend += f"; = not clearly worse{score}"
+        footnote += f". = In the 95% confidence set for the best model{score}"
         if len(simplest) and simplest.min() < complexity[best]:
             legend += f", and the simplest such is {simplest.idxmin()}"
-    return legend
+            footnote += f"; the simplest of these is {short.get(simplest.idxmin(), simplest.idxmin())}"
+    return Note(legend, footnote=footnote, is_legend=True)
 
 
 def _landmarks(table: pd.DataFrame) -> np.ndarray:
@@ -144,23 +143,25 @@ def summary(
     table: pd.DataFrame,
     best: str,
     notes: list[Note],
-    columns: ColumnNames,
+    view: View,
     most: int | None,
 ) -> Report:
     """With at `most` so many rows, besides the chosen one."""
     selection = call.selection
-    names = picked(columns, list(table), default_columns(selection, standings, table))
+    names = picked(view.only_names(), list(table), default_columns(selection, standings, table))
     is_path, rows = selection.contest.path is not None, table
     if most is not None:
         rows = table[(_landmarks(table) if is_path else np.arange(len(table)) < most) | (table.index == best)]
     tied = rows["tied"] if "tied" in rows else np.zeros(len(rows), bool)
     marks = ["*" if name == best else "=" if tie else "" for name, tie in zip(rows.index, tied, strict=True)]
 
-    beneath: list[Note | str] = [_legend(selection, table, best)] if len(table) > 1 else []
+    short, base = short_names(rows.index.tolist(), view)
+    labels = {name: view.labels[name] for name in rows.index if name in view.labels}
+    beneath: list[Note | str] = [*base, *([_legend(selection, table, best, short | labels)] if len(table) > 1 else [])]
     if len(rows) < len(table):
         more = f"{len(table) - len(rows):,} more {'penalties' if is_path else 'candidates'}"
         beneath.append(f"{more} are in .table and .report().")
     if len(table) > 1 or standings.searches:
-        beneath.append(FLATTERED)
+        beneath.append(OPTIMISTIC)
     shown = Table("model", rows.index.tolist(), cells_of(standings, rows, names), marks, marks.index("*"))
-    return Report(title(call, standings), [shown], [*beneath, *notes])
+    return Report(title(call, standings), [shown], [*beneath, *notes], short_names=short).renamed(labels)

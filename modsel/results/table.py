@@ -64,6 +64,8 @@ def importance(standings: Standings) -> pd.Series:
     plain, searches = standings.akaike.plain, standings.akaike.searched
     if not standings.akaike.are_known:  # a note says why
         return pd.Series(name="importance", dtype=float).rename_axis("term")
+    if any(one.is_search for one in standings.candidates):
+        raise ModselError("Under folds a search is one row, which has no Akaike weight. For importance, pass cv=None.")
     if not plain and not searches:
         raise ModselError("Importance sums Akaike weights, and no candidate has a likelihood. See .notes.")
     identities, names = Identities.of(standings.sample), dict[Hashable, str]()

@@ -19,8 +19,11 @@ from modsel.notes import Note
 from modsel.report.document import Report
 from modsel.report.table import Column, Table
 from modsel.results import phrases
-from modsel.results.printable import ColumnNames, picked
-from modsel.results.summary import FLATTERED, cells_of, default_columns, title
+from modsel.results.short_names import short_names
+from modsel.results.summary import OPTIMISTIC, cells_of, default_columns, title
+from modsel.results.view import View, picked
+from modsel.scoring.criteria import CRITERIA
+from modsel.selection import remarks
 from modsel.selection.call import Call
 from modsel.selection.standings import Standings
 
@@ -83,14 +86,15 @@ def term_report(
     table: pd.DataFrame,
     best: str,
     notes: list[Note],
-    columns: ColumnNames,
+    view: View,
     most: int | None,
 ) -> Report:
     """With at `most` so many rows, besides the chosen one."""
     contest, is_search = standings.contest, is_lone_search(standings)
     default = default_columns(call.selection, standings, table)
     if standings.cv is None:
-        weights = ["weight", "cumulative_weight"] if table["weight"].notna().any() else []
+        weights = ["weight", "cumulative_weight"][: 2 if contest.by == contest.weighing else 1]
+        weights = weights if table["weight"].notna().any() else []
         default = [
             one
             for one in dict.fromkeys(["k", "loglik", contest.by, f"delta_{contest.weighing}", *weights])
@@ -99,33 +103,36 @@ def term_report(
         default += [f"train_{getattr(metric, 'name', metric)}" for metric in call.selection.options.metrics]
     ranks = np.flatnonzero((np.arange(len(table)) < (most or len(table))) | (table.index == best))
     rows, terms = table.iloc[ranks], _term_columns(standings, table.index[ranks].tolist())
-    cells = [*terms, *cells_of(standings, rows, picked(columns, list(table), default))]
+    headed = [replace(column, header=view.term(column.header.split(":"))) for column in terms]
+    cells = [*headed, *cells_of(standings, rows, picked(view.only_names(), list(table), default))]
 
     _, in_set, size = standings.akaike.cumulative()
     has_set = standings.cv is None and in_set.any()
     close = dict(zip(standings.names, in_set & has_set, strict=True))
     marks = ["*" if name == best else "=" if close[name] else "" for name in rows.index]
-    legend = f"* {'chosen' if not call.selection.rule.mixture else 'leads'} ({phrases.reason(call.selection)}): {best}"
+    word = "leads" if call.selection.rule.mixture else "chosen"
+    legend, footnote = (
+        f"* {word} ({phrases.reason(call.selection)}): {best}",
+        f"* Best model ({phrases.reason(call.selection)})",
+    )
     if has_set:
         legend += f"; = in the 95% set by weight, which has {counted(size, 'model')}"
-    beneath: list[Note | str] = [legend]
+        footnote += f". = In the 95% set by weight, which has {counted(size, 'model')}"
+    beneath: list[Note | str] = [Note(legend, footnote=footnote, is_legend=True)]
     if any(PRESENT in column.values for column in terms):
         beneath.append(f"A number is a term's coefficient, and {PRESENT} marks one that has no single coefficient.")
     formula = standings.candidates[0].setting.formula
-    if is_search and (others := [*(one.label for one in formula.offsets), *map(str, formula.random)]):
+    further = [f"{name} ~ {own.right_side}" for name, own in formula.further.items()]
+    if is_search and (others := [*(one.label for one in formula.offsets), *map(str, formula.random), *further]):
         beneath.append(f"Every model also has {' and '.join(others)}.")
     if is_search and (absent := len(standings.searches[0][0].holds) - sum(one.header != "Intercept" for one in terms)):
         beneath.append(f"None of these has the other {counted(absent, 'term')}.")
     if len(rows) < len(table):
         beneath.append(f"{len(table) - len(rows):,} more candidates are in .table and .report().")
-    labels = dict(zip(table.index, map(str, range(1, len(table) + 1)) if is_search else table.index, strict=True))
-    notes = [_renamed(note, labels) for note in notes]
-    shown = Table("model", [labels[name] for name in rows.index], cells, marks, marks.index("*"))
-    return Report(title(call, standings), [shown], [*beneath, FLATTERED, *notes])
-
-
-def _renamed(note: Note, labels: dict[str, str]) -> Note:
-    return replace(note, concerns=[labels.get(name, name) for name in note.concerns])
+    labels = {name: str(rank) for rank, name in enumerate(table.index, 1)} if is_search else view.labels
+    short = {} if is_search else short_names([*rows.index, ""], view)[0]  # whose terms have columns of their own
+    shown = Table("model", rows.index.tolist(), cells, marks, marks.index("*"))
+    return Report(title(call, standings), [shown], [*beneath, OPTIMISTIC, *notes], short_names=short).renamed(labels)
 
 
 def _best_of_each_size(standings: Standings, work: Work) -> tuple[dict[int, Candidate], Candidate]:
@@ -170,15 +177,20 @@ def by_size(standings: Standings, work: Work) -> pd.DataFrame:
         # Mallows' Cp is RSS / s^2 - n + 2p, where s^2 is the full model's.
         cp = (n - full.k + 1) * np.exp(2 * (full.loglik - loglik) / n) - n + 2 * (k - 1)
         columns |= {"r2": r2, "adj_r2": adj_r2, "cp": cp}
+    if standings.cv is not None:
+        scores = dict(zip(standings.candidates, standings.scores.mean(standings.contest.metric), strict=True))
+        columns[f"cv_{standings.contest.metric.name}"] = [scores[one] for one in best.values()]
     return pd.DataFrame(columns, pd.Index(list(best), name="terms"))
 
 
-def size_report(call: Call, standings: Standings, table: pd.DataFrame, columns: ColumnNames) -> Report:
+def size_report(call: Call, standings: Standings, table: pd.DataFrame, view: View) -> Report:
     by = standings.contest.by
-    default = [one for one in dict.fromkeys(["model", "k", "loglik", by, "bic", "adj_r2", "cp"]) if one in table]
-    names = picked(columns, list(table), default)
+    default = [
+        one for one in dict.fromkeys(["model", "k", "loglik", by, f"cv_{by}", "bic", "adj_r2", "cp"]) if one in table
+    ]
+    names = picked(view.only_names(), list(table), default)
     cells = [
-        Column("with", [text.partition(" ~ ")[2] for text in table[name]])
+        Column("with", [view.label(text.partition(" ~ ")[2]) for text in table[name]])
         if name == "model"
         else cells_of(standings, table, [name])[0]
         for name in names
@@ -187,3 +199,14 @@ def size_report(call: Call, standings: Standings, table: pd.DataFrame, columns: 
     return Report(
         f"{title(call, standings)} · best of each size", [Table("terms", list(map(str, table.index)), cells)], notes
     )
+
+
+def importance_report(standings: Standings, importance: pd.Series, best: str, view: View) -> Report:
+    cells = [Column(name, importance.tolist(), 3) for name in picked(view.only_names(), ["importance"])]
+    notes: list[Note | str] = [
+        f"Importance is the summed {CRITERIA[standings.contest.weighing]} weight of the models that hold the term.",
+        *(one for shortlist, _ in standings.searches for one in shortlist.notes),
+        *remarks.overdispersion(standings, best),
+    ]
+    heading = f"{phrases.response(standings.contest.target)} · importance of terms · {phrases.rows(standings.sample)}"
+    return Report(heading, [Table("term", [view.term(name.split(":")) for name in importance.index], cells)], notes)

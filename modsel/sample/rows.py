@@ -119,6 +119,10 @@ class Sample:
             )
         return pd.factorize(values, sort=True)[0]
 
+    def names(self, name: str) -> pd.Index:
+        """The values of such a column, in the order of their codes."""
+        return pd.Index(np.asarray(self[name][np.unique(self.codes(name), return_index=True)[1]]), name=name)
+
     def numbers(self, name: str, role: str) -> np.ndarray:
         """A column of weights, times or coordinates."""
         values = self[name]

@@ -11,10 +11,12 @@ import pandas as pd
 from modsel.errors import ModselError, counted, listing, one_of
 from modsel.scoring import losses
 from modsel.scoring.auc import Auc, Gini
+from modsel.scoring.decisions import net_benefit
 from modsel.scoring.explained import Explained
 from modsel.scoring.forecast import Forecast
 from modsel.scoring.metrics import BuiltIn, Metric
 from modsel.scoring.precision import AveragePrecision
+from modsel.scoring.recalibration import Recalibration
 from modsel.scoring.tiles import Tile
 from modsel.scoring.truth import BINARY, CLASSES, CONTINUOUS, COUNT, ORDERED, Kind, Truth
 
@@ -36,6 +38,7 @@ _DEVIANCE: Traits = {"in_shares": "smooth", **_NUMBERS}
 _NEGATIVE: Traits = {"undefined": "predicts a negative count, which has no probability"}
 _UP_TO_ONE: Traits = {"greater_is_better": True, "most": 1}
 _RATE: Traits = {"bounds": "share", **_UP_TO_ONE, **_BINARY}
+_CALIBRATION: Traits = {"bounds": "none", "can_rank": False, "is_flat": False}
 _DECIDED: Traits = {"decides": True, "is_flat": False, **_RATE}
 
 # A name can have one entry for each kind of response.
@@ -86,23 +89,36 @@ METRICS = (
     BuiltIn("accuracy", losses.correct_class, **_DECIDED | _CLASSES),
     BuiltIn("sensitivity", losses.flagged, among=1, **_DECIDED),
     BuiltIn("specificity", losses.unflagged, among=0, **_DECIDED),
+    Recalibration("calibration_intercept", losses.squared, label="calibration intercept", **_CALIBRATION),
+    Recalibration("calibration_slope", losses.squared, label="calibration slope", is_slope=True, **_CALIBRATION),
 )
-NAMES = [*dict.fromkeys(metric.name for metric in METRICS), "cost"]
+NAMES = [*dict.fromkeys(metric.name for metric in METRICS), "cost", "net_benefit"]
 MADE_BY_CALLS = ("tweedie_deviance", "quantile_loss")
 _DECISIONS = ("accuracy", "sensitivity", "specificity")
 
 
 def metrics_for(
-    kind: Kind, asked: Sequence[Any], costs: Mapping[str, float] | None, has_only_means: bool = False
+    kind: Kind, asked: Sequence[Any], costs: Mapping[str, float] | None, threshold: float, has_only_means: bool = False
 ) -> dict[str, Metric]:
     """The response's own metrics, its default first, and then those asked for."""
-    own = [name for name in kind.metrics if not (has_only_means and _named(name, kind, None).needs_distribution)]
-    always = [*own, *_DECISIONS, "cost"] if costs else own
-    metrics: dict[str, Metric] = {}
-    for given in (*always, *asked):
+    own = [name for name in kind.metrics if not (has_only_means and _named(name, kind).needs_distribution)]
+    priced = [*_DECISIONS, _cost(costs)] if costs else []
+    return with_further({}, [*own, *priced, *asked], kind, threshold)
+
+
+def as_sequence(metrics: Any) -> tuple[Any, ...]:
+    """One metric may be given bare."""
+    return tuple(metrics if np.iterable(metrics) and not isinstance(metrics, str) else [metrics] if metrics else [])
+
+
+def with_further(known: Mapping[str, Metric], asked: Sequence[Any], kind: Kind, threshold: float) -> dict[str, Metric]:
+    metrics = dict(known)
+    for given in asked:
         if callable(given):
             raise ModselError("Give a function a name and a direction: modsel.Metric('name', score=function).")
-        metric = given if isinstance(given, Metric) else _named(given, kind, costs)
+        if isinstance(given, str) and given == "cost" and given in metrics:
+            continue
+        metric = given if isinstance(given, Metric) else _named(given, kind, threshold)
         if not metric.suits(kind):
             raise ModselError(f"The metric {metric.name!r} is not for a {kind} response. Use {listing(kind.metrics)}.")
         if metrics.setdefault(metric.name, metric) != metric:
@@ -110,15 +126,26 @@ def metrics_for(
     return metrics
 
 
-def _named(name: Any, kind: Kind, costs: Mapping[str, float] | None) -> Metric:
+def _cost(costs: Mapping[str, float]) -> Metric:
+    loss = _Fixed(losses.cost, (costs["fn"], costs["fp"]))
+    return BuiltIn("cost", loss, most=max(costs.values()), decides=True, **_BINARY)
+
+
+def _net_benefit(threshold: float) -> Metric:
+    if threshold >= 1:
+        raise ModselError("Net benefit needs a threshold below 1: the risk at which it is worth acting. Lower it.")
+    loss, label = _Fixed(net_benefit, (threshold,)), f"net benefit at {threshold:.3g}"
+    return BuiltIn("net_benefit", loss, label=label, bounds="none", is_flat=False, **_UP_TO_ONE, **_BINARY)
+
+
+def _named(name: Any, kind: Kind, threshold: float = 0.5) -> Metric:
     if isinstance(name, str) and name in MADE_BY_CALLS:
         raise ModselError(f"The metric {name!r} takes an argument. Pass it as modsel.{name}(...).")
     one_of("metric", name, NAMES)
     if name == "cost":
-        if costs is None:
-            raise ModselError("The metric 'cost' needs costs=, such as {'fn': 8, 'fp': 1}.")
-        loss = _Fixed(losses.cost, (costs["fn"], costs["fp"]))
-        return BuiltIn("cost", loss, most=max(costs.values()), decides=True, **_BINARY)
+        raise ModselError("The metric 'cost' needs costs=, such as {'fn': 8, 'fp': 1}.")
+    if name == "net_benefit":
+        return _net_benefit(threshold)
     entries = [metric for metric in METRICS if metric.name == name]
     if suited := [metric for metric in entries if kind in metric.kinds]:
         return suited[0]
@@ -152,7 +179,7 @@ def tweedie_deviance(power: float) -> Metric:
     """The mean deviance of the Tweedie family with this power, from 1 to 2. It needs only each candidate's mean."""
     if isinstance(power, bool) or not (isinstance(power, Real) and 1 <= float(power) <= 2):
         raise ModselError(f"A Tweedie deviance's power is from 1 to 2, not {power!r}. Claims often have about 1.5.")
-    end: Any = _named("gamma_deviance" if power == 2 else "poisson_deviance", CONTINUOUS, None)
+    end: Any = _named("gamma_deviance" if power == 2 else "poisson_deviance", CONTINUOUS)
     loss = end.loss if power in (1, 2) else _Fixed(losses.tweedie_deviance, (float(power),))
     name, label = f"tweedie_{power:g}", f"Tweedie deviance ({power:g})"
     return replace(end, name=name, loss=loss, label=label, undefined="predicts a mean of zero or less")
@@ -187,5 +214,5 @@ def binary_metrics(y: Any, probability: Any, threshold: float = 0.5) -> pd.Serie
     truth = Truth(y, None, BINARY)
     predictions = Tile(truth, Forecast(probability[None, None]), truth.one_fold, threshold)
     with np.errstate(all="ignore"):
-        metrics = metrics_for(BINARY, _DECISIONS, None)
+        metrics = metrics_for(BINARY, _DECISIONS, None, threshold)
         return pd.Series({name: metric.scores(predictions)[0, 0] for name, metric in metrics.items()})

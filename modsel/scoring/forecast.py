@@ -40,6 +40,11 @@ class Forecast:
         cells = slice(repeats.start * means.shape[2], repeats.stop * means.shape[2])
         return Forecast(means, [distribution.take(cells) for distribution in distributions])
 
+    def take(self, rows: np.ndarray) -> Forecast:
+        """Some rows, in every repeat."""
+        cells = (self.means.shape[2] * np.arange(self.means.shape[1])[:, None] + rows).ravel()
+        return Forecast(self.means[:, :, rows], [distribution.take(cells) for distribution in self.distributions])
+
     def uncalibrated(self) -> Forecast | None:
         """Of the only candidate; None if it was not calibrated."""
         own = self.distribution(0)

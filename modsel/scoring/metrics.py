@@ -102,14 +102,17 @@ class Metric(Portable):
 
     def fold_scores(self, tile: Tile) -> np.ndarray:
         """Shaped (candidates, folds)."""
-        cells, n = tile.membership.cells, tile.membership.n
         if self.loss is None:
-            folds = [cells.of(fold) for fold in range(tile.membership.count)]
-            return np.array(
-                [[self._whole(tile, means[own // n, own % n], own % n) for own in folds] for means in tile.means]
-            )
+            return self._of_each_fold(tile)
+        cells = tile.membership.cells
         shares = np.broadcast_to(self.shares(tile), tile.membership.ids.shape)
         return cells.sums(self.losses(tile) * shares) / cells.sums(shares[None])
+
+    def _of_each_fold(self, tile: Tile) -> np.ndarray:
+        folds, n = [tile.membership.cells.of(fold) for fold in range(tile.membership.count)], tile.membership.n
+        return np.array(
+            [[self._whole(tile, means[own // n, own % n], own % n) for own in folds] for means in tile.means]
+        )
 
     def influence(self, tile: Tile, units: np.ndarray | None) -> np.ndarray:
         """Shaped like the predictions, and summing to zero in each repeat. `units` are rows that go together."""

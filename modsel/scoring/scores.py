@@ -215,6 +215,18 @@ class Scores:
             high = max(high, score_with_surprises(metric, self.out_of_fold.tile(np.zeros(1, int), slice(0, 1)), score))
         return low, min(high, metric.most)
 
+    @np.errstate(all="ignore")
+    def gain(self, metric: Metric, rival: Scores) -> tuple[float, float, float]:
+        """How much better one fixed model is than another on the same rows, with a 95% interval."""
+        gain = metric.sign * (rival.mean(metric)[0] - self.mean(metric)[0])
+        if np.isnan(gain) or self.units.count < 2:
+            return gain, np.nan, np.nan
+        by_row = metric.sign * (rival._by_unit(metric, 0)[1] - self._by_unit(metric, 0)[1])
+        by_unit, across = self.units.sums(by_row), self.units.variance_across(by_row)
+        # Nothing was refitted, so Satterthwaite's t covers well enough without an allowance for skewness.
+        margin = Uncertainty(self.units, by_unit, by_unit**2, across=across).margin()
+        return gain, gain - margin, gain + margin
+
 
 def _over_repeats(values: np.ndarray) -> np.ndarray:
     return values.sum(axis=1) if values.shape[1] > 1 else values[:, 0]

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -75,6 +76,11 @@ class Truth:
     def one_fold(self) -> Membership:
         return Membership.of(np.zeros((1, len(self.y)), np.int8), 1)
 
+    def take(self, rows: np.ndarray) -> Truth:
+        arrays = {name: getattr(self, name) for name in ("y", "weights", "counts", "exposure")}
+        taken: dict[str, Any] = {name: own[rows] for name, own in arrays.items() if own is not None}
+        return replace(self, columns={name: own[rows] for name, own in self.columns.items()}, **taken)
+
     def to_plot(self, rows: np.ndarray) -> Truth:
-        """Just the responses and weights of some rows."""
-        return replace(self, y=self.y[rows], weights=None if self.weights is None else self.weights[rows])
+        """Its `counts` are then the trials, which a row that comes several times shares out."""
+        return replace(self.take(rows), counts=self.trials[rows] / np.bincount(rows)[rows])

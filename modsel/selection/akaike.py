@@ -29,6 +29,7 @@ class AkaikeWeights:
         self.searched = [(one, np.nan_to_num(weights)) for (one, _), weights in zip(searches, by_search, strict=True)]
         for (shortlist, rows), weights in zip(searches, by_search, strict=True):
             self.by_row[rows] = weights[list(shortlist.shown)]
+        self.twins = list(twins)  # rows that are also among a search's subsets
         self.counted_once = np.nan_to_num(self.by_row)  # by row, with nothing for a model that another row shows
         for row, (search, model) in twins.items():
             self.by_row[row] = by_search[search][model]

@@ -149,7 +149,7 @@ def assemble(
     if options.costs is not None or options.calibrate is not None:
         check_decisions(kind, schemes.inner)
     distinct = tuple(dict.fromkeys(families.values()))
-    metrics = metrics_for(kind, asked, options.costs, any(family.is_quasi for family in distinct))
+    metrics = metrics_for(kind, asked, options.costs, options.fixed_threshold, any(one.is_quasi for one in distinct))
     target = Target(
         response,
         kind,

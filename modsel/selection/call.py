@@ -12,7 +12,7 @@ from modsel.folds.given import Validation
 from modsel.formula.reader import Reader, factors_of
 from modsel.formula.response import on_one_scale
 from modsel.formula.syntax import Parser
-from modsel.notes import Note
+from modsel.notes import Note, on_screen
 from modsel.sample.frames import as_frame, require, shift_notes
 from modsel.sample.rows import Sample, require_rows
 from modsel.scoring.criteria import IN_SAMPLE
@@ -49,7 +49,7 @@ def prepare(candidates: Any, data: Any, options: Options, outer: Any = None) -> 
         schemes = replace(schemes, inner=None)
         if outer is None and options.cv is not None and not (isinstance(options.cv, str) and options.cv == "auto"):
             notes.append(
-                Note("A search alone ranks by its criterion, so cv= was not used", "use nested() for its error")
+                on_screen("A search alone ranks by its criterion, so cv= was not used", "use nested() for its error")
             )
     if isinstance(schemes.inner, Validation) and split is not None:
         frame = as_frame(split.joined())
@@ -60,7 +60,7 @@ def prepare(candidates: Any, data: Any, options: Options, outer: Any = None) -> 
     others = _other_columns(frame, schemes, asked, options.weights)
     formulas = parse_all(specs, Parser(frame.columns.tolist(), others))
     if others and any(formula.has_dot for formula in formulas.values()):
-        notes.append(Note(f"The formulas' dot leaves out {listing(others)}, used for weights, folds or metrics"))
+        notes.append(on_screen(f"The formulas' dot leaves out {listing(others)}, used for weights, folds or metrics"))
 
     responses = list(dict.fromkeys(formula.response for formula in formulas.values()))
     reader = Reader(

@@ -49,6 +49,7 @@ class Choice(Procedure):
     members: Mapping[Candidate, float] = field(repr=False)  # with their shares
     is_mixture: bool = False
     decisions: Decisions | None = None
+    is_selected: bool = True  # whether the rows chose it from among others
 
     @property
     def formulas(self) -> list[Formula]:

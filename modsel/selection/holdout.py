@@ -1,5 +1,6 @@
 """Divide rows into zones for training, validation and the final test."""
 
+from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any
 
@@ -9,7 +10,7 @@ import pandas as pd
 from modsel.errors import ModselError, counted, listing, whole_number
 from modsel.folds.random import KFold
 from modsel.folds.temporal import WalkForward
-from modsel.folds.timeline import Timeline
+from modsel.folds.timeline import Timeline, is_date, read_date, spelled_date
 from modsel.sample.frames import as_frame, require, shift_notes
 from modsel.sample.rows import Sample, require_rows, settle
 from modsel.selection.split import Split
@@ -21,7 +22,7 @@ def holdout(
     data: Any,
     test: Any = 0.2,
     *,
-    validation: float = 0.0,
+    validation: Any = 0.0,
     strata: str | None = None,
     groups: str | None = None,
     time: str | None = None,
@@ -31,6 +32,7 @@ def holdout(
     """Set rows aside: at random, within `strata`, in whole `groups`, or the latest in `time`.
 
     `test` and `validation` are shares of the rows, or whole numbers of them; `test` may also be a ready frame.
+    With `time`, either may be the date on which it starts.
     With `ends`, a row is purged if its label reaches into the next zone.
     """
     frame = as_frame(data)
@@ -46,12 +48,16 @@ def holdout(
                 f"holdout's {argument}= takes a column's name, not {type(name).__name__}. Name the column."
             )
         require(frame, filter(None, [name]), "holdout")
-    ready = None if isinstance(test, Real) else as_frame(test, "test, if not a share,").copy()
+    given = {"validation": validation, "test": test}
+    days = {name: read_date(name, one) for name, one in given.items() if isinstance(one, str) or is_date(one)}
+    if days and time is None:
+        raise ModselError(f"A date for {next(iter(days))}= needs time=, the column of dates. Name it.")
+    ready = None if "test" in days or isinstance(test, Real) else as_frame(test, "test, if not a share,").copy()
     shares = [
-        _share("validation", validation, len(frame)),
-        0 if ready is not None else _share("test", test, len(frame)),
+        0 if name in days or (name == "test" and ready is not None) else _share(name, one, len(frame))
+        for name, one in given.items()
     ]
-    if sum(shares) >= 1 or (ready is None and not shares[1]):
+    if sum(shares) >= 1 or not (shares[1] or ready is not None or "test" in days):
         raise ModselError(
             f"validation and test take {shares[0]:.0%} and {shares[1]:.0%} of the rows. Leave some to "
             "train on, and some to test."
@@ -64,7 +70,7 @@ def holdout(
         zones[sample.rows] = _random_zones(sample, shares, groups, strata, seed)
     else:
         timed = settle(frame, [time])  # a row whose label is still open has a place in time all the same
-        zones[timed.rows] = _zones_in_time(timed, Timeline.of(sample, time, ends), sample.rows, time, shares)
+        zones[timed.rows] = _zones_in_time(timed, Timeline.of(sample, time, ends), sample.rows, time, shares, days)
     if ready is not None and names:
         require(ready, names, "holdout, in the test frame,")
         _keep_apart(sample, settle(ready, names, like=sample), zones, groups, time, ends)
@@ -72,12 +78,16 @@ def holdout(
     parts = [frame.iloc[np.flatnonzero(zones == zone)].copy() for zone in (_TRAIN, _VALIDATION, _TEST)]
     parts[2] = parts[2] if ready is None else ready
     purged = np.count_nonzero(zones == _PURGED)
-    if not all(len(part) or not wanted for part, wanted in zip(parts, (True, shares[0], True), strict=True)):
+    if not all(
+        len(part) or not wanted
+        for part, wanted in zip(parts, (True, shares[0] or "validation" in days, True), strict=True)
+    ):
         raise ModselError(
             f"The zones would hold {len(parts[0]):,} training, {len(parts[1]):,} validation and {len(parts[2]):,} test "
             f"rows, with {purged:,} purged. Change the shares, or split data with more rows, groups or periods."
         )
     how = f"by {time}" if time else f"by {groups}, seed {seed}" if groups else f"at random, seed {seed}"
+    how += "".join(f", {name} from {spelled_date(day)}" for name, day in days.items())
     how = "the test rows given apart" if ready is not None and not (shares[0] or time) else how
     how += (f", stratified on {strata}" if strata else "") + (f", {purged:,} purged" if purged else "")
     structure = WalkForward(time, ends=ends) if time else KFold(groups=groups) if groups else None
@@ -92,11 +102,16 @@ def _share(name: str, value: Any, n: int) -> float:
     return float(value)
 
 
-def _cut(sizes: np.ndarray, shares: list[float]) -> np.ndarray:
-    """Zones for units in a line: each goes where its middle falls, and a zone that is wanted gets at least one."""
+def _cut(sizes: np.ndarray, shares: list[float], starts: Mapping[str, int] = frozendict()) -> np.ndarray:
+    """Zones for units in a line: each goes where its middle falls, and a zone that is wanted gets at least one.
+
+    `starts` are the first units of any zones that were given as dates.
+    """
     middles = (np.cumsum(sizes) - sizes / 2) / sizes.sum()
-    test = min(int(np.searchsorted(middles, 1 - shares[1])), len(sizes) - (shares[1] > 0))
-    validation = min(int(np.searchsorted(middles, 1 - sum(shares))), test - (shares[0] > 0))
+    test = starts.get("test", min(int(np.searchsorted(middles, 1 - shares[1])), len(sizes) - (shares[1] > 0)))
+    before = sizes[:test].sum() / sizes.sum() if "test" in starts else 1 - shares[1]
+    validation = min(int(np.searchsorted(middles, before - shares[0])), test - (shares[0] > 0))
+    validation = min(starts.get("validation", validation), test)
     return np.searchsorted([validation, test], np.arange(len(sizes)), side="right")
 
 
@@ -114,12 +129,21 @@ def _random_zones(sample: Sample, shares: list[float], groups: str | None, strat
     return zones[unit]
 
 
-def _zones_in_time(timed: Sample, labelled: Timeline, rows: np.ndarray, time: str, shares: list[float]) -> np.ndarray:
+def _zones_in_time(
+    timed: Sample,
+    labelled: Timeline,
+    rows: np.ndarray,
+    time: str,
+    shares: list[float],
+    days: Mapping[str, pd.Timestamp],
+) -> np.ndarray:
     """For the `timed` rows, of which `rows` also have an end, in `labelled`."""
     line = Timeline.of(timed, time, None)
     period, end = np.searchsorted(line.periods, line.start), line.end.astype(labelled.end.dtype)
     end[np.searchsorted(timed.rows, rows)] = labelled.end
-    planned = _cut(np.bincount(period), shares)[period]
+    planned = _cut(np.bincount(period), shares, {name: line.period_from(day, name) for name, day in days.items()})[
+        period
+    ]
     zones = planned.copy()
     for zone in np.unique(planned[planned > _TRAIN]):
         zones[(planned < zone) & (end >= line.start[planned == zone].min())] = _PURGED

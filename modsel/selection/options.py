@@ -11,7 +11,7 @@ from modsel.errors import ModselError, one_of, suggestion, whole_number
 from modsel.models.families.base import Family
 from modsel.models.families.catalogue import family_named
 from modsel.sample.rows import WeightsType
-from modsel.scoring.catalogue import check_threshold
+from modsel.scoring.catalogue import as_sequence, check_threshold
 from modsel.scoring.scores import SE_METHODS
 from modsel.selection.calibration import CALIBRATIONS
 from modsel.selection.rules import RULES
@@ -64,9 +64,7 @@ class Options:
             raise ModselError("weights= takes a column's name, so that they follow their rows. Put them in the frame.")
         if self.weights_type is not None and self.weights is None:
             raise ModselError("weights_type= says what the weights are, but there are none. Name them with weights=.")
-        several = np.iterable(self.metrics) and not isinstance(self.metrics, str)
-        metrics = self.metrics if several else [self.metrics] if self.metrics else []
-        object.__setattr__(self, "metrics", tuple(metrics))
+        object.__setattr__(self, "metrics", as_sequence(self.metrics))
         if self.costs is not None:
             self._check_costs(self.costs)
 

@@ -14,6 +14,8 @@ from modsel.selection.standings import Standings
 
 def general_notes(standings: Standings) -> list[Note]:
     notes = [note for shortlist, _ in standings.searches for note in shortlist.notes]
+    if standings.searches and (twins := [standings.names[row] for row in standings.akaike.twins]):
+        notes.append(Note("also one of the subsets searched, so its weight counts once", concerns=twins))
     if standings.contest.path is not None and standings.order[0] == len(standings.names) - 1:
         notes.append(Note("The best penalty is the least that was tried", "give smaller ones as penalties="))
     criteria, is_sampled = standings.criteria, standings.sample.weights_type == "sampling"

@@ -173,6 +173,10 @@ class Standings:
             return order
         return order[np.lexsort((order, self.complexity[order], np.append(0, is_worse.cumsum())))]
 
+    def was_searched(self, number: int) -> bool:
+        """Whether the rows chose this candidate's terms or penalty."""
+        return self.candidates[number].chooses or any(number in rows for _, rows in self.searches)
+
     def spread(self, best: int) -> Spread:
         return self.scores.spread(self.contest.metric, best, self.contest.se)
 

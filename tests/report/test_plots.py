@@ -32,7 +32,7 @@ def draw(kind, names, ax=None):
         "repeats": (frame[["low", "high"]].T, BROKEN, "path"),
         "criteria": (frame, BROKEN),
         "complexity": (frame, BROKEN, (0, 0.1)),
-        "reliability": ({BROKEN: (steps > 0.5, steps)}, None),
+        "reliability": ({BROKEN: (steps > 0.5, steps)}, None, None),
         "confusion": (np.eye(len(names)), names, BROKEN),
         "roc": (dict.fromkeys(names, (steps, steps**0.5)),),
         "residuals": (steps, values, BROKEN),

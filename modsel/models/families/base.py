@@ -40,6 +40,7 @@ class Family(ABC):
     is_positive: ClassVar[bool] = False  # whether means must be
     takes_precisions: ClassVar[bool] = False  # whether a weight can divide a row's variance
     takes_random_terms: ClassVar[bool] = True
+    limit: ClassVar[str] = ""  # the family that it becomes where its own parameter reaches the end of its range
 
     def __str__(self) -> str:
         return self.name if self.link == self.links[0] else f"{self.name} ({self.link})"
@@ -71,6 +72,20 @@ class Family(ABC):
     def formulas(self) -> dict[str, str]:
         """Those beside the main one, by their argument of `glm`."""
         return {}
+
+    @property
+    def given(self) -> dict[str, float]:
+        """Parameters that the user fixed."""
+        return {}
+
+    @property
+    def ratio(self) -> str:
+        """What the exponential of a coefficient is, if it means anything."""
+        if self.link == "log":
+            return "risk ratio" if self.kind.is_binary else "rate ratio" if self.kind.has_counts else "mean ratio"
+        if self.link == "cloglog" and self.kind.is_binary:
+            return "hazard ratio"
+        return "odds ratio" if self.link == "logit" else ""
 
     @property
     def basis(self) -> Basis:

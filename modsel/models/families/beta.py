@@ -53,6 +53,7 @@ class BetaBinomial(JointFamily):
     """A row's precision is its trials."""
 
     name, kind, links = "betabinomial", BINARY, _LINKS
+    limit = "binomial"
     takes_precisions = True
     own_parts = MEAN, Part.spread("phi", high="reduces to binomial (phi is infinite)")
 

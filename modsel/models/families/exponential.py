@@ -67,5 +67,6 @@ class FixedVariance(ExponentialFamily):
         squares = weights.copies**2 if weights.are_sampled else weights.copies
         if not weights.copies @ scores > 3.1 * np.sqrt(squares @ variances):
             return []
-        fact = f"overdispersed, {ratio:.3g} times the {self.title} variance"
-        return [Note(fact, self.if_overdispersed, "overdispersion")]
+        before, figure, after = "overdispersed, ", float(f"{ratio:.3g}"), f" times the {self.title} variance"
+        fact = f"{before}{figure:,g}{after}"
+        return [Note(fact, self.if_overdispersed, "overdispersion", figure=(before, figure, after))]

@@ -142,11 +142,6 @@ class JointFamily(Family):
         constants = (part for part in self.parts if part.parameter and part.formula not in self.formulas)
         return [f"the {self.name} family's {part.parameter}" for part in constants]
 
-    @property
-    def given(self) -> dict[str, float]:
-        """Parameters that the user fixed."""
-        return {}
-
     def check(self, y: np.ndarray, label: str, sample: Sample) -> None:
         if (
             self.zeros

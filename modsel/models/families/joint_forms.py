@@ -23,7 +23,7 @@ class _JointForm(JointFamily):
     form_of: ClassVar[type[ExponentialFamily]]
 
     def __init_subclass__(cls) -> None:
-        for name in ("name", "kind", "links", "is_positive") if hasattr(cls, "form_of") else ():
+        for name in ("name", "kind", "links", "is_positive", "limit") if hasattr(cls, "form_of") else ():
             setattr(cls, name, getattr(cls.form_of, name))
 
     @property

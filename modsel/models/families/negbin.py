@@ -29,6 +29,7 @@ _NEGLIGIBLE = 1e-6  # alpha times the mean count: the share of extra variance be
 
 class NegativeBinomial(CountFamily):
     name, concave, extra_names = "negbin", ("log",), ("theta",)
+    limit = "poisson"
     takes_precisions = False  # its variance is not in proportion to an exposure
 
     def distribution(self, mean: np.ndarray, precision: Any, extras: Extras) -> Distribution:

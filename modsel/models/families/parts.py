@@ -29,6 +29,7 @@ class Part:
     value: Callable[[Any], Any] = np.exp  # of that parameter, from the linear predictor
     low: str = ""  # what a reader is told where it falls without end
     high: str = ""  # and where it rises
+    ratio: str = "ratio"  # what the exponentials of its own formula's coefficients are
 
     @classmethod
     def spread(cls, name: str, low: str = "", high: str = "") -> Part:

@@ -63,7 +63,7 @@ class Zeros(ABC):
 
 class Inflation(Zeros):
     argument, title = "zero", "zero-inflated"
-    part = Part("zero", "zero", low="the inflation vanishes", high="zeros are certain")
+    part = Part("zero", "zero", low="the inflation vanishes", high="zeros are certain", ratio="odds ratio")
 
     def terms(self, own: OwnTerms, y: np.ndarray, logits: np.ndarray) -> Terms:
         terms = own(y)
@@ -93,7 +93,7 @@ class Hurdle(Zeros):
     """For a family that gives no zeros of its own."""
 
     argument, title = "hurdle", "hurdle"
-    part = Part("hurdle", "hurdle", low="zeros are ruled out", high="zeros are certain")
+    part = Part("hurdle", "hurdle", low="zeros are ruled out", high="zeros are certain", ratio="odds ratio")
 
     def _above_zero(self, own: OwnTerms, y: np.ndarray) -> Terms:
         return own(np.where(y > 0, y, 0.5))  # any value in the family's range will do for the zeros

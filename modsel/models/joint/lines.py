@@ -1,19 +1,19 @@
 """A joint fit's linear predictors for any rows, and its coefficients and parameters as users know them."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from modsel.formula.design import Design
 from modsel.formula.identity import Identities
-from modsel.models.families.parts import Part
-from modsel.models.findings import Coefficients
+from modsel.models.families.parts import MAIN, Part
+from modsel.models.findings import Coefficients, Role, roles_in
 from modsel.models.joint.solved import Joint, Limits
-from modsel.models.regression.covariance import Covariance
+from modsel.models.regression.covariance import Covariance, Mapped
 from modsel.models.regression.curves import parametric
-from modsel.models.regression.fitted import scale_of
+from modsel.models.regression.fitted import ratio_of, scale_of
 from modsel.models.regression.line import Aliases, LinearPredictor
 from modsel.models.regression.spanned import Spanned
 from modsel.sample.rows import Sample
@@ -87,6 +87,7 @@ def coefficients(joint: Joint, point: np.ndarray, covariance: Covariance) -> Coe
     known, names, slopes, groups = Identities.of(joint.sample), [], [], []
     identities: list[Hashable] = []
     codings: dict[Hashable, Any] = {}
+    roles: list[Role] = []
     for number, (part, span) in enumerate(zip(joint.parts, joint.spans, strict=True)):
         if span is None:
             continue
@@ -95,6 +96,10 @@ def coefficients(joint: Joint, point: np.ndarray, covariance: Covariance) -> Coe
         identities += [_within(part, key) for key in known.of_columns(design)]
         codings |= {_within(part, term): coding for term, coding in known.codings(design).items()}
         groups += [number] * design.width
+        is_main = part.formula == MAIN
+        roles += roles_in(
+            design, ratio_of(joint.setting) if is_main else part.ratio, "" if is_main else part.formula or "", prefix
+        )
         slopes.append(np.full((design.width, len(point)), np.nan))
         slopes[-1][span.span.kept] = 0
         slopes[-1][span.span.kept, joint.problem.places[number]] = joint.problem.units[number] * span.to_coefficients
@@ -106,9 +111,10 @@ def coefficients(joint: Joint, point: np.ndarray, covariance: Covariance) -> Coe
         of_cuts = np.hstack([np.zeros((len(cuts), len(point) - len(gaps))), below]) - mapping[0]
         values, mapping = np.append(values[1:], below.sum(axis=1) - values[0]), np.vstack([mapping[1:], of_cuts])
         names, identities = [*names[1:], *((cut,) for cut in cuts)], [*identities[1:], *cuts]
-        groups = [*groups[1:], *[1] * len(cuts)]
+        groups, roles = [*groups[1:], *[1] * len(cuts)], [*roles[1:], *[Role()] * len(cuts)]
     variances = np.where(np.isnan(values), np.nan, covariance.variances(np.nan_to_num(mapping)))
     others = "".join(f", with {name}=" for name in joint.family.formulas)
     scale = f"{scale_of(joint.setting)}{others}" + (f" ({joint.family.name})" if joint.family.kind.has_classes else "")
     found = Coefficients(names, values, variances, covariance.freedom, scale, identities, codings, groups)
+    found = replace(found, roles=roles, covariances=Mapped(covariance, mapping, np.arange(len(mapping))))
     return parametric(found, joint.main.member.design)

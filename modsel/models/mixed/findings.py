@@ -12,7 +12,7 @@ from modsel.models.findings import Coefficients, Evidence
 from modsel.models.mixed.predicted import of_new_groups
 from modsel.models.mixed.problem import Errors, Problem
 from modsel.models.regression import curves
-from modsel.models.regression.covariance import Covariance
+from modsel.models.regression.covariance import Covariance, Mapped
 from modsel.models.regression.fitted import coefficients_of
 from modsel.models.regression.solved import on_table_scale
 from modsel.notes import Note
@@ -101,6 +101,7 @@ def coefficients(problem: Problem, errors: Errors) -> Coefficients:
     values, variances, freedom = np.full((3, problem.member.design.width), np.nan)
     values[kept] = mapping @ problem.whole[2].coordinates[0]
     values[kept[:1]] += fixed.level
-    variances[kept] = Covariance(np.eye(len(kept)), errors.of_coordinates).variances(mapping)
+    covariance = Covariance(np.eye(len(kept)), errors.of_coordinates)
+    variances[kept] = covariance.variances(mapping)
     freedom[kept] = problem.freedom_of_coefficients(mapping)
-    return coefficients_of(fixed, values, variances, freedom)
+    return coefficients_of(fixed, values, variances, freedom, Mapped.of(covariance, mapping, kept, len(values)))

@@ -23,9 +23,9 @@ from modsel.models.base import Fitted, Procedure, Setting
 from modsel.models.families.classes import absent_classes
 from modsel.models.families.single import single
 from modsel.models.families.weights import precisions_of
-from modsel.models.findings import Coefficients, Confidence, Detail, Evidence
+from modsel.models.findings import Coefficients, Confidence, Detail, Evidence, roles_in
 from modsel.models.penalised.inputs import Inputs
-from modsel.models.regression.fitted import scale_of
+from modsel.models.regression.fitted import ratio_of, scale_of
 from modsel.models.regression.line import LinearPredictor
 from modsel.models.regression.scatter import Scatter, means, predicted
 from modsel.notes import Note
@@ -173,6 +173,7 @@ def coefficients(setting: Setting, path: Path, step: int, sample: Sample) -> Coe
     values[:, 0] -= values @ path.shifts
     parts, identities, codings = known.parts(design), known.of_columns(design), known.codings(design)
     values, scale, groups = values if design.formula.intercept else values[:, 1:], scale_of(setting), []
+    roles = roles_in(design, ratio_of(setting))
     if setting.family.kind.has_classes:
         present = np.unique(setting.response.y(sample)).astype(int)
         labels, values = [(setting.response.classes or ())[number] for number in present], values[present]
@@ -180,4 +181,6 @@ def coefficients(setting: Setting, path: Path, step: int, sample: Sample) -> Coe
         groups, scale = np.arange(len(labels)).repeat(len(parts)).tolist(), "the log scale of every class"
         parts = [(f"{label}: {first}", *rest) for label in labels for first, *rest in parts]
         identities = [(label, key) for label in labels for key in identities]
-    return Coefficients(parts, values.ravel(), np.full(values.size, np.nan), np.inf, scale, identities, codings, groups)
+        roles = [role for label in labels for role in roles_in(design, "", prefix=f"{label}: ")]  # none is a reference
+    unknown = np.full(values.size, np.nan)
+    return Coefficients(parts, values.ravel(), unknown, np.inf, scale, identities, codings, groups, roles=roles)

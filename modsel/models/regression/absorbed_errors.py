@@ -22,7 +22,16 @@ from modsel.algebra.absorption import Partition, summed
 from modsel.algebra.newton import Status
 from modsel.formula.indicators import Indicators
 from modsel.models.regression.absorbed import Absorbed, AbsorbedLeastSquares, AbsorbedMember
-from modsel.models.regression.covariance import LOST, Covariance, Whitened, expected, is_robust, jackknife, observed
+from modsel.models.regression.covariance import (
+    LOST,
+    Covariance,
+    Mapped,
+    Whitened,
+    expected,
+    is_robust,
+    jackknife,
+    observed,
+)
 from modsel.models.regression.line import LinearPredictor
 from modsel.models.regression.member import pool_of_one
 from modsel.sample.rows import Sample
@@ -63,6 +72,34 @@ class AbsorbedCovariance:
         """`net` holds the rows' shifted dense columns, in coordinates."""
         net = net - indicators.times(self.leanings, sample)
         return self._variances(net, lambda values, power: indicators.times(values, sample, power))
+
+
+@dataclass(frozen=True, eq=False)
+class AbsorbedCovariances:
+    """Those between coefficients. Under the jackknife, those between two indicators are not known."""
+
+    errors: AbsorbedCovariance
+    dense: Mapped
+    cells: np.ndarray  # each coefficient's indicator, or -1
+
+    @property
+    def method(self) -> str:
+        return self.dense.method
+
+    def take(self, places: np.ndarray) -> AbsorbedCovariances:
+        return AbsorbedCovariances(self.errors, self.dense.take(places), self.cells[places])
+
+    def matrix(self) -> np.ndarray:
+        errors, has_cell = self.errors, self.cells >= 0
+        net, cells = np.zeros((len(self.cells), errors.leanings.shape[1])), self.cells[has_cell]
+        net[~has_cell], net[has_cell] = self.dense.mapping[self.dense.rows[~has_cell]], -errors.leanings[cells]
+        matrix, shared = errors.of_coordinates.mapped(net).matrix(), np.zeros((len(net), len(net)))
+        if errors.with_cells is not None:
+            shared[:, has_cell] = net @ errors.with_cells[cells].T
+        matrix[has_cell, has_cell] += (
+            np.nan if self.method == "jackknife" and len(cells) > 1 else errors.of_cells[cells]
+        )
+        return matrix + shared + shared.T
 
 
 @dataclass(frozen=True, eq=False)

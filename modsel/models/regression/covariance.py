@@ -57,6 +57,32 @@ class Covariance:
         return matrix
 
 
+@dataclass(frozen=True, eq=False)
+class Mapped:
+    """The Covariances of coefficients that are each a row of `mapping`, times some values."""
+
+    of_values: Covariance
+    mapping: np.ndarray
+    rows: np.ndarray  # -1 for one that is aliased
+
+    @classmethod
+    def of(cls, of_values: Covariance, mapping: np.ndarray, kept: np.ndarray, count: int) -> Mapped:
+        """`mapping` gives the `kept` ones among so many."""
+        rows = np.full(count, -1)
+        rows[kept] = np.arange(len(kept))
+        return cls(of_values, mapping, rows)
+
+    @property
+    def method(self) -> str:
+        return self.of_values.method
+
+    def take(self, places: np.ndarray) -> Mapped:
+        return replace(self, rows=self.rows[places])
+
+    def matrix(self) -> np.ndarray:
+        return self.of_values.mapped(self.mapping[self.rows]).matrix()
+
+
 def is_robust(weights_type: str, units: np.ndarray | None) -> bool:
     """Whether errors come from the rows' scores, and not from the model."""
     return units is not None or weights_type == "sampling"

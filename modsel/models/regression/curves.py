@@ -43,15 +43,21 @@ def notes(design: Design, kept: np.ndarray, freedom: np.ndarray) -> list[Note]:
 
 def parametric(coefficients: Coefficients, design: Design) -> Coefficients:
     """Without the smooths' lines, which mean nothing apart from their wiggles."""
-    if not len(design.lines_of_smooths):
+    if not design.smooths:
         return coefficients
     hidden = {design.parts[column] for column in design.lines_of_smooths}
-    kept = [number for number, parts in enumerate(coefficients.parts) if parts not in hidden]
-    lists = {name: getattr(coefficients, name) for name in ("parts", "identities", "groups")}
-    return replace(
-        coefficients,
-        values=coefficients.values[kept],
-        variances=coefficients.variances[kept],
-        freedom=coefficients.freedom[kept] if np.ndim(coefficients.freedom) else coefficients.freedom,
-        **{name: [own[number] for number in kept] for name, own in lists.items() if own},  # type: ignore[arg-type]
-    )
+    shown = coefficients.take(np.flatnonzero([parts not in hidden for parts in coefficients.parts]))
+    names = [factor.label + curve.suffix for factor, smooth in design.smooths.items() for curve in smooth.curves]
+    return replace(shown, of_smooths=dict.fromkeys(names, (np.nan, 0)))
+
+
+def places(design: Design, kept: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+    """Each curve's name, and its places among the kept columns and then the wiggles."""
+    lines, wiggles = design.lines_of_smooths, len(kept) + np.arange(design.wiggle_count)
+    for factor, smooth in design.smooths.items():
+        for curve in smooth.curves:
+            yield (
+                factor.label + curve.suffix,
+                np.append(np.flatnonzero(np.isin(kept, lines[curve.lines])), wiggles[curve.wiggles]),
+            )
+        lines, wiggles = lines[smooth.lines :], wiggles[smooth.curves[-1].wiggles.stop :]

@@ -14,10 +14,10 @@ from modsel.formula.design import Design
 from modsel.formula.identity import Identities
 from modsel.models.base import Fitted, Procedure, Setting
 from modsel.models.families.weights import precisions_of
-from modsel.models.findings import Coefficients, Confidence, Detail, Evidence
+from modsel.models.findings import Coefficients, Confidence, Covariances, Detail, Evidence, roles_in
 from modsel.models.regression import absorbed_errors, confidence
 from modsel.models.regression.absorbed import Absorbed
-from modsel.models.regression.covariance import Covariance, covariance
+from modsel.models.regression.covariance import Covariance, Mapped, covariance
 from modsel.models.regression.curves import parametric
 from modsel.models.regression.line import Aliases, LinearPredictor, require_determined
 from modsel.models.regression.member import Member
@@ -142,12 +142,21 @@ def scale_of(setting: Setting) -> str:
     return f"the {setting.family.link} link of {response}"
 
 
-def coefficients_of(solved: Spanned, values: np.ndarray, variances: np.ndarray, freedom: Any) -> Coefficients:
+def ratio_of(setting: Setting) -> str:
+    """What the exponentials of its main coefficients are."""
+    is_logged = setting.family.link == "identity" and setting.response.factor.function in ("log", "np.log")
+    return "ratio of geometric means" if is_logged else setting.family.ratio
+
+
+def coefficients_of(
+    solved: Spanned, values: np.ndarray, variances: np.ndarray, freedom: Any, covariances: Covariances
+) -> Coefficients:
     """From those of all the design's columns."""
     member = solved.member
     design, known, scale = member.design, Identities.of(member.sample), scale_of(member.setting)
     identities, codings = known.of_columns(design), known.codings(design)
-    return parametric(Coefficients(known.parts(design), values, variances, freedom, scale, identities, codings), design)
+    found = Coefficients(known.parts(design), values, variances, freedom, scale, identities, codings)
+    return parametric(replace(found, roles=roles_in(design, ratio_of(member.setting)), covariances=covariances), design)
 
 
 def errors_of_moments(member: Member, line: LinearPredictor, freedom: float) -> np.ndarray | None:
@@ -169,15 +178,22 @@ def _inference(solved: Solved, line: LinearPredictor) -> Inference:
         present = np.flatnonzero(solved.member.cells.is_present)
         columns, variances[kept] = solved.member.indicators.start + present, errors.of_dense(solved.to_coefficients)
         values[columns], variances[columns] = solved.indicator_coefficients[present], errors.of_indicators()[present]
+        dense, cells = (
+            Mapped.of(errors.of_coordinates, solved.to_coefficients, kept, len(values)),
+            np.full(len(values), -1),
+        )
+        cells[columns] = present
+        covariances: Covariances = absorbed_errors.AbsorbedCovariances(errors, dense, cells)
     else:
         of_coordinates, kept, aliases = covariance(solved, units), line.kept, Aliases.of(solved)
         errors, variances[kept] = (
             of_coordinates.mapped(solved.to_slopes),
             of_coordinates.variances(solved.to_coefficients),
         )
+        covariances = Mapped.of(of_coordinates, solved.to_coefficients, kept, len(values))
     values[kept] = solved.to_coefficients @ solved.coordinates
     values[kept[:1]] += line.level
-    coefficients = coefficients_of(solved, values, variances, errors.freedom)
+    coefficients = coefficients_of(solved, values, variances, errors.freedom, covariances)
     dispersion = solved.pearson_dispersion() if solved.family.is_quasi else solved.dispersion()
     parameters = solved.family.parameters(dispersion, solved.extras)
     return Inference(coefficients, errors, errors_of_moments(solved.member, line, errors.freedom), aliases, parameters)

@@ -5,17 +5,17 @@ covariance, sum(weight (V + d d')) for each subset's own V and its distance d fr
 average's standard errors. Only the shape of its distribution needs the subsets themselves, and a few stand for all.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from modsel.formula.identity import Identities
-from modsel.models.average import MOST_MIXED, Average, thinned
+from modsel.models.average import MOST_MIXED, Average, freedom_of, thinned
 from modsel.models.base import Candidate, Fitted
-from modsel.models.findings import Coefficients, Detail
+from modsel.models.findings import Coefficients, Detail, roles_in
 from modsel.models.regression.candidate import Regression
 from modsel.models.regression.covariance import Covariance, is_robust
-from modsel.models.regression.fitted import FittedRegression, Inference, scale_of, units_of
+from modsel.models.regression.fitted import FittedRegression, Inference, ratio_of, scale_of, units_of
 from modsel.models.regression.line import LinearPredictor
 from modsel.models.regression.scatter import Scatter
 from modsel.models.search.triangle import Triangle, subset_of
@@ -51,9 +51,12 @@ class AveragedSubsets(Candidate):
     def _inference(self, triangle: Triangle, line: LinearPredictor, freedom: float) -> Inference:
         sample, design, width = triangle.solved.member.sample, line.design, len(line.slopes)
         between, within = np.zeros((2, width, width))
-        presence = np.zeros(width)
+        presence, aliased, doubt = np.zeros((3, width))
         for some, slopes, roots in triangle.slopes(self.subsets, with_roots=True):
-            presence += self.weights[some] @ roots.any(axis=2)  # an aliased column is absent
+            weights, is_kept = self.weights[some], roots.any(axis=2)
+            presence += weights @ is_kept
+            aliased += weights @ (triangle.used(self.subsets[:, some]) & ~is_kept)
+            doubt += weights @ is_kept / max(sample.n - roots.shape[2], 1)
             root_weights = np.sqrt(self.weights[some])[:, None]
             distances = (slopes - line.slopes) * root_weights
             between += distances.T @ distances
@@ -61,7 +64,7 @@ class AveragedSubsets(Candidate):
         to_coefficients = np.eye(width)
         to_coefficients[:1] -= line.shifts
         variances = Covariance(to_coefficients, within).matrix().diagonal()
-        if is_robust(sample.weights_type, units_of(self.setting, sample)):
+        if is_robust(sample.weights_type, units := units_of(self.setting, sample)):
             within, variances = self._robust(triangle, presence)
         variances = variances + Covariance(to_coefficients, between).matrix().diagonal()
         values = to_coefficients @ line.slopes
@@ -71,10 +74,19 @@ class AveragedSubsets(Candidate):
         known = Identities.of(sample)
         every = known.of_columns(design)
         parts, identities = [design.parts[column] for column in used], [every[column] for column in used]
+        each, roles = freedom_of(presence, doubt)[used], roles_in(design, ratio_of(self.setting))
         coefficients = Coefficients(
-            parts, values[used], variances[used], freedom, scale_of(self.setting), identities, known.codings(design)
+            parts,
+            values[used],
+            variances[used],
+            each if units is None else freedom,
+            scale_of(self.setting),
+            identities,
+            known.codings(design),
+            presence=presence[used],
+            aliased=aliased[used],
+            roles=[roles[column] for column in used],
         )
-        coefficients = replace(coefficients, presence=presence[used])
         return Inference(coefficients, Covariance(np.eye(width), between + within, freedom))
 
     def _robust(self, triangle: Triangle, presence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -121,6 +121,10 @@ class Search(Candidate):
             notes.append(Note(f"{left_out}, through complete separation, non-convergence or too few rows"))
         if (never := self.lattice.impossible & (self.lattice.most > 0)).any():
             notes.append(Note(f"The constraints allow no subset with {listing(compress(names, never))}"))
+        if self.method == "stepwise":
+            notes.append(
+                Note("The search was stepwise, so weights and importance count only the subsets that it visited")
+            )
         if is_bounded and self.within is None:
             fact = "Weights and importance are empty: they need every subset, and branch and bound finds only the best"
             notes.append(Note(fact, "pass within= to weigh those that are close"))

@@ -58,9 +58,12 @@ class Constraints:
     def lattice(self, formula: Formula) -> Lattice:
         names = [term_name(term) for term in formula.terms]
         spelled = {_spelling(name): number for number, name in enumerate(names)}
+        always = {_spelling(text) for text in (*(one.label for one in formula.offsets), *map(str, formula.random))}
 
         def numbers(given: Sequence[str], argument: str) -> list[int]:
             for name in given:
+                if _spelling(name) in always:
+                    raise ModselError(f"{argument}= names {name!r}, which every subset holds anyway. Leave it out.")
                 if _spelling(name) not in spelled:
                     raise ModselError(f"{argument}= names {name!r}, not one of its terms. {suggestion(name, names)}")
             return [spelled[_spelling(name)] for name in given]

@@ -101,5 +101,6 @@ class LeastSquaresFitter(SubsetFitter):
 
     def members(self, subsets: np.ndarray, weights: np.ndarray) -> dict[Candidate, float]:
         some = heaviest(weights)
-        total = weights[some].sum()
-        return {AveragedSubsets(self.whole.setting, subsets[:, some], weights[some] / total): total}
+        total, is_used = weights[some].sum(), subsets[:, some].any(axis=1)
+        setting = subset_of(self.whole, is_used).setting  # so that new rows need no other columns
+        return {AveragedSubsets(setting, subsets[is_used][:, some], weights[some] / total): total}

@@ -85,5 +85,8 @@ class JointSmoothed(Smoothed):
         covariance = errors.covariance(joint, units_of(fixed.setting, fixed.sample))
         of_point = covariance.mapped(np.delete(np.eye(joint.k), self.wiggles, axis=0))
         own = Inference.of(fixed, point, self.limits, of_point)
-        inference = replace(own, parameters=self.curve_parameters() | own.parameters, covariance=covariance)
+        of_slopes = covariance.mapped(to_slopes @ np.eye(len(self.x), joint.k))
+        coefficients = replace(own.coefficients, of_smooths=self.statistics(line, of_slopes))
+        parameters = self.curve_parameters() | own.parameters
+        inference = replace(own, coefficients=coefficients, parameters=parameters, covariance=covariance)
         return replace(fit, inference=inference, evidence=evidence)

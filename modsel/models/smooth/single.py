@@ -17,7 +17,7 @@ from modsel.models.base import Setting
 from modsel.models.families.weights import FRACTIONAL
 from modsel.models.findings import Detail, Evidence
 from modsel.models.regression import smoothing
-from modsel.models.regression.covariance import Covariance, is_robust, jackknife
+from modsel.models.regression.covariance import Covariance, Mapped, is_robust, jackknife
 from modsel.models.regression.fitted import (
     FittedRegression,
     Inference,
@@ -176,8 +176,11 @@ class SingleSmoothed(Smoothed):
         values[kept], variances[kept] = mapping @ self.coefficients, covariance.variances(mapping)
         values[kept[:1]] += fixed.level
         own = family.parameters(self.pearson_ratio() if family.is_quasi else dispersion, self.extras)
+        found = coefficients_of(
+            fixed, values, variances, covariance.freedom, Mapped.of(covariance, mapping, kept, len(values))
+        )
         inference = Inference(
-            coefficients_of(fixed, values, variances, covariance.freedom),
+            replace(found, of_smooths=self.statistics(line, self._of_slopes(covariance))),
             self._of_slopes(covariance),
             errors_of_moments(member, line, covariance.freedom),
             Aliases.of(fixed),

@@ -3,8 +3,12 @@
 With G the curvature, S the penalty and F = (G + S)^-1 G, the effective degrees of freedom are F's diagonal. Criteria
 also allow for the doubt in the smoothness (Wood, Pya and Säfken 2016): they add tr(G J C J'), where C is the covariance
 of rho and J the coefficients' derivatives in it, up to tr(2F - F^2) in all.
+
+A curve is tested as in Wood (2013): by Wald's statistic of its values at the rows, over only the r directions in which
+they vary most, since the penalty has all but fixed the rest. r is the curve's part of tr(2F - F^2), rounded up.
 """
 
+import math
 from abc import ABC, abstractmethod
 from functools import cached_property
 
@@ -16,6 +20,8 @@ from modsel.algebra.stack import Stack, inverted
 from modsel.models.base import Fitted
 from modsel.models.findings import Detail, Evidence
 from modsel.models.regression import curves
+from modsel.models.regression.covariance import Covariance
+from modsel.models.regression.line import LinearPredictor
 from modsel.models.regression.smoothing import Smoothing, copies_of
 from modsel.models.regression.spanned import Spanned
 from modsel.notes import Note
@@ -106,6 +112,23 @@ class Smoothed(ABC):
         widened = self.freedom.sum() + np.einsum("mn,mn->", self._doubt(), pulls @ self.gram @ pulls.T)
         most = 2 * self.freedom.sum() - np.einsum("ij,ji->", shares, shares)
         return round(min(widened, most), 5) + self.other_parameters
+
+    def statistics(self, line: LinearPredictor, of_slopes: Covariance) -> dict[str, tuple[float, int]]:
+        """By curve: Wald's, and r."""
+        shares, found = self.inverse @ self.gram, {}
+        freedom = 2 * self.freedom - np.einsum("ij,ji->i", shares, shares)
+        columns = np.hstack([chunk for _, chunk in line.chunks(self.member.sample)])
+        for name, places in curves.places(self.design, self.main.span.kept):
+            rank = min(max(math.ceil(np.nan_to_num(freedom[places].sum()) - 0.05), 1), len(places))
+            own = columns[places] - columns[places].mean(axis=1, keepdims=True)
+            sizes, directions = np.linalg.eigh(own @ own.T)
+            to_values = (directions * np.sqrt(sizes.clip(0))).T @ np.eye(len(columns))[places]
+            matrix, statistic = of_slopes.mapped(to_values).matrix(), np.nan
+            if rank and np.isfinite(matrix).all():
+                variances, directions = np.linalg.eigh(matrix)
+                statistic = ((to_values @ line.slopes @ directions) ** 2 / variances)[-rank:].sum()
+            found[name] = statistic, rank
+        return found
 
     def remarks(self) -> list[Note]:
         return curves.notes(self.design, self.main.span.kept, self.freedom[self.rank :])

@@ -1,105 +1,22 @@
-"""Which plots a result has, and the numbers that each is drawn from."""
+"""The plots of a comparison's candidates and folds."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from modsel.errors import ModselError, listing, one_of
+from modsel.errors import ModselError
 from modsel.folds.base import Folds
 from modsel.report import plots
 from modsel.results import phrases
-from modsel.results.residuals import QuantileResiduals
+from modsel.results.charts.kinds import MOST_NAMES, Charts
 from modsel.results.terms import held_terms, is_lone_search
-from modsel.scoring.auc import roc_curve
 from modsel.scoring.criteria import CRITERIA
-from modsel.scoring.truth import Truth
 from modsel.scoring.uncertainty import Z
-from modsel.selection.contest import Target
 from modsel.selection.standings import Standings
 
-Charts = dict[str, Callable[[Any], Any]]  # each takes axes
-
-KINDS = (
-    "differences",
-    "repeats",
-    "criteria",
-    "complexity",
-    "reliability",
-    "roc",
-    "confusion",
-    "residuals",
-    "uniformity",
-    "folds",
-    "choices",
-    "importance",
-    "terms",
-)
-_MOST_CANDIDATES, _MOST_FOLDS, _MOST_ROWS, _MOST_TERMS = 40, 100, 2000, 50
-
-
-def draw(charts: Charts, kind: str, ax: Any) -> Any:
-    one_of("plot", kind, KINDS)
-    if kind not in charts:
-        raise ModselError(
-            f"This result has no {kind!r} plot, which needs other folds, another response or nested(). "
-            f"Choose from {listing(charts, len(KINDS))}."
-        )
-    return charts[kind](ax)
-
-
-def of_predictions(
-    target: Target,
-    source: Callable[[], tuple[Truth, Mapping[str, np.ndarray]]],
-    classed: Callable[[], tuple[Truth, np.ndarray]],
-) -> Charts:
-    """`source()` gives the truth and some curves, of which the last is the shipped model's.
-
-    `classed()` gives the truth and the number of the class that each row was given.
-    """
-    labels = [str(label) for label in target.response.classes or ("non-event", "event")]
-
-    def against_the_rest() -> tuple[Truth, dict[str, tuple[np.ndarray, np.ndarray]]]:
-        """By curve, the events and their probabilities."""
-        truth, curves = source()
-        if not target.kind.has_classes:
-            return truth, {name: (truth.y, means) for name, means in curves.items()}
-        (means,) = curves.values()
-        return truth, dict(zip(labels, zip(truth.indicators.T, means.T, strict=True), strict=True))
-
-    def reliability(ax: Any) -> Any:
-        truth, curves = against_the_rest()
-        return plots.reliability(curves, truth.weights, ax)
-
-    def roc(ax: Any) -> Any:
-        truth, curves = against_the_rest()
-        drawn = {
-            name: roc_curve(y, means, truth.shares) for name, (y, means) in curves.items() if y.any() and (y < 1).any()
-        }
-        if not drawn:
-            raise ModselError("An ROC curve needs both classes, and these rows hold one. Score more rows.")
-        return plots.roc(drawn, ax)
-
-    def confusion(ax: Any) -> Any:
-        truth, given = classed()
-        seen = truth.indicators if target.kind.has_classes else np.column_stack([1 - truth.y, truth.y])
-        counts = np.array([np.bincount(given, truth.shares * own, len(labels)) for own in seen.T])
-        return plots.confusion(counts, labels, target.response.factor.label, ax)
-
-    def residuals(ax: Any) -> Any:
-        truth, curves = source()
-        means = list(curves.values())[-1]
-        return plots.residuals(means, truth.y - means, target.response.factor.label, ax)
-
-    if target.kind.has_classes:
-        return {"confusion": confusion, "reliability": reliability, "roc": roc}
-    of_classes: Charts = {"reliability": reliability, "roc": roc, "confusion": confusion}
-    return (of_classes if target.kind.is_binary else {}) | {"residuals": residuals}
-
-
-def of_residuals(source: Callable[[], QuantileResiduals]) -> Charts:
-    return {"uniformity": lambda ax: source().plot(ax)}
+_MOST_CANDIDATES, _MOST_FOLDS, _MOST_ROWS = 40, 100, 2000
 
 
 def of_standings(standings: Standings, table: pd.DataFrame, best: str) -> Charts:
@@ -152,14 +69,14 @@ def of_terms(standings: Standings, table: pd.DataFrame, importance: Callable[[],
     def bars(ax: Any) -> Any:
         if not standings.akaike.are_known:
             raise ModselError("Importance needs every subset, and branch and bound finds only the best. Pass within=.")
-        return plots.importance(importance().head(_MOST_TERMS), CRITERIA[by], ax)
+        return plots.importance(importance().head(MOST_NAMES), CRITERIA[by], ax)
 
     def grid(ax: Any) -> Any:
         rows = table.head(_MOST_CANDIDATES)
         terms, held = held_terms(standings, rows.index.tolist())
         names = range(1, len(rows) + 1) if is_lone_search(standings) else rows.index
         holds = pd.DataFrame([[term in own for term in terms] for own in held], names, terms, bool)
-        holds = holds.loc[:, holds.sum().rank(method="first", ascending=False) <= _MOST_TERMS]
+        holds = holds.loc[:, holds.sum().rank(method="first", ascending=False) <= MOST_NAMES]
         return plots.terms(holds, rows[f"delta_{by}"].to_numpy(), rows["weight"].to_numpy(), CRITERIA[by], ax)
 
     return {"importance": bars, "terms": grid}

@@ -1,0 +1,112 @@
+"""A model's mean over the range of one predictor, with the others held still."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from modsel.errors import ModselError, suggestion
+from modsel.formula.syntax import term_name
+from modsel.models.findings import Detail
+from modsel.results.new_rows import NewRows
+from modsel.results.predictor import Predictor
+
+_MOST_CURVES = 12
+_LIMITS = ["prediction", "low", "high"]
+
+
+class Effects:
+    def __init__(self, predictor: Predictor, term: Any, by: Any, at: Mapping[str, Any] | None) -> None:
+        self.predictor, self.typical = predictor, predictor.typical
+        if not isinstance(at, Mapping | None):
+            raise ModselError(f"at takes a dict from a column to its value, such as {{'age': 60}}, not {at!r:.60}.")
+        self.column, *others = self._columns(term, "term")
+        others = self._columns(by, "by") if by is not None else others
+        if len(others) > 1 or self.column in others:
+            raise ModselError(
+                "An effect is of one column, for each level of at most one other. Hold the rest with at=."
+            )
+        self.by, self.at = next(iter(others), None), dict(at or {})
+        for name, value in self.at.items():
+            if name not in self.typical:
+                raise ModselError(f"at= names {name!r}, which the model does not use. {suggestion(name, self.typical)}")
+            if pd.api.types.is_list_like(value) and name not in (self.column, self.by):
+                raise ModselError(f"at= gives {name!r} several values. Give one, or also pass by={name!r}.")
+
+    def _columns(self, term: Any, argument: str) -> list[str]:
+        """Of a column's name, or of a term as the formula spells it."""
+        terms = {term_name(one): one for formula in self.predictor.choice.formulas for one in formula.terms}
+        if isinstance(term, str) and term in self.typical:
+            return [term]
+        for name, one in terms.items():
+            if isinstance(term, str) and name.replace(" ", "") == term.replace(" ", ""):
+                return list(dict.fromkeys(column for factor in one for column in factor.columns))
+        raise ModselError(
+            f"{argument}= must name a predictor of the model, not {term!r}. {suggestion(term, self.typical)}"
+        )
+
+    def _are_levels(self, name: str) -> bool:
+        """Also of numbers that a formula takes as levels."""
+        own, designs = self.typical[name], self.predictor.fitted(Detail.MEANS).designs
+        return own.are_levels or any(
+            factor.columns == (name,) and design.variables[factor].count == own.count
+            for design in designs
+            for factor in design.with_levels
+        )
+
+    @property
+    def is_discrete(self) -> bool:
+        return self._are_levels(self.column)
+
+    def _values(self, name: str, default: pd.Index) -> pd.Index:
+        given = self.at.get(name, default)
+        return pd.Index(given if pd.api.types.is_list_like(given) else [given], name=name).unique()
+
+    def _held(self) -> dict[str, Any]:
+        """A grouping gets a new level, for which the effects are averaged over."""
+        formulas = self.predictor.choice.formulas
+        fixed = {
+            name
+            for one in formulas
+            for own in (one, *one.further.values())
+            for factor in own.factors
+            for name in factor.columns
+        }
+        fixed |= {
+            name
+            for one in formulas
+            for term in one.random
+            for factor in term.columns.factors
+            for name in factor.columns
+        }
+        return {name: own.value if name in fixed else own.unseen for name, own in self.typical.items()} | self.at
+
+    @np.errstate(all="ignore")
+    def _curve(self, held: Mapping[str, Any]) -> pd.DataFrame:
+        grid = self._values(self.column, self.typical[self.column].grid)
+        rows = NewRows(self.predictor, pd.DataFrame({**held, self.column: grid}))
+        means = rows.means(rows.to_predict(), "error", True)
+        found = {"prediction": means, "low": means * np.nan, "high": means * np.nan}
+        with suppress(ModselError):  # not every model has a confidence interval
+            limits = rows.intervals("confidence", 0.95, "error", True)
+            found = {name: limits[name] for name in _LIMITS}
+        found = {name: own.set_axis(grid) for name, own in found.items()}
+        if means.ndim > 1:
+            found = {name: own.rename_axis(columns="class").T.stack() for name, own in found.items()}
+        return pd.DataFrame(found)
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        """Indexed by any level of `by`, any class, and the predictor."""
+        held = self._held()
+        if self.by is None:
+            return self._curve(held)
+        own = self.typical[self.by]
+        levels = self._values(self.by, own.grid if self._are_levels(self.by) else own.quartiles)
+        if len(levels) > _MOST_CURVES:
+            raise ModselError(
+                f"{self.by} has more than {_MOST_CURVES} levels to draw. List some, as at={{{self.by!r}: [...]}}."
+            )
+        return pd.concat({level: self._curve(held | {self.by: level}) for level in levels}, names=[self.by])
