@@ -67,9 +67,9 @@ def told_once(refits: Iterable[Refit], known: Sequence[Note], folds: int) -> lis
         counts[Note("various columns aliased and dropped")] = sum(counts.pop(problem) for problem in aliased)
 
     told = []
-    for label, rows in unseen.items():
+    for label, lacking in unseen.items():
         before, after = f"{label} had a level unseen in training for ", ", scored at the average"
-        told.append(Note(before + counted(len(rows), "row") + after, figure=(before, len(rows), f" rows{after}")))
+        told.append(Note(before + counted(len(lacking), "row") + after, figure=(before, len(lacking), f" rows{after}")))
     for problem, count in counts.items():
         unjudged = ", so the folds cannot judge that term" if count == folds and problem.topic == "aliasing" else ""
         before, after = f"{problem.fact} in ", f" of {counted(folds, 'fold')}{unjudged}"

@@ -53,7 +53,7 @@ class Span:
         rng = np.random.default_rng(0)
         by_cell = rng.uniform(1, 2, len(self.sizes)) / np.sqrt(self.sizes.clip(1))
         by_cell[0] *= self.has_constant
-        vector = self._basis @ rng.uniform(1, 2, self._basis.shape[1]) + by_cell[self.cells]
+        vector = self._basis @ (1 + rng.random(int(self._basis.shape[1]))) + by_cell[self.cells]
         return vector / (np.linalg.norm(vector) or 1)
 
     def left_of(self, vectors: np.ndarray) -> np.ndarray:

@@ -101,11 +101,16 @@ def grid(table: Table, digits: int | None = None) -> Grid:
     return Grid(flatten(table.heading), marks, names, columns, table.bold, table.rules)
 
 
-def set_together(values: Sequence[float], digits: int | None, decimals: int | None = None) -> list[str]:
-    """As a row's are, for a table whose rows differ in kind. `decimals` are as a Column's."""
+def set_together(
+    values: Sequence[float], digits: int | None, decimals: int | None = None, apart: Sequence[float] = ()
+) -> list[str]:
+    """As a row's are, for a table whose rows differ in kind. `decimals` are as a Column's.
+
+    Those in `apart` get digits until they differ.
+    """
     column = Column("", values, decimals)
     precision = Precision(decimals) if decimals else _significant(median_low(_sizes(values)), SIGNIFICANT - 1)
-    precision = precision if digits is None else Precision(digits, precision.scientific)
+    precision = _telling_apart(_finite(apart), precision) if digits is None else Precision(digits, precision.scientific)
     return [_text(value, Precision(0) if _counts(column) else precision) for value in values]
 
 

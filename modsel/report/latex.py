@@ -28,9 +28,10 @@ class Size(NamedTuple):
 NORMAL, SMALL, FOOTNOTE = Size("normalsize", 32.8, 1), Size("small", 35.5, 0.94), Size("footnotesize", 38.8, 0.83)
 HEIGHT = 37  # of the page, in lines of normal size
 WAITING = 10  # floats, before they are flushed: LaTeX stops when too many wait for a page
+LINES = 4  # that a name may take, before columns move to a block below
 GAP = 0.8  # between columns; this and the following are in ems
 MARKS = 1.2
-NAMES = 10  # the narrowest column for names that wrap
+NAMES = 7  # the narrowest column for names that wrap
 PROSE = 14  # a column of text wraps here
 HEADER = 6  # and a header here at the latest, unless its cells are wider
 
@@ -82,7 +83,7 @@ def render(title: str, grids: Sequence[Grid], notes: Sequence[str], caption: str
     footnotes, later = [_paragraph(note, FOOTNOTE) for note in notes if note], list[Box]()
     while footnotes and _stacked(footnotes).height > height / 2:  # too many to keep with the table
         later.insert(0, footnotes.pop())
-    layouts = [layout for grid in grids for layout in _layouts(grid)]
+    layouts = [layout for grid in grids for layout in _layouts(grid, height - _stacked(footnotes).height)]
     boxes = [box for layout in layouts[:-1] for box in _tabulars(layout, height, [])]
     boxes += _tabulars(layouts[-1], height, footnotes) if layouts else footnotes
     pages = _pages([*boxes, *later], height)
@@ -93,13 +94,14 @@ def render(title: str, grids: Sequence[Grid], notes: Sequence[str], caption: str
     return "\\clearpage\n".join("\n".join(batch) for batch in batches)
 
 
-def _layouts(grid: Grid) -> list[Layout]:
-    for size in NORMAL, SMALL, FOOTNOTE:
-        layout = Layout(grid, size, stacked=False)
-        if layout.longest <= layout.room:
-            return [layout]
+def _layouts(grid: Grid, height: float) -> list[Layout]:
+    """The type is made smaller where that lets the table fit the width of a page, or its `height` too."""
+    layouts = [Layout(grid, size, stacked=False) for size in (NORMAL, SMALL, FOOTNOTE)]
+    if layouts := [one for one in layouts if one.longest <= one.room]:
+        lines = len(grid.names.texts) + 3 + len(grid.rules) / 2
+        return [next((one for one in layouts if lines * one.size.leading <= height), layouts[0])]
     tight = Layout(grid, FOOTNOTE, stacked=True)
-    least = min(tight.longest, NAMES)
+    least = min(tight.longest, max(NAMES, tight.longest / LINES), FOOTNOTE.width * 0.7)
     blocks = grid.blocks(lambda columns: tight.taken(columns) + least <= FOOTNOTE.width)
     return [Layout(block, FOOTNOTE, stacked=True) for block in blocks]
 
@@ -120,7 +122,10 @@ def _tabulars(layout: Layout, height: float, footnotes: list[Box]) -> list[Box]:
     if grid.heading:
         top.insert(0, rf"\medskip{{\{size.command}\itshape {_prose(grid.heading)}\par}}")
     frame = len(headers) + 2 + 2 * bool(grid.heading)
-    rows = [_row(layout, row) for row in range(len(grid.names.texts))]
+    rows: list[Box] = []
+    for place, name in enumerate(grid.names.texts):
+        row = _row(layout, place)
+        rows.append(_stacked([rows.pop(), row]) if rows and not name else row)  # an error stays with its estimate
     room = height / size.leading - frame
     pages, left = _pages(rows, room), room - _stacked(footnotes).height / size.leading
     if _stacked(last := pages[-1]).height > left and len(last) > 1:

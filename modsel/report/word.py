@@ -15,12 +15,13 @@ lazy from docx.shared import Pt
 
 from modsel.errors import ModselError
 from modsel.report.cells import Cells, Grid
-from modsel.report.tex import BOLD, ems
+from modsel.report.tex import ems
 
 SIZE, NOTES = 10, 9  # of type; these and the following are in points
 UPRIGHT, SIDEWAYS, MARGIN = 451, 648, 72  # the width of the text, within both A4 and US letter
 PADDING = 12
 PROSE = 130  # a column of text may wrap here
+_IN_NUMBERS = str.maketrans({"-": "\N{MINUS SIGN}", " ": "\N{NO-BREAK SPACE}"})
 
 
 def render(title: str, grids: Sequence[Grid], notes: Sequence[str], caption: str) -> bytes:
@@ -28,6 +29,7 @@ def render(title: str, grids: Sequence[Grid], notes: Sequence[str], caption: str
         raise ModselError('to_docx() needs python-docx. Install the extra: pip install ".[docx]".')
     document = Document()
     document.core_properties.author = document.core_properties.comments = ""
+    document.styles["Normal"].font.name = "Times New Roman"  # which is narrower than the widths that `ems` gives
     section, room = document.sections[0], UPRIGHT
     section.left_margin = section.right_margin = Pt(MARGIN)
     if any(sum(map(_least_width, grid.every_column)) > UPRIGHT for grid in grids):
@@ -61,7 +63,7 @@ def _paragraph(paragraph: Any, text: str, size: int, is_bold: bool = False) -> A
 
 
 def _points(texts: Sequence[str]) -> float:
-    return PADDING + SIZE * BOLD * max(map(ems, texts), default=0)
+    return PADDING + SIZE * max(map(ems, texts), default=0)
 
 
 def _least_width(column: Cells) -> float:
@@ -86,7 +88,7 @@ def _table(document: Any, grid: Grid, room: float) -> None:
         top = 8 if number < 0 else 4 if number == 0 or number in grid.rules else 0
         for cell, column in zip(row.cells, columns, strict=True):
             text = column.header if number < 0 else column.texts[number]
-            text = text.replace("-", "\N{MINUS SIGN}") if column.numeric and number >= 0 else text
+            text = text.translate(_IN_NUMBERS) if column.numeric and number >= 0 else text
             form = _paragraph(cell.paragraphs[0], text, SIZE, number == grid.bold)
             form.alignment = WD_ALIGN_PARAGRAPH.RIGHT if column.numeric else WD_ALIGN_PARAGRAPH.LEFT
             form.keep_with_next = count < 40  # a longer table has to break somewhere

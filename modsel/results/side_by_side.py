@@ -75,7 +75,9 @@ def _of_coefficient(row: Row, models: Sequence[_Model], view: View) -> Iterator[
     figures = np.array([model.figures(_key(row)) for model in models])
     estimates, errors, low, high = figures.T
     beneath = [low, high] if view.exponentiate else [errors]
-    texts = np.reshape(set_together(np.concatenate([estimates, *beneath]).tolist(), view.digits), (-1, len(models)))
+    narrowest = figures[np.nan_to_num(high - low, nan=np.inf).argmin(), [0, 2, 3]].tolist()
+    every = set_together(np.concatenate([estimates, *beneath]).tolist(), view.digits, apart=narrowest)
+    texts = np.reshape(every, (-1, len(models)))
     is_aliased = [_key(row) in model.rows and np.isnan(own) for model, own in zip(models, estimates, strict=True)]
     yield row.label(view), ["aliased" if lost else str(text) for text, lost in zip(texts[0], is_aliased, strict=True)]
     if (texts[1] != "").any():

@@ -13,6 +13,8 @@ R_DATA = pd.DataFrame(R["data"])
 R_DISTRIBUTIONS = json.loads((FROZEN / "r_distributions.json").read_text())
 R_FLEXIBLE = json.loads((FROZEN / "r_flexible.json").read_text())
 CURVED = pd.DataFrame(R_FLEXIBLE["data"])
+R_TESTS = json.loads((FROZEN / "r_tests.json").read_text())
+TESTED = pd.DataFrame(R_TESTS["data"])
 
 
 def simulated(n=60, seed=0):

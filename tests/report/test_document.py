@@ -180,3 +180,16 @@ def test_every_latin_letter_and_thousands_of_rows_compile(tmp_path):
 @pytest.mark.parametrize(("name", "escaped"), [("a:x:b", r"a\:x:b"), ("a:b", "a:b"), ("I(x--z)", r"I(x-\-z)")])
 def test_markdown_makes_no_emoji_or_dashes_of_names(name, escaped):
     assert Report(name, []).to_markdown() == f"{escaped}\n"
+
+
+@pytest.mark.parametrize("count", range(25, 80, 3))
+def test_latex_keeps_the_notes_with_the_last_rows(count):
+    table = Table("model", [f"m{number}" for number in range(count)], [Column("k", range(count))])
+    last = Report("title", [table], ["a long note " * 12] * 3).to_latex().split(r"\begin{table}")[-1]
+    assert f"m{count - 1} &" in last and last.count(r"\footnotesize\raggedright") == 3
+
+
+def test_latex_wraps_a_long_name_in_its_own_column():
+    columns = [Column(f"score {number}", [1.2345]) for number in range(6)]
+    latex = Report("", [Table("model", ["a_term + " * 12 + "z"], columns)]).to_latex()
+    assert r"p{\dimexpr" in latex and re.search(r"z & 1\.234", latex)

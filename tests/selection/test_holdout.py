@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from modsel import HoldoutSpentError, ModselError, compare, holdout, nested
+from modsel import HoldoutSpentError, ModselError, WalkForward, compare, holdout, nested
 from tests.selection.cases import COSTS, LINES, LOGITS, line_predictions, rmse, simulated
 
 DATA = simulated()
@@ -134,3 +134,37 @@ def test_nothing_else_opens_the_test_rows():
 def test_refusals(options, message):
     with pytest.raises(ModselError, match=message):
         holdout(DATA, **options)
+
+
+DAILY = pd.DataFrame({"y": np.arange(100.0), "day": pd.date_range("2020-01-01", periods=100)})
+
+
+@pytest.mark.parametrize("day", ["2020-03-01", "2020-03", pd.Timestamp("2020-03-01").date(), pd.Period("2020-03")])
+@pytest.mark.parametrize(
+    "as_saved", [lambda days: days, lambda days: days.dt.tz_localize("Asia/Tokyo"), lambda days: days.dt.to_period("D")]
+)
+def test_a_date_starts_the_test_rows_or_the_walk(day, as_saved):
+    frame = DAILY.assign(day=as_saved(DAILY["day"]))
+    assert len(holdout(frame, day, time="day").train) == 60
+    assert next(WalkForward("day", min_train=day).split(frame))[1][0] == 60
+
+
+@pytest.mark.parametrize(("validation", "size"), [("2020-02-01", 29), (0.1, 10), (7, 7)])
+def test_validation_comes_before_a_date(validation, size):
+    split = holdout(DAILY, "2020-03-01", validation=validation, time="day")
+    assert (len(split.train), len(split.validation)) == (60 - size, size)
+
+
+@pytest.mark.parametrize(
+    ("day", "time", "words"),
+    [
+        ("01/03/2020", "day", "year first"),
+        ("2021-01-01", "day", "runs from 2020-01-01 to 2020-04-09"),
+        ("2020-03-01", None, "needs time="),
+        ("2020-03-01", "y", "holds numbers"),
+        ("2020-03-01T00:00Z", "day", "time zone"),
+    ],
+)
+def test_dates_that_are_refused(day, time, words):
+    with pytest.raises(ModselError, match=words):
+        holdout(DAILY, day, time=time)

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from pytest import approx
 
-from modsel import compare, subsets
+from modsel import ModselError, compare, subsets
 from modsel.models.search import averaged
 from tests.models.search.examples import CONSTRAINTS, DATA, R
 
@@ -48,3 +48,35 @@ def test_the_report_says_which_average_it_shows():
     assert "the full average" in result.to_markdown(table="coefficients")
     assert "the conditional average" in result.to_markdown(table="conditional")
     assert "estimate where present" in result.to_markdown(table="coefficients", columns="all")
+
+
+def test_a_subset_of_no_weight_does_not_widen_the_intervals():
+    frame = DATA.assign(g=DATA["g"] % 3, y=DATA["y"] + 2 * DATA["x1"] + DATA["g"] % 3)
+    result = compare(subsets("y ~ x1 + (1 | g)"), frame, rule="average")
+    limits = [fit.coefficients.loc["x1", ["low", "high"]] for fit in (result.chosen, result[result.best])]
+    assert_allclose(*limits, rtol=1e-6)
+
+
+def test_an_average_needs_only_the_columns_of_its_members():
+    result = compare(subsets("y ~ x1 + x9 + x10", within=0), DATA, rule="average")
+    assert_allclose(result.predict(DATA[["x1"]]), result["y ~ x1"].predict(DATA))
+
+
+@pytest.mark.parametrize("response", ["y", "event"])
+def test_terms_that_alias_each_other_are_not_averaged(response):
+    formula, frame = f"{response} ~ x1 + kilos + x2", DATA.assign(kilos=0.45 * DATA["x1"])
+    result = compare(subsets(formula), frame, rule="average")
+    assert result.predict(frame).notna().all()
+    with pytest.raises(ModselError, match="'kilos'.*apart="):
+        result.coefficients  # noqa: B018
+    assert compare(subsets(formula, apart=("x1", "kilos")), frame, rule="average").coefficients.notna().all(axis=None)
+
+
+def test_importance_is_refused_where_it_would_leave_out_a_search():
+    with pytest.raises(ModselError, match="cv=None"):
+        compare([subsets("y ~ x1 + x2"), "y ~ x3"], DATA, cv=2).importance  # noqa: B018
+
+
+def test_notes_say_what_the_weights_count():
+    assert "stepwise" in compare(subsets("y ~ x1 + x2", method="stepwise"), DATA).to_markdown(table="importance")
+    assert "counts once" in " ".join(compare([subsets("y ~ x1 + x2"), "y ~ x1"], DATA, cv=None).notes)
