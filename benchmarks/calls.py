@@ -14,6 +14,7 @@ from matplotlib import pyplot
 from measure import show, single_threaded, timed
 from scipy.stats import bootstrap
 from sklearn.model_selection import KFold, train_test_split
+from statsmodels.iolib.summary2 import summary_col
 
 import modsel
 
@@ -36,6 +37,11 @@ def plain_nested(formulas, frame, fit):
 def plain_evaluation(model, frame):
     errors = (frame["y"] - model.predict(frame)).to_numpy()
     return bootstrap([errors], lambda e, axis: np.mean(e**2, axis), n_resamples=100, method="percentile")
+
+
+def plain_gain(model, rival, frame):
+    errors = [(frame["y"] - one.predict(frame)).to_numpy() ** 2 for one in (model, rival)]
+    return bootstrap([errors[1] - errors[0]], np.mean, n_resamples=100, method="percentile")
 
 
 def plain_final_test(formula, frame):
@@ -69,7 +75,22 @@ def cases(n):
     table, errors = result.table, frame.assign(error=model.resid, fitted=model.fittedvalues)
     search = modsel.subsets("z ~ " + " + ".join(columns[:7]))
     stepwise = modsel.subsets("y ~ " + " + ".join(columns), method="stepwise")
+    rival = smf.ols(formulas[0], frame).fit()
+
+    def fitted():
+        return modsel.compare(formulas, frame, cv=None)
+
+    def plain_fits():
+        return [smf.ols(formula, frame).fit() for formula in formulas]
+
     return {
+        "fits and tests": (lambda: fitted().tests, lambda: sm.stats.anova_lm(*plain_fits())),
+        "fits side by side": (lambda: fitted().to_latex(table="models"), lambda: summary_col(plain_fits()).as_latex()),
+        "term_tests": (lambda: result[formulas[-1]].term_tests, lambda: sm.stats.anova_lm(model, typ=2)),
+        "evaluate against a rival": (
+            lambda: result.evaluate(frame, formulas[0]),
+            lambda: plain_gain(model, rival, frame),
+        ),
         "nested": (lambda: modsel.nested(formulas, frame, cv=5), lambda: plain_nested(formulas, frame, linear)),
         "nested, logit": (
             lambda: modsel.nested(three("z"), frame, cv=5),

@@ -3,7 +3,7 @@
 import pytest
 
 import modsel
-from modsel.notes import Note, joined
+from modsel.notes import Note, gathered
 from tests.models.examples import simulated
 
 
@@ -15,8 +15,14 @@ def test_advice_is_worded_for_the_screen_alone():
 
 
 def test_advice_among_several_problems_hides_none_of_them():
-    note = joined([Note("first", "try this"), Note("second")])
-    assert (note.for_paper(), note.for_screen()) == ("first; second.", "first; second. Try this.")
+    (note,) = gathered({"a": [Note("first", "try this"), Note("second")]})
+    assert note.for_paper() == "Candidate a: first; second." and note.for_screen() == f"{note.for_paper()} Try this."
+
+
+def test_notes_of_one_kind_are_gathered_with_the_range_of_their_figures():
+    failed = [Note(f"failed in {count} folds", figure=("failed in ", count, " folds")) for count in (12, 3)]
+    notes = gathered({"a": [failed[0], Note("odd")], "b": [failed[1]]})
+    assert list(map(Note.for_paper, notes)) == ["Every candidate: failed in 3 to 12 folds.", "Candidate a: odd."]
 
 
 @pytest.mark.parametrize("name", ["Use", "Try", "try_"])

@@ -66,7 +66,7 @@ def ems(text: str) -> float:
 
 
 def number_ems(text: str) -> float:
-    return ems(text) + 0.28 * text.count("-") + 0.7 * text.count("e")
+    return ems(text) + 0.28 * text.count("-") + 0.85 * text.count("e")
 
 
 def _guess_ems(char: str) -> float:

@@ -122,7 +122,7 @@ class Evaluation[F](Printable):  # F is always Fit, which makes evaluations and 
         self.predictions = rows.aligned(self._means, self._sample)
         self.raw_predictions = rows.aligned((raw or forecast).means[0, 0], self._sample)
         own = self._scores(forecast, self.threshold)
-        self.table = score_table(every, own, raw and self._scores(raw, self.threshold), {})
+        self.table = score_table(every, own, None if raw is None else self._scores(raw, self.threshold), {})
         self._cautions = [*notes, *lacking, *self._about_rows(), *self._model.notes(self._means, "model")]
         self._rival_means = None
         if self._rival is not None:

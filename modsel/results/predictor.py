@@ -42,6 +42,10 @@ def digest_of(y: np.ndarray) -> bytes:
     return hashlib.sha256(np.ascontiguousarray(y, np.float64).data).digest()
 
 
+def optimism(why: str, who: str = "model") -> Note:
+    return Note(f"{why}, so their scores flatter the {who}", footnote=f"{why}, so the {who}'s scores are optimistic")
+
+
 class Predictor(ABC):
     target: Target
     choice: Choice
@@ -166,9 +170,9 @@ class Trained(Predictor):
                 "holdout(data, validation=0.2)."
             )
         if self.sample.rows.max() >= len(self.call.split.train):  # as after the final test
-            return [Note("These rows are among the training rows, so their scores are optimistic")]
+            return [optimism("These rows are among the training rows")]
         if not isinstance(self.call.schemes.inner, Validation):
             return []
         if self.choice.decisions is not None:
             raise ModselError("These rows set the calibration or threshold, so they cannot score it. Use final_test().")
-        return [Note("These rows made the choice, so their scores are optimistic")]
+        return [optimism("These rows made the choice")]

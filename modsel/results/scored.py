@@ -16,7 +16,7 @@ from modsel.notes import Note
 from modsel.results import phrases
 from modsel.results.classes import class_index
 from modsel.results.new_rows import NewRows
-from modsel.results.predictor import Predictor, digest_of
+from modsel.results.predictor import Predictor, digest_of, optimism
 from modsel.sample.rows import Sample
 from modsel.scoring.metrics import Metric
 from modsel.scoring.scores import Scores
@@ -43,10 +43,7 @@ class Scored:
         """`who` is "model" or "rival"."""
         predictor, y = self.predictor, self.response.y(self.sample)
         if len(y) == predictor.provenance.count and digest_of(y) == predictor.provenance.digest:
-            yield Note(
-                f"These seem to be the training rows, whose scores flatter the {who}",
-                footnote=f"The {who} was fitted to these rows, so its scores are optimistic",
-            )
+            yield optimism("These seem to be the training rows", who)
         known = predictor.target.response.classes or ()
         if new := [label for label in self.response.classes or () if label not in known]:
             yield Note(f"The {who} gives no probability to {listing(new)}, which the training rows lacked")

@@ -54,7 +54,8 @@ class Schemes:
         return [
             Note(
                 f"{name} was not given {listing(ignored)}, so related rows may fall on both sides, and its "
-                "scores may be optimistic"
+                "scores may flatter",
+                footnote=f"Rows related by {' and '.join(ignored)} were not kept apart, so scores may be optimistic",
             )
             for name, own in followed.items()
             if (ignored := [column for column in named if column not in own])

@@ -9,7 +9,7 @@ from pytest import approx
 from scipy import optimize, stats
 
 from modsel import ModselError, compare, glm, holdout, nested, quantile_loss, subsets
-from modsel.results.charts import KINDS
+from modsel.results.charts.kinds import KINDS
 from tests.extensions.logistic_errors import LogisticErrors
 from tests.extensions.plain_line import line
 from tests.models.examples import design, simulated
@@ -104,8 +104,9 @@ def test_each_goes_through_every_plot(make):
     from matplotlib import pyplot
 
     study = nested({"both": make("y ~ x + z"), "one": make("y ~ x")}, DATA, outer=2, cv=2, n_jobs=2)
-    for kind in set(KINDS) - {"reliability", "roc", "confusion"}:
+    for kind in set(KINDS) - {"reliability", "roc", "confusion", "decision", "groups", "forecasts", "effects"}:
         assert study.plot(kind).has_data()
+    assert study.plot("effects", term="x").has_data()
     pyplot.close("all")
 
 

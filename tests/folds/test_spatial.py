@@ -24,7 +24,7 @@ def test_blocks_stay_whole_and_just_the_buffer_is_kept_out(seed, buffer):
     ("arguments", "message"),
     [
         (("east", "north", 5), "5 folds.*4 blocks of size 5"),
-        (("east", "north", 2, 5, 20), "Fold 1.* 0 of 120 rows.*buffer"),
+        (("east", "north", 2, 5, 20), "Fold 0.* 0 of 120 rows.*buffer"),
         (("east", "north", 0), "size.*not 0"),
         (("east", "level", 2), "'level'.*text"),
         ((None, "north", 2), "column"),

@@ -103,7 +103,7 @@ def test_folds_describe_the_settings_that_shape_them(scheme, words):
     [
         (lambda: WalkForward("w", 5), "5 periods.*'w' has 3"),
         (lambda: WalkForward("t", min_train=118), "5 periods.*118.*120"),
-        (lambda: WalkForward("t", gap=50), "Fold 1.* 0 of 120 rows"),
+        (lambda: WalkForward("t", gap=50), "Fold 0.* 0 of 120 rows"),
         (lambda: WalkForward("t", gap=-1), "gap.*-1"),
         (lambda: WalkForward("t", gap="7D"), "7 days.*number"),
         (lambda: WalkForward("day", gap="7"), "'7'"),
@@ -115,7 +115,7 @@ def test_folds_describe_the_settings_that_shape_them(scheme, words):
         (lambda: CombinatorialPurged("w"), "6 blocks.*3 periods"),
         (lambda: CombinatorialPurged("t", 3, 3), "at least 4, not 3"),
         (lambda: CombinatorialPurged("t", 20, 10), "184,756 folds"),
-        (lambda: CombinatorialPurged("t", embargo=0.9), "Fold 1.* 0 of 120 rows"),
+        (lambda: CombinatorialPurged("t", embargo=0.9), "Fold 0.* 0 of 120 rows"),
     ],
 )
 def test_refusals(scheme, message):

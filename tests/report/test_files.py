@@ -11,11 +11,11 @@ REPORT = Report("new", [])
 def test_a_failed_export_leaves_the_old_file_and_nothing_else(tmp_path, monkeypatch):
     (path := tmp_path / "table.md").write_text("old")
 
-    def fill_the_disk(self, content, **options):
-        self.write_bytes(content[:1].encode())
+    def fill_the_disk(self, content):
+        self.write_text(content[:1].decode())
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(Path, "write_text", fill_the_disk)
+    monkeypatch.setattr(Path, "write_bytes", fill_the_disk)
     with pytest.raises(ModselError, match="No space left"):
         REPORT.to_markdown(path)
     assert path.read_text() == "old" and list(tmp_path.iterdir()) == [path]

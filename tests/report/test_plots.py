@@ -3,6 +3,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import binomtest
 
 from modsel.errors import ModselError
 from modsel.report import plots
@@ -81,7 +82,7 @@ def test_a_wild_candidate_is_written_at_the_edge():
 
 
 def test_reliability_weighs_rows_and_keeps_ties_together():
-    ax = plots.reliability({"raw": ([0, 1, 0, 1, 1], [0.2, 0.2, 0.8, 0.8, 0.5])}, np.array([3, 1, 1, 4, 0]))
+    ax = plots.reliability({"raw": ([0, 1, 0, 1, 1], [0.2, 0.2, 0.8, 0.8, 0.5])}, np.array([3, 1, 1, 4, 0]), None)
     np.testing.assert_allclose(ax.lines[-1].get_xydata(), [[0.2, 0.25], [0.8, 0.8]])
 
 
@@ -108,3 +109,11 @@ def test_missing_matplotlib_names_the_extra(kind, monkeypatch):
 def test_bad_axes():
     with pytest.raises(ModselError, match="one matplotlib Axes"):
         draw("choices", ["a"], pyplot.subplots(2)[1])
+
+
+def test_reliability_has_wilsons_intervals_and_the_spread_of_the_predictions():
+    ax = plots.reliability({"raw": ([0.3, 0.8], [0.2, 0.7])}, np.array([20, 60]), np.array([20, 60]))
+    expected = [binomtest(*counts).proportion_ci(method="wilson") for counts in ((6, 20), (48, 60))]
+    np.testing.assert_allclose([line[:, 1] for line in ax.collections[0].get_segments()], expected, atol=1e-4)
+    heights, _, baseline = ax.patches[0].get_data()
+    assert sorted(heights - baseline)[-2] == pytest.approx((heights - baseline).max() / 3)

@@ -2,25 +2,26 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
-from modsel import ModselError
+from modsel import LeaveOneOut, ModselError, WalkForward, compare
+from tests.models.examples import TESTED
 from tests.results.examples import DATA, example
 
 RANKED = ["differences", "repeats", "complexity", "criteria"]
 KINDS = {
     "failed": [*RANKED, "residuals", "folds"],
-    "lone": [*RANKED, "residuals", "folds"],
+    "lone": [*RANKED, "residuals", "folds", "groups", "coefficients"],
     "averaged": [None],
     "searched": ["complexity", "criteria"],
     "grid": [None, "complexity"],
-    "trials": ["reliability", "roc"],
+    "trials": ["reliability", "roc", "decision"],
     "decided": ["reliability", "roc", "residuals"],
-    "paths": [*RANKED, "folds"],
-    "validated": ["differences", "repeats", "complexity", "residuals", "folds"],
-    "nested": ["choices", "differences", "residuals", "folds"],
+    "paths": [*RANKED, "folds", "forecasts"],
+    "validated": ["differences", "repeats", "complexity", "residuals", "folds", "forecasts"],
+    "nested": ["choices", "forecasts", "differences", "residuals", "folds"],
     "nested search": ["choices", "criteria"],
-    "nested decided": ["reliability", "roc"],
+    "nested decided": ["reliability", "roc", "decision"],
     "evaluated": [None],
-    "final": [None, "roc", "residuals"],
+    "final": [None, "roc", "residuals", "decision", "coefficients"],
 }
 
 
@@ -89,3 +90,32 @@ def test_refusals(name, kind, message):
 def test_an_roc_curve_needs_both_classes():
     with pytest.raises(ModselError, match="class"):
         example("decided").evaluate(DATA[DATA.b == 1]).plot("roc", Figure().subplots())
+
+
+def test_the_decision_curve_passes_through_the_net_benefit():
+    result = compare("event ~ x", TESTED[:120], cv=None)
+    threshold, benefit = result.evaluate(TESTED[120:]).plot("decision", Figure().subplots()).lines[0].get_xydata()[40]
+    at = compare("event ~ x", TESTED[:120], cv=None, threshold=threshold)
+    assert benefit == pytest.approx(at.evaluate(TESTED[120:], metrics="net_benefit").scores["net_benefit"])
+
+
+def test_forecasts_are_the_held_out_predictions_in_the_order_of_time():
+    frame = TESTED.assign(day=np.arange(len(TESTED))[::-1])
+    result = compare("y ~ x", frame, cv=WalkForward("day"))
+    observed, predicted = (line.get_ydata() for line in result.plot("forecasts", Figure().subplots()).lines)
+    held_out = result.predictions.loc[0, "y ~ x"][::-1]
+    np.testing.assert_allclose([observed, predicted], [frame["y"][held_out.index], held_out])
+
+
+def test_coefficients_and_groups_are_drawn_with_their_limits():
+    result = compare("event ~ x + f", TESTED, cv=LeaveOneOut("site"))
+    ratios = result.plot("coefficients", Figure().subplots(), exponentiate=True).collections[0].get_segments()
+    np.testing.assert_allclose(np.array(ratios)[..., 0], np.exp(result.coefficients[["low", "high"]][1:]))
+    groups = result.plot("groups", Figure().subplots(), metric="brier").collections[0].get_segments()
+    expected = result.by_group.xs("brier", level="metric").sort_values("estimate")
+    np.testing.assert_allclose(np.array(groups)[..., 0], expected[["low", "high"]])
+
+
+def test_an_option_of_another_plot_is_refused():
+    with pytest.raises(ModselError, match="takes no term="):
+        example("plain").plot("differences", term="x")

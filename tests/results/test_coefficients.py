@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -88,3 +89,10 @@ def test_the_caveat_comes_only_after_a_selection():
     result, search = compare(["y ~ x", "y ~ 1"], TESTED, cv=None), compare(subsets("y ~ x + z"), TESTED)
     fits = [result.chosen, result[result.best], search["y ~ z"], result["y ~ 1"], fit("y ~ x")]
     assert ["selection" in one.to_markdown() for one in fits] == [True, True, True, False, False]
+
+
+def test_the_screen_shows_only_the_ends_of_many_coefficients():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 211))).add_prefix("v")
+    model = compare("v0 ~ .", frame, cv=None).chosen
+    assert len(repr(model).splitlines()) < 45 and "first and last of 211" in repr(model)
+    assert len(model.to_markdown().splitlines()) > 211

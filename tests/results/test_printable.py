@@ -52,7 +52,7 @@ def test_columns_and_digits_are_the_users():
     [
         ("plain", "coefficients", "x", lambda result: result.coefficients.estimate["x"]),
         ("averaged", "importance", "z", lambda result: result.importance["z"]),
-        ("nested", "folds", "2", lambda result: result.by_fold.rmse[1]),
+        ("nested", "folds", "1", lambda result: result.by_fold.rmse[1]),
         ("nested decided", "scores", "Brier", lambda result: result.table.raw["brier"]),
         ("final", "scores", "cost", lambda result: result.table.high["cost"]),
     ],

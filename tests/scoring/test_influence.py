@@ -20,7 +20,7 @@ DATA = simulated(80)
     [("r2", CONTINUOUS, "y"), ("gini", CONTINUOUS, "count"), ("gini", BINARY, "event"), ("pr_auc", BINARY, "event")],
 )
 def test_influence_is_the_derivative_in_a_rows_weight(name, kind, column):
-    metric, weights = metrics_for(kind, [name], None)[name], DATA["w"].to_numpy()
+    metric, weights = metrics_for(kind, [name], None, 0.5)[name], DATA["w"].to_numpy()
     means = (0.5 + 0.4 * DATA["x"]).round(1).to_numpy()  # with ties
 
     def tile(weights):

@@ -100,7 +100,7 @@ def test_an_estimators_own_shuffled_folds_leave_the_global_generator_alone():
     ("model", "reason"),
     [
         (Fragile(), "RuntimeError: out of room"),
-        (Fragile(most=102), "fold 2 of 7.*out of room"),
+        (Fragile(most=102), "fold 1.*out of room"),
         (Unruly("raises"), "KeyError"),
         (Unruly("blanks"), "undefined in 18 rows"),
         (Unruly("miscounts"), "failed"),

@@ -193,7 +193,6 @@ def test_leaving_out_a_firm_of_one_row_is_a_refit(count):
     assert list(quick.table["note"]) == list(refitted.table["note"])
 
 
-def test_the_screen_shows_only_the_ends_of_many_coefficients():
+def test_many_levels_take_one_row_unless_asked_for():
     fit = compare("y ~ x + C(firm)", firms(400), cv=None).chosen
-    assert len(repr(fit).splitlines()) < 45 and "first and last of 401" in repr(fit)
-    assert len(fit.to_markdown().splitlines()) > 401
+    assert len(repr(fit).splitlines()) < 15 and len(fit.to_markdown(omit=None).splitlines()) > 401

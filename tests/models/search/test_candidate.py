@@ -60,6 +60,10 @@ def test_a_search_equals_listing_its_subsets(formula, weights):
     if "0 + g + h" in formula:  # h gets every level where g is absent, and contrasts where it is there
         with pytest.raises(ModselError, match="code h in different ways"):
             search.coefficients  # noqa: B018
+    elif "span" in formula or "twin" in formula:
+        for result in search, listed:
+            with pytest.raises(ModselError, match="in others is aliased"):
+                result.coefficients  # noqa: B018
     else:
         pairs += [(search.coefficients[name], listed.coefficients[name]) for name in ("estimate", "se_unconditional")]
     for found, expected in (*pairs, (search.predict(DATA), listed.predict(DATA))):
