@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from modsel.folds.base import is_nested
 from modsel.formula.design import Design
+from modsel.formula.factor import Factor
 from modsel.formula.groupings import varying_in
 from modsel.formula.syntax import Formula
 from modsel.models.base import Candidate, Setting
@@ -70,30 +73,46 @@ def _edges_of_family(smaller: Setting, larger: Setting) -> int | None:
     return len(vanishing)
 
 
+def _terms_of(formula: Formula) -> frozenset[frozenset[Factor]]:
+    return frozenset(map(frozenset, [(), *formula.terms] if formula.intercept else formula.terms))
+
+
 class Nesting:
     def __init__(self, candidates: Mapping[int, Candidate], sample: Sample) -> None:
         self.settings, self.sample = {number: one.setting for number, one in candidates.items()}, sample
         self.effects = {number: _effects(own.formula, sample) for number, own in self.settings.items()}
-        formulas = {(n, part): one for n, own in self.settings.items() for part, one in formulas_of(own).items()}
-        # Most formulas of a dispersion are the same constant, and so are worked out once.
-        keys = {place: (one.terms, one.intercept, one.offsets) for place, one in formulas.items()}
-        designs = {key: Design.of(formulas[place], sample) for place, key in keys.items()}
-        self._numbers = {place: list(designs).index(key) for place, key in keys.items()}
-        # Spans are made twice, so that only one is in memory at a time.
-        probes = np.column_stack([Span.of(design, sample).probe() for design in designs.values()])
-        self._holds = np.array([Span.of(design, sample).holds(probes) for design in designs.values()])
-        self._offsets = [0.0 if (own := design.offset(sample)) is None else own for design in designs.values()]
+        self.formulas = {number: formulas_of(own) for number, own in self.settings.items()}
+        self._terms = {one: _terms_of(one) for own in self.formulas.values() for one in own.values()}
+        self._held: dict[Formula, set[Formula]] = {}
+
+    def _span(self, formula: Formula) -> Span:
+        """It is not kept, since it is as large as the design."""
+        return Span.of(Design.of(formula, self.sample), self.sample)
+
+    @cached_property
+    def _probes(self) -> np.ndarray:
+        return np.array([self._span(formula).probe() for formula in self._terms]).T
+
+    def _holds(self, larger: Formula, smaller: Formula) -> bool:
+        if self._terms[smaller] <= self._terms[larger]:
+            return True
+        if larger not in self._held:
+            self._held[larger] = set(compress(self._terms, self._span(larger).holds(self._probes)))
+        return smaller in self._held[larger]
+
+    def _have_one_offset(self, one: Formula, other: Formula) -> bool:
+        if one.offsets == other.offsets:
+            return True
+        offsets = [Design.of(formula, self.sample).offset(self.sample) for formula in (one, other)]
+        return np.allclose(*(0 if own is None else own for own in offsets), rtol=1e-10, atol=1e-12)
 
     def _edges(self, smaller: int, larger: int) -> int | None:
-        if not self._holds[self._numbers[larger, MAIN], self._numbers[smaller, MAIN]]:
+        if not self._holds(self.formulas[larger][MAIN], self.formulas[smaller][MAIN]):
             return None
         if (edges := _edges_of_family(self.settings[smaller], self.settings[larger])) is None:
             return None
-        for part in formulas_of(self.settings[smaller]):
-            small, large = self._numbers[smaller, part], self._numbers[larger, part]
-            if not (
-                self._holds[large, small] and np.allclose(self._offsets[small], self._offsets[large], 1e-10, 1e-12)
-            ):
+        for part, small in self.formulas[smaller].items():
+            if not (self._holds(large := self.formulas[larger][part], small) and self._have_one_offset(small, large)):
                 return None
         fewer, more = self.effects[smaller], self.effects[larger]
         if not all(any(one.holds(other) for one in more) for other in fewer):

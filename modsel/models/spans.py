@@ -1,13 +1,14 @@
 """The space that a design's columns span, and whether it holds another's, however either was written.
 
-A space holds another just when it holds one random combination of the other's orthonormal basis. A wide block of
-indicators is never formed: to project it away is to centre each vector within its cells.
+A space holds another just when it holds one random combination of the other's orthonormal basis, and it holds a vector
+just when that is orthogonal to what the space leaves of some noise. A wide block of indicators is never formed: to
+project it away is to centre each vector within its cells.
 """
 
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import orth
+from scipy.linalg import qr
 
 from modsel.algebra.absorption import summed
 from modsel.formula.design import Design
@@ -15,6 +16,7 @@ from modsel.sample.rows import Sample
 
 _WIDE = 100  # indicators
 _ALIASED = 1e-11  # of a column's spread
+_DRAWS = 4
 _OUTSIDE = 1e-5  # of a random combination's length
 
 
@@ -33,6 +35,8 @@ class Span:
         return cls(design.matrix(sample, cells is not None).stacked(len(sample)), design.formula.intercept, cells)
 
     def _centred(self, vectors: np.ndarray) -> np.ndarray:
+        if len(self.sizes) == 1:
+            return vectors - vectors.mean(axis=0) if self.has_constant else vectors
         means = summed(self.cells, len(self.sizes), np.ones(len(vectors)), vectors) / self.sizes.clip(1)[:, None]
         means[0] *= self.has_constant
         return vectors - means[self.cells]
@@ -42,7 +46,10 @@ class Span:
         centred = self._centred(self.columns)
         lengths = np.linalg.norm(centred, axis=0)
         is_left = lengths > _ALIASED * np.linalg.norm(self.columns, axis=0)
-        return orth(centred[:, is_left] / lengths[is_left], _ALIASED) if is_left.any() else centred[:, :0]
+        scaled = centred[:, is_left] / lengths[is_left]
+        basis, triangle = qr(scaled, mode="economic", overwrite_a=True, check_finite=False)
+        directions, sizes, _ = np.linalg.svd(triangle, full_matrices=False)
+        return basis if (sizes > _ALIASED).all() else basis @ directions[:, sizes > _ALIASED]
 
     @property
     def rank(self) -> int:
@@ -63,4 +70,5 @@ class Span:
 
     def holds(self, probes: np.ndarray) -> np.ndarray:
         """`probes` is shaped (rows, spaces)."""
-        return np.linalg.norm(self.left_of(probes), axis=0) < _OUTSIDE
+        noise = self.left_of(np.random.default_rng(1).standard_normal((len(probes), _DRAWS)))
+        return np.abs(noise.T @ probes).max(axis=0) < _OUTSIDE

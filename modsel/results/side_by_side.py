@@ -31,7 +31,7 @@ Line = tuple[str, list[str]]  # a name, and a cell for each model
 @dataclass(frozen=True)
 class _Model:
     predictor: Predictor
-    frame: pd.DataFrame  # of its coefficients
+    estimates: np.ndarray  # for each coefficient: the estimate, its error and its limits
     rows: dict[Hashable, Row]
     parameters: dict[str, float]
 
@@ -44,12 +44,11 @@ class _Model:
         rows: dict[Hashable, Row] = {_key(row): row for row in coefficients.rows_of(found, view)}
         groups = {f"groups ({name})": len(effects) for name, effects in fit.random_effects().items()}
         frame = coefficients.exponentiated(frame, found) if view.exponentiate and found.parts else frame
-        return cls(predictor, frame, rows, fit.parameters() | groups)
+        return cls(predictor, frame.to_numpy()[:, :4], rows, fit.parameters() | groups)
 
     def figures(self, key: Hashable) -> np.ndarray:
-        """The estimate, its error and its limits."""
         row = self.rows.get(key)
-        return np.full(4, np.nan) if row is None or row.is_folded else self.frame.iloc[row.places[0], :4].to_numpy()
+        return np.full(4, np.nan) if row is None or row.is_folded else self.estimates[row.places[0]]
 
 
 def _key(row: Row) -> Hashable:
