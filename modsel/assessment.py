@@ -221,7 +221,9 @@ class Assessment(Shipped):
             Column(metrics[name].title if name in metrics else name, table[name].tolist(), 0 if name == "n" else None)
             for name in names
         ]
-        return Report(self._title(), [Table(view.label(str(table.index.name)), list(map(str, table.index)), cells)])
+        return Report(
+            self._title(), [Table(view.label(str(table.index.name)), table.index.astype(str).tolist(), cells)]
+        )
 
     def _reports(self) -> Reports:
         def groups(view: View) -> Report:

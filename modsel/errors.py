@@ -20,6 +20,10 @@ class FitError(ModselError):
     """One candidate cannot be fitted to some rows. It keeps its row in the table, and the others go on."""
 
 
+class UndeterminedError(ModselError):
+    """The training rows say nothing of some rows' means, as for a combination of levels that none had."""
+
+
 def listing(values: Iterable[object], most: int = 6) -> str:
     """The first few values, quoted."""
     shown = [repr(value.item() if hasattr(value, "item") else value) for value in values]

@@ -19,7 +19,7 @@ class Note:
 
     fact: str
     advice: str = ""
-    topic: Literal["aliasing", "overdispersion"] | None = None  # for code that must know a kind of note
+    topic: Literal["aliasing", "overdispersion", "separation"] | None = None  # for code that must know a kind of note
     concerns: Sequence[str] = ()
     concerns_all: bool = False
     footnote: str | None = None
@@ -53,6 +53,10 @@ class Note:
         )
         more = f" and {len(self.concerns) - _MOST_NAMED:,} more" if len(self.concerns) > _MOST_NAMED else ""
         return f"{'Candidates' if len(self.concerns) > 1 else 'Candidate'} {names}{more}: "
+
+
+def separation(is_complete: bool) -> Note:
+    return Note("complete separation" if is_complete else "quasi-separation", topic="separation")
 
 
 def on_screen(fact: str, advice: str = "") -> Note:

@@ -110,7 +110,7 @@ class WalkForward(_Temporal):
             return max(1, periods - self.splits * (periods // (self.splits + 1)) if periods > self.splits else 1)
         if self._first_day is not None:
             return line.period_from(self._first_day, "min_train")
-        least = self._length("min_train")
+        line.refuse_year(least := self._length("min_train"), "min_train")
         if not is_number(least):
             return int(np.searchsorted(line.before(closes, least, "min_train"), line.periods[0]))
         ends = np.sort(line.end)[least - 1 :]

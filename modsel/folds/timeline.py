@@ -47,6 +47,8 @@ class Timeline:
 
     def period_from(self, day: pd.Timestamp, name: str) -> int:
         """The first period that is not before a date. One without a zone is by the column's own clock."""
+        if self._holds_years and day == pd.Timestamp(day.year, 1, 1):
+            return self._inside(int(np.searchsorted(self.periods, day.year)), name, day.year, *self.periods[[0, -1]])
         if self._kind not in ("dates", "periods"):
             raise ModselError(
                 f"{name} is a date, but {self.time!r} holds {self._kind}. Convert it with pd.to_datetime."
@@ -56,13 +58,28 @@ class Timeline:
             raise ModselError(f"{name} has a time zone, and {self.time!r} has none. Give the date without one.")
         instant = day if day.tz else day.tz_localize(zone, ambiguous=True, nonexistent="shift_forward")
         period = int(np.searchsorted(self.periods, instant.as_unit("us").asm8.view("i8")))
+        ends = (spelled_date(own.tz_localize("UTC").tz_convert(zone)) for own in _as_dates(self.periods[[0, -1]]))
+        return self._inside(period, name, spelled_date(day), *ends)
+
+    def _inside(self, period: int, name: str, given: object, *ends: object) -> int:
         if not 0 < period < len(self.periods):
-            first, last = (own.tz_localize("UTC").tz_convert(zone) for own in _as_dates(self.periods[[0, -1]]))
             raise ModselError(
-                f"{name} is {spelled_date(day)}, but {self.time!r} runs from {spelled_date(first)} to "
-                f"{spelled_date(last)}. Give a date with rows both before it and from it on."
+                f"{name} is {given}, but {self.time!r} runs from {ends[0]} to {ends[1]}. Give a date with rows both "
+                "before it and from it on."
             )
         return period
+
+    @property
+    def _holds_years(self) -> bool:
+        return self._kind == "numbers" and self.periods[0] >= 1700 and self.periods[-1] <= 2200
+
+    def refuse_year(self, rows: Any, name: str) -> None:
+        """A number of rows that is also one of the years could mean either."""
+        if is_number(rows) and self._holds_years and self.periods[0] < rows <= self.periods[-1]:
+            raise ModselError(
+                f"{name}={rows!r} would count rows, but is also a year in {self.time!r}. For the year, write "
+                f"{name}='{rows:g}'; for rows, give a number outside those years."
+            )
 
     def edges(self, count: int, first: int = 0) -> np.ndarray:
         """The periods that start so many blocks, of about equal numbers of periods from the `first` on."""
@@ -171,7 +188,7 @@ def spelled_date(day: pd.Timestamp) -> str:
 
 def is_date(value: object) -> bool:
     return isinstance(value, date | np.datetime64 | pd.Period) or (
-        isinstance(value, str) and bool(re.match(r"\d{4}-\d", value))
+        isinstance(value, str) and bool(re.match(r"\d{4}(-\d|$)", value))
     )
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 import numpy as np
@@ -15,6 +15,7 @@ from modsel.models.findings import Coefficients, Role
 from modsel.notes import Note
 from modsel.report.table import Column, Table
 from modsel.results.view import View, picked
+from modsel.selection.choice import FittedChoice
 
 PRESENT = "yes"
 CONDITIONAL = [f"{name}_where_present" for name in ("estimate", "se", "low", "high")]
@@ -31,6 +32,15 @@ def _with_limits(found: Coefficients) -> list[np.ndarray]:
     errors = np.sqrt(found.variances.clip(0))
     margins = stdtrit(found.freedom, 0.975) * errors
     return [found.values, errors, found.values - margins, found.values + margins]
+
+
+def without_separated(fit: FittedChoice) -> Coefficients:
+    """A coefficient that runs off without end has an error that grows faster still, and would pass for no effect."""
+    found = fit.model.coefficients()
+    if not any(one.topic == "separation" for one in fit.problems):
+        return found
+    is_endless = ~(found.values**2 > 1e-4 * found.variances) & ~np.isnan(found.variances)
+    return replace(found, variances=np.where(is_endless, np.nan, found.variances))
 
 
 def as_frame(found: Coefficients, is_mixture: bool) -> pd.DataFrame:
@@ -77,8 +87,8 @@ class Row:
     def _of_part(self, part: str, view: View) -> str:
         factor = max((one for one in self.role.term if part.startswith(one)), key=len, default=part)
         label, suffix = view.label(factor), part.removeprefix(factor)
-        if part in view.labels or label == factor:
-            return view.labels.get(part, part)
+        if part in view.labels:
+            return view.labels[part]
         return (
             f"{label}: {suffix[1:-1].removeprefix('T.')}"
             if suffix.startswith("[") and self.role.has_levels
@@ -112,7 +122,7 @@ def without_omitted(rows: Sequence[Row], view: View) -> tuple[list[Row], list[No
         fact = f'"{PRESENT}" marks a factor that is in the model, but whose levels are too many to list'
         notes.append(Note(fact, "pass omit=None for them all"))
     if hidden := {row.role.term for row in rows if row.role.term and omitted and omitted & row.names}:
-        notes.append(f"{counted(len(hidden), 'further term')} {'is' if len(hidden) == 1 else 'are'} not shown in full.")
+        notes.append(f"Coefficients of {counted(len(hidden), 'further term')} are not shown.")
     return kept, notes
 
 
@@ -133,9 +143,7 @@ def about_ratios(rows: Sequence[Row]) -> str:
     kinds = "; ".join(
         f"{ratio.replace('ratio', 'ratios', 1)}{f' for {part}' if part else ''}" for ratio, part in by_prefix
     )
-    others = (
-        " Cuts and other coefficients without a ratio are as fitted." if not all(row.role.ratio for row in rows) else ""
-    )
+    others = " Any others, such as cuts, are as fitted." if not all(row.role.ratio for row in rows) else ""
     return f"Estimates are exponentiated: {kinds}.{others}"
 
 

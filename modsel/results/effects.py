@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from modsel.errors import ModselError, suggestion
+from modsel.errors import ModselError, UndeterminedError, suggestion
 from modsel.formula.syntax import term_name
 from modsel.models.findings import Detail
 from modsel.results.new_rows import NewRows
@@ -50,10 +51,14 @@ class Effects:
     def _are_levels(self, name: str) -> bool:
         """Also of numbers that a formula takes as levels."""
         own, designs = self.typical[name], self.predictor.fitted(Detail.MEANS).designs
-        return own.are_levels or any(
-            factor.columns == (name,) and design.variables[factor].count == own.count
-            for design in designs
-            for factor in design.with_levels
+        return (
+            own.are_levels
+            or name not in self._fixed
+            or any(
+                factor.columns == (name,) and design.variables[factor].count == own.count
+                for design in designs
+                for factor in design.with_levels
+            )
         )
 
     @property
@@ -64,34 +69,50 @@ class Effects:
         given = self.at.get(name, default)
         return pd.Index(given if pd.api.types.is_list_like(given) else [given], name=name).unique()
 
-    def _held(self) -> dict[str, Any]:
+    @cached_property
+    def _fixed(self) -> set[str]:
+        """The columns that are not just groupings."""
+        formulas = [
+            own
+            for one in self.predictor.choice.formulas
+            for own in (one, *one.further.values(), *(term.columns for term in one.random))
+        ]
+        return {name for formula in formulas for factor in formula.factors for name in factor.columns}
+
+    @cached_property
+    def held(self) -> dict[str, Any]:
         """A grouping gets a new level, for which the effects are averaged over."""
-        formulas = self.predictor.choice.formulas
-        fixed = {
+        return {name: own.value if name in self._fixed else own.unseen for name, own in self.typical.items()} | self.at
+
+    @property
+    def exposures(self) -> list[str]:
+        """The columns of offsets, which set the scale of the whole curve."""
+        offsets = (factor for formula in self.predictor.choice.formulas for factor in formula.offsets)
+        return [
             name
-            for one in formulas
-            for own in (one, *one.further.values())
-            for factor in own.factors
-            for name in factor.columns
-        }
-        fixed |= {
-            name
-            for one in formulas
-            for term in one.random
-            for factor in term.columns.factors
-            for name in factor.columns
-        }
-        return {name: own.value if name in fixed else own.unseen for name, own in self.typical.items()} | self.at
+            for name in dict.fromkeys(name for one in offsets for name in one.columns)
+            if name not in (self.column, self.by)
+        ]
+
+    def _limits(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Of the rows whose means the training rows determine."""
+        try:
+            return NewRows(self.predictor, frame).intervals("confidence", 0.95, "error", True)
+        except UndeterminedError:
+            halves = frame[: len(frame) // 2], frame[len(frame) // 2 :]
+            parts = [own for half in halves if len(frame) > 1 and not (own := self._limits(half)).empty]
+            return pd.concat(parts) if parts else pd.DataFrame()
 
     @np.errstate(all="ignore")
     def _curve(self, held: Mapping[str, Any]) -> pd.DataFrame:
         grid = self._values(self.column, self.typical[self.column].grid)
-        rows = NewRows(self.predictor, pd.DataFrame({**held, self.column: grid}))
+        frame = pd.DataFrame({**held, self.column: grid})
+        rows = NewRows(self.predictor, frame)
         means = rows.means(rows.to_predict(), "error", True)
         found = {"prediction": means, "low": means * np.nan, "high": means * np.nan}
         with suppress(ModselError):  # not every model has a confidence interval
-            limits = rows.intervals("confidence", 0.95, "error", True)
-            found = {name: limits[name] for name in _LIMITS}
+            limits = self._limits(frame)
+            found = {name: means * np.nan if limits.empty else limits[name].reindex(frame.index) for name in _LIMITS}
         found = {name: own.set_axis(grid) for name, own in found.items()}
         if means.ndim > 1:
             found = {name: own.rename_axis(columns="class").T.stack() for name, own in found.items()}
@@ -100,7 +121,7 @@ class Effects:
     @property
     def frame(self) -> pd.DataFrame:
         """Indexed by any level of `by`, any class, and the predictor."""
-        held = self._held()
+        held = self.held
         if self.by is None:
             return self._curve(held)
         own = self.typical[self.by]

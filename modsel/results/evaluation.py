@@ -209,8 +209,9 @@ class Evaluation[F](Printable):  # F is always Fit, which makes evaluations and 
     def _about_rival(self, view: View) -> list[str]:
         if self._rival is None:
             return []
+        is_raw = self._raw_means is not None and self._rival.predictor.choice.decisions is None
         return [
-            f"The rival is {_fitted_to(self._rival.predictor, view)}. "
+            f"The rival is {_fitted_to(self._rival.predictor, view)}{', uncalibrated' if is_raw else ''}. "
             "A gain is paired, and positive where the model is better."
         ]
 

@@ -17,7 +17,7 @@ from modsel.report.document import Report
 from modsel.report.table import Table
 from modsel.results import charts, phrases
 from modsel.results.classes import labelled, likeliest_of
-from modsel.results.coefficients import as_frame, coefficient_table
+from modsel.results.coefficients import as_frame, coefficient_table, without_separated
 from modsel.results.effects import Effects
 from modsel.results.evaluation import Evaluation
 from modsel.results.new_rows import NewRows
@@ -123,7 +123,7 @@ class Fit(Printable):
     @property
     def term_tests(self) -> pd.DataFrame:
         """A Wald test of each whole term, given all others but the interactions that hold it."""
-        tests = dict(term_tests(self._coefficients))
+        tests = dict(term_tests(without_separated(self._predictor.fitted(Detail.INFERENCE))))
         return test_frame(tests.values()).set_axis(pd.Index(list(tests), name="term"))
 
     @property
@@ -162,6 +162,7 @@ class Fit(Printable):
     def _report(self, what: str, view: View, table: Table, notes: list[Note | str]) -> Report:
         names = {self.name: view.label(self.name)}
         notes = [*notes, *self._about_errors(), *(one.renamed(names) for one in self._problems())]
+        notes += self._predictor.provenance.dropped
         return Report(self._title(what, view), [table], notes)
 
     def _coefficient_report(self, view: View, is_conditional: bool = False) -> Report:
@@ -170,6 +171,7 @@ class Fit(Printable):
             raise ModselError("One model has no conditional average. Compare with rule='average'.")
         has_errors = not any(member.shrinks for member in choice.members)
         table, notes = coefficient_table(self._coefficients, view, choice.is_mixture, has_errors, is_conditional)
+        notes += phrases.reference(self._predictor.choice)
         if not choice.is_mixture and len(parameters := self.parameters):
             listed = ", ".join(f"{view.label(str(name))} = {value:.4g}" for name, value in parameters.items())
             notes.append(f"Also fitted: {listed}.")

@@ -68,6 +68,6 @@ def group_report(title: str, table: pd.DataFrame, metrics: Mapping[str, Metric],
         own, header = table.xs(name, level="metric"), metrics[name].title
         cells.append(Column(header, own["estimate"].tolist()))
         cells += [Column(f"95% {side}", own[side].tolist(), like=header) for side in ("low", "high")]
-    names = [view.labels.get(str(name), str(name)) for name in first.index]
+    names = [view.labels.get(name, name) for name in first.index.astype(str)]
     note = "Each interval is for new rows of that group, under the model that predicted it."
     return Report(f"{title} · by group", [Table(view.label(str(first.index.name)), names, cells)], [note])

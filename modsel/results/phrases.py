@@ -12,6 +12,8 @@ from modsel.formula.syntax import term_name
 from modsel.notes import Note
 from modsel.sample.rows import Sample
 from modsel.scoring.criteria import CRITERIA, IN_SAMPLE
+from modsel.scoring.truth import CLASSES
+from modsel.selection.choice import Choice
 from modsel.selection.contest import Contest, Target
 from modsel.selection.procedure import Selection
 
@@ -89,3 +91,12 @@ def decisions(selection: Selection, threshold: float) -> list[Note]:
         prices = f"{options.costs['fn']:,.10g} for a missed event and {options.costs['fp']:,.10g} for a false alarm"
         notes.append(Note(f"The threshold, {threshold:.3g}{extreme}, minimises the {source} cost, at {prices}"))
     return notes
+
+
+def reference(choice: Choice) -> list[str]:
+    """The class that the others' coefficients are relative to, if there is one."""
+    member = next(iter(choice.members))
+    response = member.setting.response
+    if member.setting.family.kind != CLASSES or not member.has_likelihood or member.shrinks or not response.classes:
+        return []
+    return [f"Each class is compared with {response.classes[0]}."]

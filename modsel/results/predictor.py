@@ -36,6 +36,7 @@ class Provenance:
     digest: bytes  # of their responses
     errors: Sequence[str]  # how standard errors were found, unless they are the model's own
     decisions: Sequence[Note]
+    dropped: Sequence[Note]
 
 
 def digest_of(y: np.ndarray) -> bytes:
@@ -124,7 +125,9 @@ class Trained(Predictor):
         errors = [] if all(formula.random for formula in self.choice.formulas) else errors  # the effects allow for it
         decisions = phrases.decisions(self.call.selection, self.threshold) if self.choice.decisions else []
         digest = digest_of(target.response.y(sample))
-        return Provenance(self._template(), len(sample), phrases.rows(sample), digest, errors, decisions)
+        return Provenance(
+            self._template(), len(sample), phrases.rows(sample), digest, errors, decisions, sample.drop_note()
+        )
 
     @cached_property
     def typical(self) -> dict[str, Typical]:  # type: ignore[override]

@@ -1,7 +1,7 @@
 """One fixed model's predictions for the rows that are scored, and how they stand against another's."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -48,6 +48,7 @@ class Scored:
         if new := [label for label in self.response.classes or () if label not in known]:
             yield Note(f"The {who} gives no probability to {listing(new)}, which the training rows lacked")
         fitted = predictor.fitted(Detail.MEANS)
+        yield from (replace(one, fact=f"The {who}'s fit: {one.fact}") for one in fitted.problems)
         if fitted.is_positive and (count := np.count_nonzero(means < 0)):
             yield Note(f"The {who} gives an impossible, negative mean in {counted(count, 'row')}", "try the log link")
         for label, rows in fitted.unseen(self.sample).items():

@@ -13,7 +13,7 @@ from modsel.notes import Note, gathered
 from modsel.report.cells import lined_up, set_together
 from modsel.report.document import Report
 from modsel.report.table import Column, Table
-from modsel.results import coefficients
+from modsel.results import coefficients, phrases
 from modsel.results.coefficients import PRESENT, Row
 from modsel.results.predictor import Predictor
 from modsel.results.summary import cells_of, title
@@ -88,7 +88,11 @@ def _differences(models: Sequence[_Model], view: View) -> Iterator[Line]:
     """Whatever sets them apart, beside their terms."""
     members = [next(iter(model.predictor.choice.members)) for model in models]
     settings = [member.setting for member in members]
+    ratios = [
+        max((row.role.ratio for row in model.rows.values() if not row.role.formula), default="") for model in models
+    ]
     traits = {
+        "estimates": [ratio.replace("ratio", "ratios", 1) or "as fitted" for ratio in ratios if view.exponentiate],
         "response": [view.label(one.formula.response.label) for one in settings],
         "family": [str(one.setting.family) if one.has_likelihood or one.shrinks else "estimator" for one in members],
         "offset": [" + ".join(view.label(factor.label) for factor in one.formula.offsets) for one in settings],
@@ -102,10 +106,11 @@ def _summaries(standings: Standings, table: pd.DataFrame, view: View) -> Iterato
     yield "n", [f"{standings.sample.n:,}"] * len(table)
     names = [*_SUMMARIES, "penalty", f"cv_{standings.contest.metric.name}"]
     for column in cells_of(standings, table, [name for name in names if name in table and table[name].notna().any()]):
-        decimals = (
-            column.decimals if column.decimals is not None else 3 if np.nanmax(np.abs(column.values)) < 10 else None
+        is_score = column.decimals is None
+        yield (
+            column.header,
+            set_together(column.values, view.digits, column.decimals, column.values if is_score else ()),
         )
-        yield column.header, set_together(column.values, view.digits, decimals)
 
 
 def side_by_side(
@@ -157,6 +162,8 @@ def _about_models(
     standings: Standings, names: Sequence[str], fitted: Sequence[str], models: Sequence[_Model]
 ) -> Iterator[Note | str]:
     yield from dict.fromkeys(said for model in models for said in model.predictor.provenance.errors)
+    yield from dict.fromkeys(said for model in models for said in phrases.reference(model.predictor.choice))
+    yield from standings.sample.drop_note()
     numbers = {name: standings.names.index(name) for name in names}
     if searched := [name for name, number in numbers.items() if standings.was_searched(number)]:
         fact = "found by a search, which the standard errors do not allow for"

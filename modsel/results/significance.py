@@ -29,8 +29,8 @@ _EXPLAINED = {
     ),
 }
 _EMPTY = (
-    "A test is empty where the errors cannot support it: for too few independent units, for a coefficient without an "
-    "error, for a smooth beside random effects, or for a parameter that is no coefficient."
+    "A test is empty for a fit that is separated or aliased, for too few independent units, for a smooth beside random "
+    "effects, or where a Wald test would need a parameter that has no error."
 )
 
 

@@ -28,12 +28,11 @@ class View:
         check_digits(digits)
         one_of("exponentiate", exponentiate, (True, False))
         labels = {} if labels is None else labels
-        if not isinstance(labels, Mapping) or not all(
-            isinstance(text, str) for pair in labels.items() for text in pair
-        ):
+        if not isinstance(labels, Mapping) or not all(isinstance(text, str) for text in labels.values()):
             raise ModselError(
                 f"labels takes a dict of names, such as {{'bmi': 'Body mass index'}}, not {labels!r:.60}."
             )
+        labels = {str(name): text for name, text in labels.items()}  # a group may be a number
         return cls(columns, digits, exponentiate, labels, None if omit is None else _listed(omit))
 
     def label(self, name: str) -> str:

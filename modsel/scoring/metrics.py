@@ -42,7 +42,7 @@ class Metric(Portable):
     bounds = "none"
     among = -1
     most = np.inf
-    decides = pairs = is_flat = root = needs_distribution = needs_one_basis = False
+    decides = pairs = is_flat = root = needs_distribution = needs_one_basis = needs_sizes = False
     can_rank = True
     in_shares = "rough"
     undefined = ""

@@ -3,6 +3,8 @@
 Let x be a prediction on the scale of the response's canonical link: its logit, its logarithm, or itself. The slope is b
 in the regression on a + b x, and the intercept is a with b held at 1. Perfect calibration gives 0 and 1. With the rows'
 shares s, fitted means m, variances v and columns X, a row's influence on the coefficients is (X' s v X)^-1 x s (y - m).
+
+An exposure would pass for a good prediction, so under a log offset the regression is of rates, weighted by it.
 """
 
 from dataclasses import dataclass
@@ -34,10 +36,14 @@ def _moments(kind: Kind, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.nd
 class Recalibration(BuiltIn):
     is_slope: bool = False
 
+    needs_sizes = True
+
     def _fit(self, tile: Tile, means: np.ndarray, rows: np.ndarray) -> tuple[float, np.ndarray]:
         """The coefficient, and each row's influence on it. NaN where it has no finite estimate."""
-        kind, y, shares = tile.truth.kind, tile.y[rows], tile.truth.shares[rows] / tile.truth.shares[rows].sum()
-        x = _linked(kind, means)
+        truth = tile.truth
+        kind, sizes = truth.kind, 1 if truth.sizes is None else truth.sizes[rows]
+        y, shares, x = tile.y[rows] / sizes, truth.shares[rows] * sizes, _linked(kind, means / sizes)
+        shares = shares / shares.sum()
         centred = x - shares @ x
         spread = np.sqrt(shares @ centred**2)
         if not np.isfinite(spread) or (self.is_slope and spread <= 1e-9 * np.abs(x).max()):

@@ -49,6 +49,7 @@ class Truth:
     counts: np.ndarray | None = None  # the observations in each row, under frequency weights
     exposure: np.ndarray | None = None  # what counts were divided by, if they are rates
     width: int = 1  # the entries of one mean
+    sizes: np.ndarray | None = None  # the exposure that an offset puts into each mean, if a metric needs it
 
     @cached_property
     def shares(self) -> np.ndarray:
@@ -77,7 +78,7 @@ class Truth:
         return Membership.of(np.zeros((1, len(self.y)), np.int8), 1)
 
     def take(self, rows: np.ndarray) -> Truth:
-        arrays = {name: getattr(self, name) for name in ("y", "weights", "counts", "exposure")}
+        arrays = {name: getattr(self, name) for name in ("y", "weights", "counts", "exposure", "sizes")}
         taken: dict[str, Any] = {name: own[rows] for name, own in arrays.items() if own is not None}
         return replace(self, columns={name: own[rows] for name, own in self.columns.items()}, **taken)
 

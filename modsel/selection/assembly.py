@@ -1,6 +1,6 @@
 """From what the user wrote as candidates to a Selection."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -10,6 +10,7 @@ import pandas as pd
 
 from modsel.errors import ModselError, counted, listing, one_of
 from modsel.formula.classes import with_classes
+from modsel.formula.factor import Factor
 from modsel.formula.levels import Levels
 from modsel.formula.response import Response
 from modsel.formula.scope import Scope, caller_names, capture
@@ -160,6 +161,7 @@ def assemble(
         groupings,
         options.fixed_threshold,
         options.seed,
+        _exposure(candidates.values()),
     )
     criterion = next((spec.own_criterion for spec in specs.values() if spec.own_criterion), "aicc")
     by = getattr(options.by, "name", options.by) or (next(iter(metrics)) if schemes.inner else criterion)
@@ -169,6 +171,12 @@ def assemble(
     check_metrics(selection.contest, response.y(sample))
     check_ranking(selection)
     return selection, sample
+
+
+def _exposure(candidates: Iterable[Candidate]) -> tuple[Factor, ...]:
+    """The offsets of the first that has any under a log link."""
+    settings = (one.setting for one in candidates if one.setting.family.link == "log")
+    return next((one.formula.offsets for one in settings if one.formula.offsets and not one.family.kind.is_binary), ())
 
 
 def _settle_classes(

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from modsel.folds.base import Dependence, Folds, Scheme
+from modsel.formula.factor import Factor
 from modsel.formula.groupings import Grouping
 from modsel.formula.response import Response
 from modsel.formula.syntax import Term
+from modsel.formula.variable import Variable
 from modsel.models.base import Candidate
 from modsel.models.families.base import Family
 from modsel.models.findings import Detail
@@ -40,6 +42,7 @@ class Target:
     groupings: tuple[Term, ...]  # of the formulas' random terms
     threshold: float  # for a model that has not learned one
     seed: int
+    offsets: tuple[Factor, ...] = ()  # the log of an exposure, if the candidates have one
 
     @property
     def detail(self) -> Detail:
@@ -47,12 +50,19 @@ class Target:
 
     @property
     def metric_columns(self) -> list[str]:
-        return list(dict.fromkeys(name for metric in self.metrics.values() for name in metric.columns))
+        needing: list[Metric | Factor] = [*self.metrics.values(), *self._offsets_to_score]
+        return list(dict.fromkeys(name for one in needing for name in one.columns))
+
+    @property
+    def _offsets_to_score(self) -> tuple[Factor, ...]:
+        return self.offsets if any(metric.needs_sizes for metric in self.metrics.values()) else ()
 
     def truth(self, sample: Sample) -> Truth:
         columns = {name: sample.numbers(name, "metric's") for name in self.metric_columns}
         y, weights = self.response.y(sample), self.response.weights(sample)
-        return Truth(y, weights, self.kind, columns, sample.counts, sample.exposure, math.prod(self.response.shape))
+        logs = [Variable.of(factor, sample).columns(sample, False)[0] for factor in self._offsets_to_score]
+        width, sizes = math.prod(self.response.shape), np.exp(sum(logs)) if logs else None
+        return Truth(y, weights, self.kind, columns, sample.counts, sample.exposure, width, sizes)
 
     def folds(self, scheme: Scheme, sample: Sample) -> Folds:
         classes = None if self.response.classes is None else self.response.y(sample).astype(np.int8)

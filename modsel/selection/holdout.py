@@ -69,8 +69,11 @@ def holdout(
     if time is None:
         zones[sample.rows] = _random_zones(sample, shares, groups, strata, seed)
     else:
+        line = Timeline.of(sample, time, ends)
+        for name, one in given.items():
+            line.refuse_year(one, name)
         timed = settle(frame, [time])  # a row whose label is still open has a place in time all the same
-        zones[timed.rows] = _zones_in_time(timed, Timeline.of(sample, time, ends), sample.rows, time, shares, days)
+        zones[timed.rows] = _zones_in_time(timed, line, sample.rows, time, shares, days)
     if ready is not None and names:
         require(ready, names, "holdout, in the test frame,")
         _keep_apart(sample, settle(ready, names, like=sample), zones, groups, time, ends)

@@ -103,3 +103,9 @@ def test_an_average_and_a_lasso_have_no_tests():
     for result in compare(["y ~ x", "y ~ z"], TESTED, rule="average"), compare(lasso("y ~ x + z", 0.1), TESTED):
         with pytest.raises(ModselError, match="no tests"):
             result.term_tests  # noqa: B018
+
+
+def test_a_separated_term_does_not_pass_for_no_effect():
+    frame = TESTED.assign(event=TESTED["event"] * (TESTED["f"] != "c"))
+    tests = compare("event ~ x + f", frame, cv=None).term_tests
+    assert np.isnan(tests["p"]["f"]) and tests["p"]["x"] < 0.01

@@ -62,3 +62,20 @@ def test_an_estimator_has_no_band():
 def test_refusals(options, words):
     with pytest.raises(ModselError, match=words):
         compare("y ~ x + z", TESTED, cv=None).chosen.effects(**options)
+
+
+def test_a_cell_that_no_row_has_is_left_empty():
+    frame = TESTED.assign(g=np.where(TESTED["z"] > 0, "up", "down")).query("f != 'c' or g == 'up'")
+    found = compare("y ~ f * g", frame, cv=None).chosen.effects("f:g")
+    assert found.loc[("down", "c")].isna().all() and found.drop(("down", "c")).notna().all(axis=None)
+
+
+def test_numbered_groups_are_levels():
+    assert (
+        len(
+            compare("y ~ x + (1 | site)", TESTED.query("site < 7"), cv=None)
+            .chosen.effects("x", "site")
+            .index.unique("site")
+        )
+        == 6
+    )

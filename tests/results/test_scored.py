@@ -58,3 +58,8 @@ def test_the_final_test_refits_its_own_rival_and_keeps_its_seal_on_a_mistake():
             result.final_test(**options)
     final = result.final_test("old", "r2")
     assert_allclose(final.table["rival"], compare("y ~ z", TESTED, cv=None).evaluate(NEW, metrics="r2").scores)
+
+
+def test_a_term_that_the_training_rows_lacked_is_noted():
+    result = compare("y ~ x + law", OLD.assign(law=0), cv=None)
+    assert "aliased and dropped: law" in result.evaluate(NEW.assign(law=1)).to_markdown()

@@ -58,3 +58,16 @@ def test_formulas_are_numbered_and_what_else_differs_is_said():
 def test_other_tables_refuse_the_options_of_coefficients():
     with pytest.raises(ModselError, match="table='coefficients'"):
         RESULT.report(exponentiate=True)
+
+
+def test_ratios_beside_differences_are_marked():
+    result = compare(["w ~ x", "log(w) ~ x"], TESTED, cv=None)
+    assert dict(lines(result.report("models", exponentiate=True)))["estimates"] == [
+        "as fitted",
+        "ratios of geometric means",
+    ]
+
+
+def test_a_ratio_near_one_keeps_its_digits():
+    found = dict(lines(compare("event ~ I(1000 * x)", TESTED, cv=None).report("models", exponentiate=True)))
+    assert float(found["I(1000 * x)"][0]) > 1

@@ -44,3 +44,11 @@ def test_net_benefit_prices_a_false_alarm_at_the_thresholds_odds():
     found = compare("event ~ x", OLD, cv=None, threshold=0.2).evaluate(NEW, metrics="net_benefit")
     treated = NEW["event"][found.predictions >= 0.2]
     assert found.scores["net_benefit"] == pytest.approx((treated.sum() - (1 - treated).sum() / 4) / len(NEW))
+
+
+def test_an_exposure_is_no_part_of_the_slope():
+    frame = TESTED.assign(rate=TESTED["count"] / TESTED["w"])
+    counts = compare("count ~ x + offset(log(w))", frame[:120], family="poisson", metrics=BOTH)
+    rates = compare("rate ~ x", frame[:120], family="poisson", weights="w", metrics=BOTH)
+    assert counts.table["train_calibration_slope"].iloc[0] == pytest.approx(1)
+    assert_allclose(*(one.evaluate(frame[120:]).scores[BOTH] for one in (counts, rates)), rtol=1e-6)

@@ -168,3 +168,12 @@ def test_validation_comes_before_a_date(validation, size):
 def test_dates_that_are_refused(day, time, words):
     with pytest.raises(ModselError, match=words):
         holdout(DAILY, day, time=time)
+
+
+def test_a_year_is_text_and_never_taken_for_a_number_of_rows():
+    frame = pd.DataFrame({"y": 1.0, "year": np.arange(1970, 1990).repeat(200)})
+    assert holdout(frame, "1983", time="year").train["year"].max() == 1982
+    assert next(WalkForward("year", min_train="1983").split(frame))[1][0] == 2600
+    for call in lambda: holdout(frame, 1983, time="year"), lambda: WalkForward("year", min_train=1983).split(frame):
+        with pytest.raises(ModselError, match="='1983'"):
+            call()

@@ -19,7 +19,7 @@ from modsel.models.families.weights import FRACTIONAL, Weights
 from modsel.models.findings import Evidence
 from modsel.models.regression.member import Member, pool_of_one
 from modsel.models.regression.spanned import Spanned
-from modsel.notes import Note
+from modsel.notes import Note, separation
 from modsel.sample.rows import Sample
 
 MOST_COEFFICIENTS = 2000
@@ -97,7 +97,7 @@ class Limits:
         return any(own.any() and not (is_drawn and own.all()) for part, own in pairs if not part.low)
 
     def notes(self) -> list[Note]:
-        notes = [Note("complete separation" if self.is_complete else "quasi-separation")] if self.separate else []
+        notes = [separation(self.is_complete)] if self.separate else []
         for part, own in zip(self.parts, self.sides, strict=True):
             for side, phrase in ((-1, part.low), (1, part.high)):
                 if phrase and (own == side).any():

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from modsel.algebra.membership import chunks
-from modsel.errors import ModselError, counted
+from modsel.errors import UndeterminedError, counted
 from modsel.formula.design import Design
 from modsel.formula.indicators import Indicators
 from modsel.models.regression.covariance import Covariance
@@ -80,7 +80,7 @@ class Aliases:
 
 def require_determined(aliases: Any, sample: Sample) -> None:
     if aliases is not None and (broken := aliases.count_broken(sample)):
-        raise ModselError(
+        raise UndeterminedError(
             f"The training rows cannot determine the mean in {counted(broken, 'row')}, as for a combination of levels "
             "that none had, so it has no confidence interval. Leave those rows out, or simplify the model."
         )

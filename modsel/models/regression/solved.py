@@ -21,7 +21,7 @@ from modsel.models.findings import Evidence
 from modsel.models.regression.maxima import highest
 from modsel.models.regression.member import Member, Place
 from modsel.models.regression.spanned import Spanned
-from modsel.notes import Note
+from modsel.notes import Note, separation
 
 
 class Solved(Spanned, ABC):
@@ -211,7 +211,7 @@ class Generalised(Solved):
     def problems(self) -> list[Note]:
         found = super().problems()
         if self.status is newton.Status.SEPARATED:
-            found.append(Note("complete separation" if self.is_completely_separated else "quasi-separation"))
+            found.append(separation(self.is_completely_separated))
         if self.status is newton.Status.ON_EDGE:
             value, link = ("one", "logit") if self.family.edge else ("zero", "log")
             found.append(

@@ -24,7 +24,7 @@ from modsel.models.regression.covariance import Covariance
 from modsel.models.regression.line import LinearPredictor
 from modsel.models.regression.smoothing import Smoothing, copies_of
 from modsel.models.regression.spanned import Spanned
-from modsel.notes import Note
+from modsel.notes import Note, separation
 
 ONLY = np.array([0])
 
@@ -81,7 +81,7 @@ class Smoothed(ABC):
     def problems(self) -> list[Note]:
         found = [one for one in self.problems_of_lines() if one.fact != "did not converge"]
         if self.found.are_separated[0]:
-            return [*(one for one in found if "separation" not in one.fact), Note("complete separation")]
+            return [*(one for one in found if one.topic != "separation"), separation(is_complete=True)]
         return found if self.found.converged[0] else [*found, Note("did not converge")]
 
     @property

@@ -154,6 +154,12 @@ def forecasts(frame: pd.DataFrame, starts: ArrayLike, label: str, ax: Axes | Non
         marked = np.unique(np.linspace(0, len(time) - 1, 8).round().astype(int))
         ax.set_xticks(marked, shorten(time[marked]), **LITERAL)
         time, starts = np.arange(len(time)), time.get_indexer(starts)
+    elif time.dtype.kind == "i":
+        ax.locator_params(axis="x", integer=True)
+    steps = np.diff(time.asi8 if time.dtype.kind == "M" else time)
+    gaps = 1 + np.flatnonzero(steps > 10 * np.median(steps)) if len(steps) else []  # which no line should bridge
+    time = pd.Index(time)[np.sort(np.append(np.arange(len(time)), gaps)).astype(int)]
+    low, high, observed, predicted = (np.insert(own, gaps, np.nan) for own in (low, high, observed, predicted))
     (handles["observed"],) = ax.plot(time, observed, ".", color="#333333", markersize=4 if len(time) < 300 else 2)
     (handles["forecast"],) = ax.plot(time, predicted, color=BLUE, linewidth=1.2)
     if np.isfinite(low).any():

@@ -86,7 +86,9 @@ def of_groups(source: Callable[[], pd.DataFrame], target: Target, pooled: Callab
                 f"This plot takes at most {MOST_NAMES} groups, not {len(table):,}. Read .by_group instead."
             )
         label = f"{target.metrics[name].title}, with 95% interval; the line is for all rows"
-        return plots.intervals(table.sort_values("estimate"), label, pooled(name), False, ax)
+        return plots.intervals(
+            table.set_axis(table.index.astype(str)).sort_values("estimate"), label, pooled(name), False, ax
+        )
 
     return {"groups": groups}
 
