@@ -42,7 +42,7 @@ def linear(x, y, w):
 
 
 def logistic(x, y, w):
-    model = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-8).fit(x, y, w)
+    model = LogisticRegression(alpha=0, solver="newton-cholesky", tol=1e-8).fit(x, y, w)
     return lambda new: model.predict_proba(new)[:, 1]
 
 

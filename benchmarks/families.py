@@ -76,7 +76,7 @@ def by_scikit_learn(frame):
 
     def held_out(columns, fold):
         x, y, is_held = frame[columns].to_numpy(), frame["choice"].to_numpy(), frame["fold"].to_numpy() == fold
-        return LogisticRegression(C=np.inf, tol=1e-6).fit(x[~is_held], y[~is_held]).predict_proba(x[is_held])
+        return LogisticRegression(alpha=0, tol=1e-6).fit(x[~is_held], y[~is_held]).predict_proba(x[is_held])
 
     with single_threaded():
         sums, seconds = timed(

@@ -34,7 +34,7 @@ def by_scikit_learn(formulas, frame, ids):
     splits, scores = [pairs(repeat) for repeat in ids.T], []
     for y, x in designs(formulas, frame):
         if formulas[0].startswith("z"):
-            model = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-8)
+            model = LogisticRegression(alpha=0, solver="newton-cholesky", tol=1e-8)
             each = [log_loss(y, cross_val_predict(model, x[:, 1:], y, cv=cv, method="predict_proba")) for cv in splits]
         else:
             each = [np.mean((y - cross_val_predict(LinearRegression(), x[:, 1:], y, cv=cv)) ** 2) for cv in splits]

@@ -101,17 +101,16 @@ def grid(table: Table, digits: int | None = None) -> Grid:
     return Grid(flatten(table.heading), marks, names, columns, table.bold, table.rules)
 
 
-def set_together(
-    values: Sequence[float], digits: int | None, decimals: int | None = None, apart: Sequence[float] = ()
-) -> list[str]:
-    """As a row's are, for a table whose rows differ in kind. `decimals` are as a Column's.
-
-    Those in `apart` get digits until they differ.
-    """
-    column = Column("", values, decimals)
-    precision = Precision(decimals) if decimals else _significant(median_low(_sizes(values)), SIGNIFICANT - 1)
+def set_together(values: Sequence[float], digits: int | None, apart: Sequence[float] = ()) -> list[str]:
+    """An estimate's figures in several models, to about three digits, or more until those in `apart` differ."""
+    precision = _significant(median_low(_sizes(values)), SIGNIFICANT - 1)
     precision = _telling_apart(_finite(apart), precision) if digits is None else Precision(digits, precision.scientific)
-    return [_text(value, Precision(0) if _counts(column) else precision) for value in values]
+    return [_text(value, precision) for value in values]
+
+
+def set_alone(column: Column, digits: int | None) -> list[str]:
+    """For a table that has it as a row."""
+    return grid(Table("", [""] * len(column.values), [column]), digits).columns[0].texts
 
 
 def lined_up(texts: Sequence[str]) -> list[str]:

@@ -10,7 +10,7 @@ import pandas as pd
 from modsel.errors import ModselError, counted
 from modsel.models.findings import Coefficients, Detail
 from modsel.notes import Note, gathered
-from modsel.report.cells import lined_up, set_together
+from modsel.report.cells import lined_up, set_alone, set_together
 from modsel.report.document import Report
 from modsel.report.table import Column, Table
 from modsel.results import coefficients, phrases
@@ -34,6 +34,7 @@ class _Model:
     estimates: np.ndarray  # for each coefficient: the estimate, its error and its limits
     rows: dict[Hashable, Row]
     parameters: dict[str, float]
+    groups: dict[str, int]  # the levels of each grouping
 
     @classmethod
     def of(cls, predictor: Predictor, view: View) -> _Model:
@@ -42,9 +43,9 @@ class _Model:
             found = fit.coefficients()
         frame = coefficients.as_frame(found, is_mixture=False)
         rows: dict[Hashable, Row] = {_key(row): row for row in coefficients.rows_of(found, view)}
-        groups = {f"groups ({name})": len(effects) for name, effects in fit.random_effects().items()}
+        groups = {name: len(effects) for name, effects in fit.random_effects().items()}
         frame = coefficients.exponentiated(frame, found) if view.exponentiate and found.parts else frame
-        return cls(predictor, frame.to_numpy()[:, :4], rows, fit.parameters() | groups)
+        return cls(predictor, frame.to_numpy()[:, :4], rows, fit.parameters(), groups)
 
     def figures(self, key: Hashable) -> np.ndarray:
         row = self.rows.get(key)
@@ -84,6 +85,13 @@ def _of_coefficient(row: Row, models: Sequence[_Model], view: View) -> Iterator[
         yield "", [form.format(*own) if own[0] else "" for own in texts[1:].T]
 
 
+def _parameters(models: Sequence[_Model], view: View) -> Iterator[Line]:
+    for name in dict.fromkeys(name for model in models for name in model.parameters):
+        yield view.label(name), set_together([model.parameters.get(name, np.nan) for model in models], view.digits)
+    for name in dict.fromkeys(name for model in models for name in model.groups):
+        yield f"groups ({view.label(name)})", [f"{one.groups[name]:,}" if name in one.groups else "" for one in models]
+
+
 def _differences(models: Sequence[_Model], view: View) -> Iterator[Line]:
     """Whatever sets them apart, beside their terms."""
     members = [next(iter(model.predictor.choice.members)) for model in models]
@@ -106,11 +114,7 @@ def _summaries(standings: Standings, table: pd.DataFrame, view: View) -> Iterato
     yield "n", [f"{standings.sample.n:,}"] * len(table)
     names = [*_SUMMARIES, "penalty", f"cv_{standings.contest.metric.name}"]
     for column in cells_of(standings, table, [name for name in names if name in table and table[name].notna().any()]):
-        is_score = column.decimals is None
-        yield (
-            column.header,
-            set_together(column.values, view.digits, column.decimals, column.values if is_score else ()),
-        )
+        yield column.header, set_alone(column, view.digits)
 
 
 def side_by_side(
@@ -124,14 +128,9 @@ def side_by_side(
     keys = dict.fromkeys(key for model in models for key in model.rows)
     rows, notes = coefficients.without_omitted(_in_order([every[key] for key in keys]), view)
 
-    parameters = dict.fromkeys(name for model in models for name in model.parameters)
-    values = {name: [model.parameters.get(name, np.nan) for model in models] for name in parameters}
     blocks = [
         [line for row in rows for line in _of_coefficient(row, models, view)],
-        [
-            (view.label(name), set_together(values[name], view.digits, 0 if name.startswith("groups (") else None))
-            for name in sorted(values, key=lambda name: name.startswith("groups ("))
-        ],
+        list(_parameters(models, view)),
         [*_differences(models, view), *_summaries(standings, table.loc[names], view)],
     ]
     lines, rules = [line for block in blocks for line in block], np.cumsum([len(block) for block in blocks[:-1]])
@@ -165,7 +164,8 @@ def _about_models(
     yield from dict.fromkeys(said for model in models for said in phrases.reference(model.predictor.choice))
     yield from standings.sample.drop_note()
     numbers = {name: standings.names.index(name) for name in names}
-    if searched := [name for name, number in numbers.items() if standings.was_searched(number)]:
+    with_errors = {name: number for name, number in numbers.items() if not standings.candidates[number].shrinks}
+    if searched := [name for name, number in with_errors.items() if standings.was_searched(number)]:
         fact = "found by a search, which the standard errors do not allow for"
         yield Note(fact, concerns=searched, concerns_all=len(searched) == len(names) > 1)
     if len(names) < len(fitted):

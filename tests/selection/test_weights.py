@@ -207,7 +207,7 @@ def test_an_estimator_that_counts_rows_is_fitted_to_the_observations():
 
 def test_past_the_limit_repeated_rows_share_the_counts(monkeypatch):
     monkeypatch.setattr(rows, "MOST_REPEATED", 100)
-    frame, models = cells(), ["y ~ a + b", modsel.estimator(LogisticRegression(C=1e9, tol=1e-10), "y ~ a + b")]
+    frame, models = cells(), ["y ~ a + b", modsel.estimator(LogisticRegression(alpha=0, tol=1e-10), "y ~ a + b")]
     losses = compare(models, frame, cv=2, **FREQUENCY).table["cv_log_loss"]
     assert losses.iloc[0] == pytest.approx(losses.iloc[1])
 

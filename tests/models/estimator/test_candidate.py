@@ -51,8 +51,8 @@ class Unbounded(ClassifierMixin, BaseEstimator):
     [
         (LinearRegression(), "y ~ ns(x, 3) + level"),
         (make_pipeline(StandardScaler(), LinearRegression()), "log(y) ~ x + impute(patchy)"),
-        (LogisticRegression(C=1e12, tol=1e-10), "answer ~ x + z"),
-        (LogisticRegression(C=1e12, tol=1e-10), "cbind(w * b, w - b) ~ x"),
+        (LogisticRegression(alpha=0, tol=1e-10), "answer ~ x + z"),
+        (LogisticRegression(alpha=0, tol=1e-10), "cbind(w * b, w - b) ~ x"),
     ],
 )
 def test_an_unpenalised_estimator_predicts_as_its_formula_does(model, formula, weights):

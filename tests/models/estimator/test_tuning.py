@@ -77,7 +77,7 @@ def test_a_stack_predicts_every_row_once(cv):
 
 
 def test_binomial_counts_keep_their_groups():
-    tuned = estimator(GridSearchCV(LogisticRegression(), {"C": [1]}), "cbind(hits, trials - hits) ~ x")
+    tuned = estimator(GridSearchCV(LogisticRegression(), {"alpha": [1]}), "cbind(hits, trials - hits) ~ x")
     assert compare(tuned, DATA, cv=BY_SITE).table["cv_log_loss"].item() < 0.7
 
 

@@ -31,7 +31,7 @@ from tests.models.joint import examples
 GRADES = ["poor", "fair", "good", "best"]
 DATA = examples.DATA.assign(grade=pd.Categorical.from_codes(examples.DATA["rank"], GRADES, ordered=True))
 DATA["text"] = DATA["grade"].astype(str)
-PLAIN = LogisticRegression(C=1e12, tol=1e-10, max_iter=1000)
+PLAIN = LogisticRegression(alpha=0, tol=1e-10, max_iter=1000)
 
 
 @pytest.mark.parametrize(
