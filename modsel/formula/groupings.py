@@ -107,7 +107,9 @@ class Varying:
 
     def columns(self, sample: Sample) -> np.ndarray:
         """Whitened, and shaped (rows, columns)."""
-        return np.hstack([_own_columns(design, sample) for design in self.designs]) @ self.whitening
+        return sample.memo(
+            self, lambda: np.hstack([_own_columns(one, sample) for one in self.designs]) @ self.whitening
+        )
 
 
 def varying_in(formula: Formula, sample: Sample) -> list[Varying]:

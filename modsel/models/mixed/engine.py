@@ -16,7 +16,7 @@ from modsel.algebra.membership import BATCH, Membership, chunks, gram
 from modsel.algebra.mixed.layout import Rows
 from modsel.algebra.mixed.objective import Deviance
 from modsel.algebra.quasi_newton import Minima, descend, lowest, verified
-from modsel.distributions.base import Distribution
+from modsel.distributions.base import Distribution, Point
 from modsel.errors import ModselError
 from modsel.models.engine import Engine, FoldFits
 from modsel.models.findings import Detail, Evidence
@@ -79,7 +79,15 @@ class MixedEngine(Engine):
         return findings.evidence(self.problem)
 
     def in_sample(self, members: np.ndarray, detail: Detail) -> Iterator[Distribution]:
-        yield fitted(self.problem, detail).predict(self.problem.sample)
+        problem = self.problem
+        if (
+            detail is Detail.MEANS
+            and problem.setting.family.is_least_squares
+            and not problem.setting.response.transform
+        ):
+            yield Point(problem.eta())
+        else:
+            yield fitted(problem, detail).predict(problem.sample)
 
     def cross(self, membership: Membership, detail: Detail) -> FoldFits | None:
         problem = self.problem
