@@ -74,6 +74,8 @@ class Coefficients:
     freedom: Any = np.inf  # of Student's t, for intervals: one for all, or one each
     roles: Sequence[Role] = field(default=(), kw_only=True)
     covariances: Covariances | None = field(default=None, kw_only=True)
+    # A row for each aliased column: the combination of it and the coefficients' other columns that is constant.
+    overlaps: np.ndarray | None = field(default=None, kw_only=True)
     # By smooth, whose coefficients are not listed: Wald's statistic and its degrees of freedom.
     of_smooths: Mapping[str, tuple[float, int]] = field(default=frozendict(), kw_only=True)
     # What an average needs to know:
@@ -94,6 +96,7 @@ class Coefficients:
         arrays = {name: getattr(self, name) for name in ("values", "variances", "freedom", "presence", "aliased")}
         taken: dict[str, Any] = {name: [own[place] for place in places] for name, own in lists.items() if own}
         taken |= {name: own[places] for name, own in arrays.items() if np.ndim(own)}
+        taken["overlaps"] = None if self.overlaps is None else self.overlaps[:, places]
         return replace(self, covariances=self.covariances and self.covariances.take(places), **taken)
 
 

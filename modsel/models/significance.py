@@ -18,7 +18,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import block_diag
+from scipy.linalg import block_diag, null_space
 from scipy.special import chdtrc, comb, fdtrc
 
 from modsel.errors import ModselError
@@ -91,15 +91,32 @@ def term_tests(found: Coefficients) -> Iterator[tuple[str, Test]]:
     for name, (statistic, df) in found.of_smooths.items():
         yield name, _of_wald(df, statistic, found, slice(None)) if df else Test(0)
     terms: dict[tuple[str, tuple[str, ...]], list[int]] = defaultdict(list)
-    for place, (role, value) in enumerate(zip(found.each_role, found.values, strict=True)):
+    for place, role in enumerate(found.each_role):
         if role.term:
-            terms[role.formula, role.term] += [] if np.isnan(value) else [place]
+            terms[role.formula, role.term].append(place)
     for (formula, term), own in terms.items():
         holding = [one for (part, other), one in terms.items() if part == formula and set(term) < set(other)]
-        above, places = np.array([place for one in holding for place in one], np.intp), np.array(own, np.intp)
-        name = f"{formula}: {':'.join(term)}" if formula else ":".join(term)
-        statistic = np.maximum(_wald(found, np.append(places, above)) - _wald(found, above), 0)
-        yield name, _of_wald(len(own), statistic, found, places) if own else Test(0)
+        above = [place for one in holding for place in one]
+        (df, statistic), (df_above, of_above) = _of_dropping(found, own + above), _of_dropping(found, above)
+        name, places = f"{formula}: {':'.join(term)}" if formula else ":".join(term), np.array(own)
+        gain = np.maximum(statistic - of_above, 0)
+        yield name, _of_wald(df - df_above, gain, found, places) if df > df_above else Test(0)
+
+
+def _of_dropping(found: Coefficients, columns: list[int]) -> tuple[int, float]:
+    """The degrees of freedom and Wald's statistic. Other terms' aliased columns can then make up for part of these."""
+    places = np.array(columns, np.intp)
+    is_aliased = np.isnan(found.values[places])
+    kept, overlaps = places[~is_aliased], np.empty((0, len(found.values))) if found.overlaps is None else found.overlaps
+    freed = overlaps[~overlaps[:, places[is_aliased]].any(axis=1)][:, kept]
+    if not len(freed := freed[freed.any(axis=1)]):
+        return len(kept), _wald(found, kept)
+    scales = np.where(freed.any(axis=0), np.abs(freed).max(axis=0), 1)
+    freed = freed / scales / np.linalg.norm(freed / scales, axis=1, keepdims=True)
+    df = len(kept) - int(np.linalg.matrix_rank(freed, rtol=1e-7))
+    if not df or len(kept) > MOST_TESTED:
+        return df, np.nan if df else 0.0
+    return df, _wald(found, kept, null_space(freed, 1e-7).T / scales)
 
 
 def _outside(smaller: Span, design: Design, sample: Sample) -> tuple[np.ndarray, np.ndarray] | None:

@@ -121,13 +121,18 @@ class Effects:
     @property
     def frame(self) -> pd.DataFrame:
         """Indexed by any level of `by`, any class, and the predictor."""
-        held = self.held
-        if self.by is None:
-            return self._curve(held)
-        own = self.typical[self.by]
-        levels = self._values(self.by, own.grid if self._are_levels(self.by) else own.quartiles)
-        if len(levels) > _MOST_CURVES:
+        frame = self._curve(self.held) if self.by is None else self._curves(self.by)
+        if frame["prediction"].isna().all():
             raise ModselError(
-                f"{self.by} has more than {_MOST_CURVES} levels to draw. List some, as at={{{self.by!r}: [...]}}."
+                f"The training rows cannot determine the effect of {self.column}: it is aliased, or the others are "
+                "held at a combination that no row has, as a town outside its region. Drop a term that overlaps, or "
+                "give a real combination with at=."
             )
-        return pd.concat({level: self._curve(held | {self.by: level}) for level in levels}, names=[self.by])
+        return frame
+
+    def _curves(self, by: str) -> pd.DataFrame:
+        own = self.typical[by]
+        levels = self._values(by, own.grid if self._are_levels(by) else own.quartiles)
+        if len(levels) > _MOST_CURVES:
+            raise ModselError(f"{by} has more than {_MOST_CURVES} levels to draw. List some, as at={{{by!r}: [...]}}.")
+        return pd.concat({level: self._curve(self.held | {by: level}) for level in levels}, names=[by])

@@ -62,10 +62,10 @@ class Groups:
 
 def group_report(title: str, table: pd.DataFrame, metrics: Mapping[str, Metric], view: View) -> Report:
     """`view.columns` are metrics."""
-    first = table.xs(next(iter(metrics)), level="metric")
+    first = table.xs(next(iter(metrics)), level=1)
     cells = [Column("n", first["n"].tolist(), 0)]
     for name in picked(view.only_names(), list(metrics), list(metrics)[:1]):
-        own, header = table.xs(name, level="metric"), metrics[name].title
+        own, header = table.xs(name, level=1), metrics[name].title
         cells.append(Column(header, own["estimate"].tolist()))
         cells += [Column(f"95% {side}", own[side].tolist(), like=header) for side in ("low", "high")]
     names = [view.labels.get(name, name) for name in first.index.astype(str)]

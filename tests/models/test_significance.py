@@ -109,3 +109,18 @@ def test_a_separated_term_does_not_pass_for_no_effect():
     frame = TESTED.assign(event=TESTED["event"] * (TESTED["f"] != "c"))
     tests = compare("event ~ x + f", frame, cv=None).term_tests
     assert np.isnan(tests["p"]["f"]) and tests["p"]["x"] < 0.01
+
+
+@pytest.mark.parametrize("count", [20, 120], ids=["dense", "absorbed"])
+@pytest.mark.parametrize("right", ["C(region) + C(town) + income + x", "x + income + C(town) + C(region)"])
+@pytest.mark.parametrize("response", ["y", "grade"])
+def test_a_term_is_tested_for_only_what_others_cannot_make_up(response, right, count):
+    frame = pd.concat([TESTED] * 2, ignore_index=True).assign(
+        town=lambda d: d.index % (count if response == "y" else 8)
+    )
+    frame = frame.assign(region=frame["town"] % 4, income=5e4 + 1e3 * np.sin(frame["town"]))
+    smaller, larger = f"{response} ~ x + C(region) + income", f"{response} ~ {right}"
+    result = compare([smaller, larger], frame, cv=None, weights="w", weights_type="sampling")
+    tests = result[larger].term_tests
+    assert list(tests["df"][["C(region)", "income"]]) == [0, 0]
+    assert_allclose(tests.loc[["C(town)"], FIGURES], result.tests[FIGURES], rtol=1e-6)

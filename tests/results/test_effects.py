@@ -79,3 +79,10 @@ def test_numbered_groups_are_levels():
         )
         == 6
     )
+
+
+def test_a_combination_that_no_row_has_is_refused_with_its_remedy():
+    fit = compare("y ~ x + f + I(f == 'a') + late", TESTED.assign(late=TESTED["f"] == "c"), cv=None).chosen
+    with pytest.raises(ModselError, match="real combination with at="):
+        fit.effects("x", at={"f": "c", "late": False})
+    assert fit.effects("x", at={"f": "c", "late": True}).notna().all(axis=None)

@@ -36,3 +36,7 @@ def test_folds_are_numbered_alike_in_frames_and_tables():
     assert study.report("folds").tables[0].names == list(map(str, study.by_fold.index))
     with pytest.raises(ModselError, match="no groups"):
         study.by_group  # noqa: B018
+
+
+def test_the_groups_may_be_called_metric():
+    assert "York" in compare("y ~ x", DATA.rename(columns={"town": "metric"}), cv="metric").to_markdown(table="groups")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from modsel.formula.design import Design
 from modsel.formula.identity import Identities
@@ -104,17 +105,20 @@ def coefficients(joint: Joint, point: np.ndarray, covariance: Covariance) -> Coe
         slopes[-1][span.span.kept] = 0
         slopes[-1][span.span.kept, joint.problem.places[number]] = joint.problem.units[number] * span.to_coefficients
     mapping = np.vstack(slopes)  # each coefficient's derivatives in the point
-    values = mapping @ point
+    values, overlaps = mapping @ point, block_diag(*(span.overlaps() for span in joint.spans if span is not None))
     if cuts := joint.family.cuts:  # which take the place of the intercept, after the slopes
         gaps = np.exp(point[joint.problem.places[0].stop :])
         below = np.tri(len(cuts), len(gaps), -1) * gaps
         of_cuts = np.hstack([np.zeros((len(cuts), len(point) - len(gaps))), below]) - mapping[0]
         values, mapping = np.append(values[1:], below.sum(axis=1) - values[0]), np.vstack([mapping[1:], of_cuts])
         names, identities = [*names[1:], *((cut,) for cut in cuts)], [*identities[1:], *cuts]
+        overlaps = np.pad(overlaps[:, 1:], ((0, 0), (0, len(cuts))))
         groups, roles = [*groups[1:], *[1] * len(cuts)], [*roles[1:], *[Role()] * len(cuts)]
     variances = np.where(np.isnan(values), np.nan, covariance.variances(np.nan_to_num(mapping)))
     others = "".join(f", with {name}=" for name in joint.family.formulas)
     scale = f"{scale_of(joint.setting)}{others}" + (f" ({joint.family.name})" if joint.family.kind.has_classes else "")
     found = Coefficients(names, values, variances, covariance.freedom, scale, identities, codings, groups)
-    found = replace(found, roles=roles, covariances=Mapped(covariance, mapping, np.arange(len(mapping))))
+    found = replace(
+        found, roles=roles, overlaps=overlaps, covariances=Mapped(covariance, mapping, np.arange(len(mapping)))
+    )
     return parametric(found, joint.main.member.design)

@@ -17,6 +17,7 @@ from modsel.formula.indicators import Indicators
 from modsel.models.base import Setting
 from modsel.models.regression.member import Member, Place, pool_of_one
 from modsel.models.regression.solved import Generalised, LeastSquares, Solved, solve
+from modsel.models.regression.spanned import without_noise
 from modsel.sample.rows import Sample
 
 # Indicators, from which absorbing is the faster. Other families also lose the batching of their folds.
@@ -108,6 +109,18 @@ class Absorbed(Solved):
     def dropped(self) -> np.ndarray:
         empty = np.flatnonzero(~self.member.cells.is_present[:-1]) + self.member.indicators.start
         return np.sort(np.append(np.delete(self.member.numbers, self.span.kept), empty))
+
+    def overlaps(self) -> np.ndarray:
+        if self.span.rank == len(self.member.numbers) and not self.member.dropped:
+            return np.empty((0, self.member.design.width))
+        member = AbsorbedMember(self.member.setting, self.member.sample, self.member.indicators)
+        first, sizes = AbsorbedLeastSquares(member, *pool_of_one(member, with_rows=False)), np.ones(member.design.width)
+        sizes[member.numbers] = member.sizes[:-1] + 1e-8 * np.abs(member.shifts[:-1])
+        aliases, dropped = (
+            first.design_aliases(),
+            np.array(self.member.dropped or np.delete(member.numbers, first.span.kept)),
+        )
+        return without_noise(np.linalg.solve(aliases[:, dropped], aliases), sizes, dropped)  # a row for each of those
 
     def design_aliases(self) -> np.ndarray:
         """As `aliases`, over all the design's columns, for the dense columns that centring leaves aliased."""

@@ -156,7 +156,8 @@ def coefficients_of(
     design, known, scale = member.design, Identities.of(member.sample), scale_of(member.setting)
     identities, codings = known.of_columns(design), known.codings(design)
     found = Coefficients(known.parts(design), values, variances, freedom, scale, identities, codings)
-    return parametric(replace(found, roles=roles_in(design, ratio_of(member.setting)), covariances=covariances), design)
+    roles = roles_in(design, ratio_of(member.setting))
+    return parametric(replace(found, roles=roles, covariances=covariances, overlaps=solved.overlaps()), design)
 
 
 def errors_of_moments(member: Member, line: LinearPredictor, freedom: float) -> np.ndarray | None:

@@ -10,6 +10,13 @@ from modsel.models.regression.member import Member, Place
 from modsel.notes import Note
 
 
+def without_noise(aliases: np.ndarray, sizes: np.ndarray, aliased: np.ndarray) -> np.ndarray:
+    """`sizes` are the columns', and `aliased` gives each row's own."""
+    cleaned = np.where(np.abs(aliases) * sizes > 1e-6 * sizes[aliased, None], aliases, 0)
+    cleaned[np.arange(len(aliased)), aliased] = 1
+    return cleaned
+
+
 class Spanned:
     level = 0.0  # what every row's linear predictor has, beside the coordinates' part
 
@@ -58,6 +65,14 @@ class Spanned:
         combinations = np.eye(len(columns))[aliased]
         combinations[:, kept] = -(self.to_slopes @ self.span.basis.T @ vectors).T
         return combinations
+
+    def overlaps(self) -> np.ndarray:
+        """The `aliases` of all the design's columns, with exact zeros for those that play no part."""
+        pool, columns = self.pool, self.place.columns
+        if self.span.rank == len(columns):
+            return np.empty((0, len(columns)))
+        sizes = (pool.spread + 1e6 * pool.noise)[columns] * pool.scale[columns]
+        return without_noise(self.aliases(), sizes, self.dropped())
 
     @property
     def rank(self) -> int:

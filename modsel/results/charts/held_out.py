@@ -80,7 +80,7 @@ def of_residuals(source: Callable[[], QuantileResiduals]) -> Charts:
 def of_groups(source: Callable[[], pd.DataFrame], target: Target, pooled: Callable[[str], float]) -> Charts:
     def groups(ax: Any, metric: str | None = None) -> Any:
         one_of("metric", name := metric or next(iter(target.metrics)), target.metrics)
-        table = source().xs(name, level="metric")
+        table = source().xs(name, level=1)
         if len(table) > MOST_NAMES:
             raise ModselError(
                 f"This plot takes at most {MOST_NAMES} groups, not {len(table):,}. Read .by_group instead."

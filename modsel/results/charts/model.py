@@ -40,10 +40,6 @@ def of_fit(source: Callable[[], Predictor]) -> Charts:
     def effects(ax: Any, term: Any = None, by: Any = None, at: Any = None, labels: Any = None) -> Any:
         own, view, target = Effects(source(), term, by, at), View.of(None, None, False, labels, ()), source().target
         frame, curves = own.frame, {}
-        if frame["prediction"].isna().all():
-            raise ModselError(
-                f"{own.column} is aliased, so it cannot vary while the rest are held. Drop one of the terms."
-            )
         names = [view.label(name) for name in frame.index.names[:-1]]
         for key, curve in frame.groupby(level=list(range(len(names))), sort=False) if names else [((), frame)]:
             said = (_equation(name, value) for name, value in zip(names, key, strict=True))
