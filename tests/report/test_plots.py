@@ -16,12 +16,6 @@ BROKEN = r"_a $\nonsense{$"  # matplotlib raises if it reads this as mathematics
 SHARED = "mpg ~ horsepower + weight + displacement + C(origin) + I(year + age)"
 
 
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    pyplot.close("all")
-
-
 def draw(kind, names, ax=None):
     steps = np.linspace(0, 1, len(names))
     values = np.where(steps < 1, steps, np.nan)  # the last candidate failed
