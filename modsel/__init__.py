@@ -17,14 +17,15 @@ from modsel.models.penalised.spec import lasso, ridge
 from modsel.models.search.spec import subsets
 from modsel.report.document import Report
 from modsel.results.evaluation import Evaluation
-from modsel.results.fit import Fit
+from modsel.results.fit import Fit, load
 from modsel.scoring.backtest import sharpe
 from modsel.scoring.catalogue import binary_metrics, quantile_loss, tweedie_deviance
 from modsel.scoring.metrics import Metric
 from modsel.selection.holdout import holdout
 from modsel.selection.split import Split
+from modsel.version import VERSION
 
-__version__ = "0.1.0"
+__version__ = VERSION
 
 __all__ = [
     "Assessment",
@@ -49,6 +50,7 @@ __all__ = [
     "glm",
     "holdout",
     "lasso",
+    "load",
     "nested",
     "quantile_loss",
     "ridge",

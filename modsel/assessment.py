@@ -49,8 +49,8 @@ def nested(
     """The honest error of choosing: the whole selection is run again inside each `outer` fold, and scored outside it.
 
     `outer` takes what `cv` takes. A number, as either, inherits the groups, time or space of the other, or of the
-    split. `final` says what is shipped: "reselect", the choice on all rows, or "vote", the commonest outer choice.
-    The other options are those of `compare`.
+    split. `final` says which model is kept: "reselect", the choice on all rows, or "vote", the commonest outer choice.
+    `candidates`, `data` and the other `options` are those of `compare`.
     """
     settings = Options.of(options)
     one_of("final", final, ("reselect", "vote"))
@@ -170,7 +170,11 @@ class Assessment(Shipped):
         )
 
     def evaluate(self, frame: Any, against: Fit | str | None = None, metrics: Any = ()) -> Evaluation[Fit]:
-        """The shipped model's scores on `frame`. Those on `split.validation` are kept as the `checkpoint`."""
+        """The chosen model's scores on `frame`, in the table's metrics and any further `metrics`, with 95% intervals.
+
+        `against` is a candidate's name, or another Fit, for a paired gain over it. Scores on `split.validation` are
+        kept as the `checkpoint`.
+        """
         evaluation = super().evaluate(frame, against, metrics)
         if self._shipped.is_validation(frame):
             self.checkpoint = evaluation
@@ -268,7 +272,11 @@ class Assessment(Shipped):
         return self._outer.truth.to_plot(self.folds.membership.rows_of(cells)), given[cells].astype(np.intp)
 
     def plot(self, kind: str | None = None, ax: Any = None, **options: Any) -> Any:
-        """Draw "choices", or any kind of `Comparison.plot`. Folds and held-out predictions are the outer ones."""
+        """Draw on `ax`, or on new axes, and return them.
+
+        `kind` is "choices", or any of `Comparison.plot`, with its `options`. Folds and held-out predictions are the
+        outer ones.
+        """
         target = self._call.selection.target
         own = charts.of_folds(self.folds) | charts.of_predictions(target, self._out_of_fold, self._classes)
         own |= (

@@ -230,7 +230,7 @@ class Comparison(Shipped):
             return QuantileResiduals(target, sample, predicted, "held-out")
 
     def quantile_residuals(self, name: str | None = None) -> pd.Series:
-        """Randomised quantile residuals of `chosen`, or of a candidate: standard normal if that model is right.
+        """Randomised quantile residuals of `chosen`, or of the candidate `name`: standard normal if it is right.
 
         They are aligned with the data. With folds, each row's is from the first fold that holds it out.
         """
@@ -317,9 +317,10 @@ class Comparison(Shipped):
     def plot(self, kind: str | None = None, ax: Any = None, **options: Any) -> Any:
         """Draw on `ax`, or on new axes, and return them.
 
-        Of the candidates: "differences" (the default), "repeats", "criteria", "complexity", "importance", "terms" (a
-        search's default) or "folds". Of held-out predictions: "reliability", "roc", "decision", "confusion",
-        "residuals", "uniformity", "groups" or "forecasts". Of `chosen`: "coefficients" or "effects", as in `Fit.plot`.
+        `kind` is, of the candidates: "differences" (the default), "repeats", "criteria", "complexity", "importance",
+        "terms" (a search's default) or "folds". Of held-out predictions: "reliability", "roc", "decision", "confusion",
+        "residuals", "uniformity", "groups" or "forecasts". Of `chosen`: "coefficients" or "effects", with the `options`
+        of `Fit.plot`.
         """
         default = "criteria" if self.folds is None else "differences"
         default = "terms" if terms.is_lone_search(self._standings) else default

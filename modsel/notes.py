@@ -40,6 +40,10 @@ class Note:
     def _sentence(self, text: str) -> str:
         return text and f"{self._subject()}{text.rstrip('.')}."
 
+    def state(self) -> dict[str, str | None]:
+        """Of one that concerns no candidate."""
+        return {"fact": self.fact, "advice": self.advice or None, "topic": self.topic, "footnote": self.footnote}
+
     def renamed(self, names: Mapping[str, str]) -> Note:
         return replace(self, concerns=[names.get(name, name) for name in self.concerns])
 

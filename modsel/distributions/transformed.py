@@ -6,13 +6,20 @@ moment or two of e, so the residuals need not be kept.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from modsel.distributions.base import Distribution
+from modsel.saved.entry import Entry
+
+Spell = Callable[[float], str]
+
+
+def _less(value: float, number: Spell) -> str:
+    return f" {'-' if value > 0 else '+'} {number(abs(value))}"
 
 
 @dataclass(frozen=True)
@@ -51,6 +58,12 @@ class Logarithm:
         unsmeared = np.exp(self.unit * predictions)
         return [self.unit * unsmeared * moments[0], unsmeared]
 
+    def written(self, prediction: str, moments: Sequence[Any], number: Spell, variance: str = "") -> str:
+        """The smeared mean, in which the moments are widened by any `variance`."""
+        exponent = prediction if self.unit == 1 else f"{number(self.unit)} * {prediction}"
+        exponent += variance and f" + {number(self.unit**2 / 2)} * {variance}"
+        return f"exp({exponent}) * {number(moments[0])}{_less(self.shift, number) if self.shift else ''}"
+
 
 @dataclass(frozen=True)
 class Root:
@@ -85,8 +98,21 @@ class Root:
         roots = np.maximum(predictions, 0)
         return [2 * (roots + moments[0]), 2 * roots, np.ones_like(roots)]
 
+    def written(self, prediction: str, moments: Sequence[Any], number: Spell, variance: str = "") -> str:
+        root, widening = f"pmax({prediction}, 0)", variance and f" + {variance}"
+        return f"{root}^2{_less(-2 * moments[0], number)} * {root}{_less(self.shift - moments[1], number)}{widening}"
+
 
 Transform = Logarithm | Root
+
+
+def transform_state(transform: Transform) -> dict[str, Any]:
+    return {"kind": "log" if isinstance(transform, Logarithm) else "sqrt", **vars(transform)}
+
+
+def restored_transform(state: Entry) -> Transform:
+    is_log, shift = state["kind"].among({"log": True, "sqrt": False}), state["shift"].number()
+    return Logarithm(state["unit"].number(), shift) if is_log else Root(shift)
 
 
 @dataclass(frozen=True, eq=False)

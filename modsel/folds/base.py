@@ -178,7 +178,7 @@ class Scheme(ABC):
         return replace(self.build(sample, seed if self.seed is None else self.seed, classes), scheme=self)
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """(train, test) positions in X. `groups` serves a grouped scheme whose column is not in X."""
+        """(train, test) positions in X. Classes in `y` stratify them. `groups` stands for a column that X lacks."""
         lengths = {name: np.shape(one)[:1] for name, one in (("y", y), ("groups", groups)) if one is not None}
         if not (hasattr(X, "__len__") or hasattr(X, "shape")):
             raise ModselError(f"split() takes the data as X, not {type(X).__name__}.")
@@ -201,6 +201,7 @@ class Scheme(ABC):
         return iter(scheme.folds(sample, 0, classes))
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """The number of folds that `split` gives for the same X, y and groups."""
         if X is None:
             raise ModselError(f"The number of folds of {type(self).__name__} depends on the data. Pass X.")
         return sum(1 for _ in self.split(X, y, groups))

@@ -67,18 +67,19 @@ def products(sides: Sequence[Sequence[np.ndarray]], n: int) -> tuple[np.ndarray,
 
 
 class Design:
-    def __init__(self, formula: Formula, sample: Sample) -> None:
-        self.formula = formula
-        self.variables = {factor: Variable.of(factor, sample) for factor in formula.factors}
+    def __init__(self, formula: Formula, variables: dict[Factor, Variable]) -> None:
+        self.formula, self.variables = formula, variables
         self.with_levels = frozenset(f for f, variable in self.variables.items() if variable.levels is not None)
         self.layout = layout(formula, self.with_levels)
 
     @classmethod
     def of(cls, formula: Formula, sample: Sample) -> Design:
-        return sample.memo(("design", formula), lambda: cls(formula, sample))
+        def learned() -> Design:
+            return cls(formula, {factor: Variable.of(factor, sample) for factor in formula.factors})
 
-    def check(self, sample: Sample, can_absorb: bool) -> None:
-        """Refuse what is past the limits, before any memory is taken."""
+        return sample.memo(("design", formula), learned)
+
+    def check_terms(self, sample: Sample) -> None:
         for factor in self.with_levels:
             count = self.variables[factor].count
             if factor.is_column and factor.columns[0] not in sample.declared and count > max(20, 0.9 * len(sample)):
@@ -90,6 +91,10 @@ class Design:
         for factor in self.formula.offsets:
             if self.variables[factor].count != 1:
                 raise ModselError(f"{factor.label} must be one column of numbers.")
+
+    def check(self, sample: Sample, can_absorb: bool) -> None:
+        """Also refuse what is past the limits, before any memory is taken."""
+        self.check_terms(sample)
         if (count := self.wiggle_count) > MOST_WIGGLES or count * len(sample) > MOST_CELLS:
             raise ModselError(
                 f"Its smooths have {count:,} penalised columns and {len(sample):,} rows; the limits are "
@@ -104,7 +109,7 @@ class Design:
         if absorbed is not None and absorbed.width > MOST_ABSORBED:
             name = ":".join(variable.factor.label for variable in absorbed.variables)
             return f"{name} has {absorbed.width:,} columns; the limit is {MOST_ABSORBED:,}. Write (1 | {name}) instead."
-        dense = self.crossings if absorbed is None else [one for one in self.crossings if one is not self._widest]
+        dense = self._dense(absorbed is not None)
         only_one = (
             "Only a regression without random effects absorbs a factor: its largest, under the default contrasts."
         )
@@ -165,16 +170,23 @@ class Design:
     @cached_property
     def parts(self) -> list[tuple[str, ...]]:
         """Each column's name, as its factors' names. The intercept is included."""
-        parts: list[tuple[str, ...]] = [("Intercept",)] if self.formula.intercept else []
-        return parts + [part for crossing in self.crossings for part in self.parts_of(crossing)]
+        return self.dense_parts(is_absorbing=False)
 
     @property
     def names(self) -> list[str]:
         return [":".join(parts) for parts in self.parts]
 
+    def _dense(self, is_absorbing: bool) -> list[Crossing]:
+        return [crossing for crossing in self.crossings if not (is_absorbing and crossing is self._widest)]
+
+    def dense_parts(self, is_absorbing: bool) -> list[tuple[str, ...]]:
+        """Those of the intercept and of the `matrix`."""
+        crossings = [(), *self._dense(is_absorbing)] if self.formula.intercept else self._dense(is_absorbing)
+        return [part for crossing in crossings for part in self.parts_of(crossing)]
+
     def matrix(self, sample: Sample, is_absorbing: bool = False) -> Matrix:
         """If `is_absorbing`, without the widest indicators."""
-        dense = (crossing for crossing in self.crossings if not (is_absorbing and crossing is self._widest))
+        dense = self._dense(is_absorbing)
         return Matrix(
             [column for crossing in dense for column in self.columns_of(crossing, sample)], self.offset(sample)
         )
@@ -273,7 +285,7 @@ class Design:
             factor.program.affine
             and factor.function is not None
             and self.variables[factor].state.lessons == 1
-            and next(reversed(self.variables[factor].state.transforms.values())).learned
+            and getattr(self.variables[factor].state.transforms.get(factor.program.canonical), "learned", False)
             and all(term - {factor} in terms for term in terms if factor in term)
             for factor in self.learned
         )

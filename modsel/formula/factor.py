@@ -5,21 +5,32 @@ import inspect
 import re
 from collections.abc import Callable, Collection, Hashable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import patsy
 
 from modsel.errors import ModselError, suggestion
+from modsel.formula.cardinal import Cardinal, CyclicCardinal, Product
 from modsel.formula.functions import CONSTANTS, FUNCTIONS, OPERATIONS, matching, numeric
 from modsel.formula.levels import LEVELS, Levels
-from modsel.formula.program import Program, compiled
+from modsel.formula.program import Program, columns_in, compiled, parsed
 from modsel.formula.scope import Scope
 from modsel.formula.smooths import Smooth, Tensor
 from modsel.formula.splines import BasisSpline, NaturalSpline, RestrictedSpline
-from modsel.formula.transforms import Center, Cut, Impute, Labelled, PatsyTransform, Poly, Scale, Transform, Winsorize
+from modsel.formula.transforms import (
+    CallersTransform,
+    Center,
+    Cut,
+    Impute,
+    Labelled,
+    Poly,
+    Scale,
+    Transform,
+    Winsorize,
+)
 from modsel.portable import Portable
 from modsel.process import listening
 from modsel.sample.columns import Values
@@ -28,27 +39,26 @@ from modsel.sample.rows import Sample
 
 Value = Levels | tuple[np.ndarray, ...]  # levels, or columns of floats
 
-_BUILT_IN: dict[str, Any] = {
+BUILT_IN: dict[str, Any] = {
     **FUNCTIONS,
     **LEVELS,
     **CONSTANTS,
     **{"center": Center, "scale": Scale, "standardize": Scale, "poly": Poly, "bs": BasisSpline, "ns": NaturalSpline},
     **{"impute": Impute, "winsorize": Winsorize, "cut": Cut, "rcs": RestrictedSpline, "s": Smooth},
+    **{"cr": Cardinal, "cc": CyclicCardinal, "te": Product},
 }
-_FROM_PATSY = {"cr": patsy.cr, "cc": patsy.cc, "te": patsy.te}
-_KNOWN = _BUILT_IN | _FROM_PATSY
 _BASES = {"cr", "cc", "bs", "ns", "rcs", "poly", "cbind"}
-_LIBRARIES = {"numpy", "pandas", "patsy", "pygam", "scipy", "sklearn", "statistics", "statsmodels"}
+LIBRARIES = {"numpy", "pandas", "patsy", "pygam", "scipy", "sklearn", "statistics", "statsmodels"}
 _READ_OTHER_ROWS = {"rank", "cumsum", "cumprod", "lag", "lead", "diff", "shift", "ave", "rev", "sort", "order", "qcut"}
 
 
 class State:
     """What a factor has learned, by slot."""
 
-    def __init__(self, frozen: set[int] | None) -> None:
+    def __init__(self, frozen: set[str] | None) -> None:
         self.frozen = frozen
-        self.summaries: dict[int, Any] = {}
-        self.transforms: dict[int, Transform | PatsyTransform] = {}
+        self.summaries: dict[str, Any] = {}
+        self.transforms: dict[str, Transform] = {}
 
     @property
     def lessons(self) -> int:
@@ -56,22 +66,39 @@ class State:
 
 
 class Factor(Portable):
-    def __init__(self, label: str, source: str, columns: tuple[str, ...], scope: Scope, known: Collection[str]) -> None:
-        self.label, self.source, self.columns = label, source, columns
+    def __init__(
+        self,
+        label: str,
+        source: str,
+        columns: tuple[str, ...],
+        scope: Scope,
+        known: Collection[str],
+        given: Scope = frozendict(),
+    ) -> None:
+        """`given` stands in for parts of the source, by their text: a value, or a function of the part's columns."""
+        self.label, self.source, self.columns, self.given = label, source, columns, given
+        self.takes_gaps = False
         try:
-            program = compiled(source)
+            program = self.program
         except (SyntaxError, ValueError, TypeError) as error:
             raise ModselError(f"{label} is not a valid expression: {error}. Compute it as a column.") from None
         self.scope = {name: scope[name] for name in program.names if _is_callers(name, scope, program)}
         for name in sorted(program.names - self.scope.keys()):
-            if not (name in _KNOWN or hasattr(builtins, name)):
+            if not (name in BUILT_IN or hasattr(builtins, name)):
                 raise _unknown(name.replace("·", "."), name in program.called, label, known)
         if not columns:
             raise _without_columns(label, self.scope, known)
         self.is_smooth = self._calls_a_smooth(program)
-        constants = ((name, _identity(value)) for name, value in sorted(self.scope.items()))
+        constants = ((name, _identity(value)) for name, value in sorted((self.scope | dict(given)).items()))
         # I(x) is a different term from x, as in R, though its values are the same.
-        self.key = f"{source.startswith('I (')} {program.canonical} {columns} {list(constants)}"
+        self.is_wrapped = bool(re.match(r"I ?\(", source))
+        self.key = f"{self.is_wrapped} {program.canonical} {columns} {list(constants)}"
+
+    def taking_gaps(self) -> Factor:
+        """The same, but missing wherever a column that it needs is, so that no row is dropped for it."""
+        other = object.__new__(Factor)
+        vars(other).update(vars(self), takes_gaps=True, key=f"{self.key} with gaps")
+        return other
 
     def _calls_a_smooth(self, program: Program) -> bool:
         """te is mgcv's, unless it may be given bases."""
@@ -93,7 +120,7 @@ class Factor(Portable):
 
     @property
     def program(self) -> Program:
-        return compiled(self.source)
+        return compiled(self.source, frozenset(self.given))
 
     @property
     def is_column(self) -> bool:
@@ -111,12 +138,21 @@ class Factor(Portable):
 
     @property
     def required(self) -> list[str]:
+        """The columns that a row must have."""
+        return [] if self.takes_gaps else self._needed
+
+    @property
+    def _needed(self) -> list[str]:
         return [name for number, name in enumerate(self.columns) if number in self.program.required]
+
+    def gaps(self, sample: Sample) -> np.ndarray:
+        """The rows that lack a column that it needs."""
+        return reduce(np.logical_or, (pd.isna(sample[name]) for name in self._needed), np.zeros(len(sample), bool))
 
     @cached_property
     def is_trusted(self) -> bool:
         """Made only of parts known to read each row alone."""
-        own = self.scope.keys() | self.program.names - _BUILT_IN.keys() - ({"te"} if self.is_smooth else set())
+        own = self.scope.keys() | self.program.names - BUILT_IN.keys()
         return self.program.plain and all(np.isscalar(self.scope.get(name)) for name in own)
 
     def learn(self, sample: Sample, like: State | None = None) -> tuple[Value, State]:
@@ -127,16 +163,29 @@ class Factor(Portable):
     def evaluate(self, sample: Sample, state: State, learning: bool = False) -> Value:
         if self.is_column:
             return _as_value(sample[self.columns[0]], len(sample))
+        if self.takes_gaps and (gaps := self.gaps(sample)).any():
+            return _with_gaps(self.evaluate(sample.take(np.flatnonzero(~gaps)), state, learning), gaps)
         with self._explaining(sample):
             return _as_value(self._run(sample, state, learning), len(sample))
 
     def arguments(self, sample: Sample, state: State) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """Those of the Transform that the whole factor is a call of."""
         with self._explaining(sample):
-            return self._run(sample, state, learning=False, stop=self.program.outermost)
+            return self._run(sample, state, learning=False, stop=self.program.canonical)
 
-    def _run(self, sample: Sample, state: State, learning: bool, stop: int | None = None) -> Any:
-        def keep(slot: int, compute: Callable[[], Any]) -> Any:
+    def value_of(self, part: str) -> Any:
+        """Of a part of its expression that holds no column."""
+        if part in self.given:
+            return self.given[part]
+        return eval(compiled(part).code, {**BUILT_IN, **self.scope, **OPERATIONS})
+
+    def function_of(self, part: str) -> Callable[..., Any]:
+        """From the columns that a part of its expression holds, in their order, to that part."""
+        arguments = ", ".join(f"_c{number}" for number in sorted(columns_in(parsed(part))))
+        return eval(f"lambda {arguments}: {part}", {**BUILT_IN, **self.scope, **OPERATIONS})
+
+    def _run(self, sample: Sample, state: State, learning: bool, stop: str | None = None) -> Any:
+        def keep(slot: str, compute: Callable[[], Any]) -> Any:
             if slot in state.summaries:
                 return state.summaries[slot]
             value = compute()
@@ -144,24 +193,22 @@ class Factor(Portable):
                 state.summaries[slot] = value
             return value
 
-        def call(slot: int, function: Any, /, *args: Any, **keywords: Any) -> Any:
+        def call(slot: str, function: Any, /, *args: Any, **keywords: Any) -> Any:
             if slot == stop:
                 return args, keywords
-            if isinstance(function, type) and issubclass(function, Transform):
-                if learning:
-                    state.transforms[slot] = function(*args, **keywords)
+            if learning and isinstance(function, type) and issubclass(function, Transform):
+                state.transforms[slot] = function(*args, **keywords)
+            elif learning and (own_class := getattr(function, "__patsy_stateful_transform__", None)):
+                state.transforms[slot] = CallersTransform(own_class, args, keywords)
+            if slot in state.transforms:
                 return state.transforms[slot].applied(*args, **keywords)
-            if kind := getattr(function, "__patsy_stateful_transform__", None):
-                if function in _FROM_PATSY.values():  # for dates
-                    args = tuple(numeric(arg) if isinstance(arg, pd.Series) else arg for arg in args)
-                if function is patsy.te and all(np.ndim(arg) == 1 for arg in args):
-                    raise ModselError("For a smooth of what your own function gives, compute that as a column first.")
-                if learning:
-                    state.transforms[slot] = PatsyTransform(kind, args, keywords)
-                function = state.transforms[slot].applied
             return matching(function, *args, **keywords)
 
-        names = {**_KNOWN, **self.scope, **OPERATIONS, "_labelled": Labelled, "_keep": keep, "_call": call}
+        def given(text: str, *columns: Any) -> Any:
+            return self.given[text](*columns) if columns else self.given[text]
+
+        names = {**BUILT_IN, **self.scope, **OPERATIONS, "_labelled": Labelled}
+        names |= {"_keep": keep, "_call": call, "_given": given}
         names |= {"te": Tensor} if self.is_smooth and "te" not in self.scope else {}
         for name in self.program.inputs:
             column = self.columns[int(name[2:])]
@@ -196,18 +243,18 @@ class Factor(Portable):
 
 def overrides(visible: Scope) -> Scope:
     """The caller's own functions that replace built-in ones."""
-    return {name: visible[name] for name in _KNOWN if name in visible and _is_own_function(visible[name])}
+    return {name: visible[name] for name in BUILT_IN if name in visible and _is_own_function(visible[name])}
 
 
 def _is_own_function(value: Any) -> bool:
-    return inspect.isfunction(value) and (value.__module__ or "").partition(".")[0] not in _LIBRARIES
+    return inspect.isfunction(value) and (value.__module__ or "").partition(".")[0] not in LIBRARIES
 
 
 def _is_callers(name: str, scope: Scope, program: Program) -> bool:
     """A built-in function yields to the caller's own, but not to a variable or an import of the same name."""
-    if name not in scope or scope[name] is _KNOWN.get(name, _KNOWN):
+    if name not in scope or scope[name] is BUILT_IN.get(name, BUILT_IN):
         return False
-    if name not in program.called or name not in _KNOWN:
+    if name not in program.called or name not in BUILT_IN:
         return True
     return _is_own_function(scope[name])
 
@@ -231,7 +278,7 @@ def _unknown(name: str, called: bool, label: str, known: Collection[str]) -> Mod
         )
     if name in known or any(column.startswith(f"{name} (") for column in known):
         return ModselError(f"{name!r} is not a function. Put an operator after a column, or an odd name in backticks.")
-    functions = [key.replace("·", ".") for key, value in _BUILT_IN.items() if callable(value)]
+    functions = [key.replace("·", ".") for key, value in BUILT_IN.items() if callable(value)]
     return ModselError(f"There is no function {name!r}, built in or defined by you. {suggestion(name, functions)}")
 
 
@@ -275,6 +322,14 @@ def _as_input(values: Values, form: str, declared: bool, trusted: bool) -> Any:
         values = values.astype(np.float64)
     # The caller's function gets a copy, in case it works in place.
     return values if trusted and isinstance(values, np.ndarray) else pd.Series(values, copy=True)
+
+
+def _with_gaps(value: Value, gaps: np.ndarray) -> Value:
+    """From that of the other rows."""
+    places = np.where(gaps, -1, np.cumsum(~gaps) - 1)
+    if isinstance(value, Levels):
+        return replace(value, codes=np.append(value.codes, -1)[places])
+    return tuple(np.append(column, np.nan)[places] for column in value)
 
 
 def _is_summary(value: Any, n: int) -> bool:

@@ -3,16 +3,21 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise, starmap
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from modsel.errors import ModselError
 from modsel.formula.design import Design
+from modsel.formula.loader import Loader
+from modsel.formula.saver import Saver
 from modsel.formula.syntax import Formula, RandomTerm, Term, term_name
 from modsel.formula.variable import Variable
 from modsel.sample.columns import has_lost_digits
 from modsel.sample.rows import Sample
+from modsel.saved.entry import Entry
 
 _LOST = 1e-10  # of a column's size: less than this is left of one that is aliased
 
@@ -20,18 +25,43 @@ _LOST = 1e-10  # of a column's size: less than this is left of one that is alias
 class Grouping:
     """The combinations of some factors' levels that the training rows hold."""
 
-    def __init__(self, factors: Term, sample: Sample) -> None:
-        self.name, self.variables = term_name(factors), [Variable.of(factor, sample) for factor in factors]
+    def __init__(self, factors: Term, variables: Sequence[Variable]) -> None:
+        self.factors, self.name, self.variables = factors, term_name(factors), variables
         self.columns = [one.columns[0] for one in factors if one.label.strip("`") == one.columns[0]]  # named plainly
-        self._shape = [variable.count for variable in self.variables]
+        self._shape = [variable.count for variable in variables]
+        self._cells: np.ndarray | None = None  # unless there is just one factor
         if math.prod(self._shape) >= 2**62:
             raise ModselError(f"{self.name} has too many combinations of levels. Make them one column first.")
-        self._cells = np.unique(self._cells_of(sample)) if len(factors) > 1 else None
-        self.count = self._shape[0] if self._cells is None else len(self._cells)
 
     @classmethod
     def of(cls, factors: Term, sample: Sample) -> Grouping:
-        return sample.memo(("grouping", factors), lambda: cls(factors, sample))
+        def learned() -> Grouping:
+            grouping = cls(factors, [Variable.of(factor, sample) for factor in factors])
+            grouping._cells = np.unique(grouping._cells_of(sample)) if len(factors) > 1 else None
+            return grouping
+
+        return sample.memo(("grouping", factors), learned)
+
+    @property
+    def count(self) -> int:
+        return self._shape[0] if self._cells is None else len(self._cells)
+
+    def state(self, saver: Saver) -> dict[str, Any]:
+        """A combination is the position of each factor's level."""
+        combinations = None if self._cells is None else np.unravel_index(self._cells, self._shape)
+        return {
+            "factors": list(map(saver.variable, self.factors, self.variables, strict=True)),
+            "combinations": combinations,
+        }
+
+    @classmethod
+    def restored(cls, state: Entry, loader: Loader) -> Grouping:
+        variables = list(map(loader.variable, state["factors"]))
+        grouping = cls(tuple(variable.factor for variable in variables), variables)
+        if len(variables) > 1:
+            pairs = zip(state["combinations"], grouping._shape, strict=True)
+            grouping._cells = np.ravel_multi_index([own.positions(count) for own, count in pairs], grouping._shape)
+        return grouping
 
     def _cells_of(self, sample: Sample) -> np.ndarray:
         positions = np.array([variable.positions(sample) for variable in self.variables], np.intp)
@@ -100,6 +130,22 @@ class Varying:
             for term, design in zip(terms, designs, strict=True)
         )
         return cls(Grouping.of(terms[0].grouping, sample), designs, names, blocks, whitening, has_fixed_form)
+
+    def state(self, saver: Saver) -> dict[str, Any]:
+        return self.grouping.state(saver) | {
+            "designs": list(map(saver.design, self.designs)),
+            "correlated": [block.stop - block.start for block in self.blocks],
+            "whitening": self.whitening,
+        }
+
+    @classmethod
+    def restored(cls, state: Entry, loader: Loader) -> Varying:
+        designs = list(map(loader.design, state["designs"]))
+        names = [name for design in designs for name in design.names]
+        ends = list(accumulate((size.whole() for size in state["correlated"]), initial=0))
+        state["correlated"].require(ends[-1] == len(names), f"sizes that sum to {len(names)}")
+        blocks, whitening = list(starmap(slice, pairwise(ends))), state["whitening"].array(len(names), len(names))
+        return cls(Grouping.restored(state, loader), designs, names, blocks, whitening, has_fixed_form=False)
 
     @property
     def size(self) -> int:

@@ -57,9 +57,13 @@ class Levels:
         spelled = Levels(self.codes, [_spelled(label) for label in self.labels])
         return spelled.positions_in([_spelled(as_label(label)) for label in labels])
 
+    def totals(self, weights: np.ndarray | None = None) -> np.ndarray:
+        """By label."""
+        return np.bincount(self.codes + np.intp(1), weights, len(self.labels) + 1)[1:]
+
     def present(self) -> Levels:
         """Without unused labels, and with the reference first."""
-        counts = np.bincount(self.codes, minlength=len(self.labels))
+        counts = self.totals()
         labels = [label for label, count in zip(self.labels, counts, strict=True) if count]
         if self.reference is not None:
             is_position = isinstance(self.reference, int) and 1 <= self.reference <= len(labels)  # as in R

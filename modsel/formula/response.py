@@ -15,6 +15,8 @@ from modsel.formula.factor import Factor, State, Value
 from modsel.formula.levels import Levels
 from modsel.formula.variable import applied_value, learned_value
 from modsel.sample.rows import Sample
+from modsel.saved.constants import encoded
+from modsel.saved.entry import Entry
 
 _UNITS = {"log": 1.0, "log1p": 1.0, "log2": math.log(2), "log10": math.log(10)}
 
@@ -28,6 +30,22 @@ class Response:
     is_ordered: bool = False  # whether those classes are
     transform: Transform | None = None  # the transform of the table's response that this one is
     admits_other_numbers: bool = False  # it is modelled as a number, which happened to be 0 or 1 in every row
+
+    def traits(self) -> dict[str, Any]:
+        """For a saved file, beside its factor."""
+        return {
+            "classes": self.classes and encoded(list(self.classes)),
+            "has_many_classes": bool(self.shape),
+            "is_ordered": self.is_ordered,
+            "admits_other_numbers": self.admits_other_numbers,
+        }
+
+    @classmethod
+    def restored(cls, traits: Entry, factor: Factor, state: State) -> Response:
+        classes = tuple(traits["classes"].constant()) if traits["classes"] else None
+        shape = (len(classes or ()),) if traits["has_many_classes"].flag() else ()
+        is_ordered, admits_other_numbers = traits["is_ordered"].flag(), traits["admits_other_numbers"].flag()
+        return cls(factor, state, classes, shape, is_ordered, None, admits_other_numbers)
 
     @property
     def has_trials(self) -> bool:

@@ -10,10 +10,11 @@ constant, that takes a_wiggle a_line / (1 + |a_lines|^2) of each line.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
-from typing import Any
+from itertools import product
+from typing import Any, Self
 
 import numpy as np
 
@@ -22,7 +23,10 @@ from modsel.errors import ModselError
 from modsel.formula.functions import whole
 from modsel.formula.levels import Levels
 from modsel.formula.margins import Basis, Margin
+from modsel.formula.notation import Notation
 from modsel.formula.transforms import InFolds, Transform, finite_column
+from modsel.saved.constants import encoded
+from modsel.saved.entry import Entry
 
 MOST_K = 200  # of one margin
 MOST_WIGGLES = 1000  # of a smooth, and of all of a formula's
@@ -84,11 +88,9 @@ def _as_by(by: Any) -> Levels | np.ndarray | None:
 class _Curves:
     """A smooth's functions, for several sets of knots."""
 
-    def __init__(self, smooth: Tensor, knots: Sequence[np.ndarray]) -> None:
-        """`knots` are by margin, shaped (fits, knots)."""
-        self.smooth = smooth
-        self.bases = [Basis(own, margin.is_cyclic) for own, margin in zip(knots, smooth.margins, strict=True)]
-        places = np.indices([basis.penalties.shape[1] for basis in self.bases]).reshape(len(knots), -1)
+    def __init__(self, smooth: Tensor, bases: Sequence[Basis]) -> None:
+        self.smooth, self.bases = smooth, bases
+        places = np.indices([basis.penalties.shape[1] for basis in bases]).reshape(len(bases), -1)
         each = np.stack([basis.penalties[:, own] for basis, own in zip(self.bases, places, strict=True)], axis=1)
         is_felt = each.sum(axis=0) > 0
         self.lines = np.flatnonzero(~is_felt.any(axis=0))[int(smooth.is_centred) :]
@@ -127,7 +129,7 @@ class _Folds(InFolds):
 class Tensor(Transform):
     """Its columns are every curve's lines, and then every curve's wiggles."""
 
-    is_piecewise = True
+    kind, is_piecewise = "smooth", True
 
     def __init__(self, *columns: Any, k: Any = 5, bs: Any = "cr", by: Any = None, knots: Any = None) -> None:
         self.margins, by = _margins(columns, k, bs, knots), _as_by(by)
@@ -157,9 +159,16 @@ class Tensor(Transform):
             for margin, own in zip(self.margins, distinct, strict=True)
             if margin.is_cyclic and margin.given is None and not (own % 1).any()
         ]
-        self._curves = _Curves(self, [own[None] for own in self.knots])
-        self._mapping = self._curves.mapping(self._curves.products(x, 0).sum(axis=1))
-        self.lines, self.penalties = self.count * len(self._curves.lines), self._curves.penalties
+        curves = self._curves_at([own[None] for own in self.knots])
+        self._centre(curves, curves.products(x, 0).sum(axis=1))
+
+    def _curves_at(self, knots: Sequence[np.ndarray]) -> _Curves:
+        """`knots` are by margin, shaped (fits, knots)."""
+        return _Curves(self, [Basis.of(own, one.is_cyclic) for own, one in zip(knots, self.margins, strict=True)])
+
+    def _centre(self, curves: _Curves, sums: np.ndarray) -> None:
+        self._curves, self._sums, self._mapping = curves, sums, curves.mapping(sums)
+        self.lines, self.penalties = self.count * len(curves.lines), curves.penalties
 
     @property
     def curves(self) -> list[Curve]:
@@ -200,8 +209,45 @@ class Tensor(Transform):
         if not len(folds := np.flatnonzero(is_alike)):
             return None
         pairs = zip(self.margins, distinct, strict=True)
-        curves = _Curves(self, [np.array([margin.knots(own[fold]) for fold in folds]) for margin, own in pairs])
+        curves = self._curves_at([np.array([margin.knots(own[fold]) for fold in folds]) for margin, own in pairs])
         return _Folds(folds, curves, x, by, training[folds], curves.penalties)
+
+    def state(self) -> dict[str, Any]:
+        by = {"levels": encoded(self.labels), "shares": self.shares, "is_ordered": bool(self.first)}
+        margins = [basis.state() for basis in self._curves.bases]
+        return {
+            "margins": margins,
+            "is_centred": self.is_centred,
+            "sums": self._sums,
+            "by": by if self.labels else None,
+        }
+
+    @classmethod
+    def restored(cls, state: Entry) -> Self:
+        bases, labels, shares, first = list(map(Basis.restored, state["margins"])), [], np.ones(1), 0
+        if by := state["by"]:
+            labels, first = by["levels"].constant(), int(by["is_ordered"].flag())
+            shares = by["shares"].array(len(labels))
+        knots, count = [basis.pieces.knots[0] for basis in bases], len(shares) - first
+        _check_size(count * math.prod(map(len, knots)))
+        is_centred = state["is_centred"].flag()
+        smooth = cls.having(knots=knots, is_centred=is_centred, labels=labels, shares=shares, first=first, count=count)
+        sums = state["sums"].array(math.prod(basis.values.shape[1] for basis in bases))
+        smooth._centre(_Curves(smooth, bases), sums)
+        return smooth
+
+    def written_curves(self, name: str, lines: np.ndarray, wiggles: np.ndarray, notation: Notation) -> Iterator[str]:
+        """Each curve by its values at the knots, given the coefficients of all the lines and wiggles."""
+        grid = [Sorted(own.ravel()) for own in np.meshgrid(*self.knots, indexing="ij")]
+        at_knots = self._mapping @ self._curves.products(grid, 0)
+        kinds = " by ".join("cyclic" if basis.is_cyclic else "natural" for basis in self._curves.bases)
+        knots = list(product(*self.knots)) if len(self.knots) > 1 else self.knots[0]
+        for curve in self.curves:
+            values = np.append(lines[curve.lines], wiggles[curve.wiggles]) @ at_knots
+            where = " at that level of by=, and 0 at others," if self.labels else ""
+            times = "" if self.is_centred else " by= times"
+            title = f"{name}{curve.suffix} is{where}{times} the {kinds} cubic spline with these knots and values"
+            yield notation.table(title, zip(knots, values, strict=True))
 
 
 class Smooth(Tensor):

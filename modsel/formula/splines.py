@@ -11,10 +11,10 @@ boundary it continues along its tangent.
 two, the cube of the distance past it, less those multiples of the last two knots' cubes that leave a line beyond them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self, cast
 
 import numpy as np
 lazy from scipy.interpolate import BSpline
@@ -22,7 +22,9 @@ lazy from scipy.interpolate import BSpline
 from modsel.algebra.piecewise import Ends, Pieces, Sorted, splines
 from modsel.errors import ModselError, counted
 from modsel.formula.functions import whole
+from modsel.formula.notation import Notation
 from modsel.formula.transforms import InFolds, Transform, finite_column, floats, quantiles
+from modsel.saved.entry import Entry
 
 
 def _knots(x: np.ndarray, df: Any, knots: Any, boundary: list[Any], free: int) -> np.ndarray:
@@ -98,11 +100,27 @@ class _Spline(Transform):
         kept = pieces.coefficients[:, :, 1 - self.intercept :]
         return _Splines(folds[are_distinct], x[0], Pieces(pieces.knots, np.ascontiguousarray(kept)))
 
+    def state(self) -> dict[str, Any]:
+        return {"knots": self.places, "degree": self.degree, "intercept": self.intercept}
+
+    @classmethod
+    def restored(cls, state: Entry) -> Self:
+        knots, make = state["knots"].array(None), cast(Any, cls)
+        degree = {"degree": state["degree"].whole()} if cls.ends == "free" else {}
+        return make(
+            knots, knots=knots[1:-1], Boundary_knots=knots[[0, -1]], intercept=state["intercept"].flag(), **degree
+        )
+
+    def definition(self, name: str, x: str, notation: Notation) -> Iterator[str]:
+        knots = f"knots={notation.vector(self.places[1:-1])}, Boundary.knots={notation.vector(self.places[[0, -1]])}"
+        degree = "" if self.degree == 3 else f", degree={self.degree}"
+        yield f"{name} = R's {self.kind}({x}, {knots}{degree}{', intercept=TRUE' if self.intercept else ''})"
+
 
 class BasisSpline(_Spline):
     """Takes R's arguments and patsy's."""
 
-    ends = "free"
+    kind, ends = "bs", "free"
 
     def __init__(
         self,
@@ -128,7 +146,7 @@ class BasisSpline(_Spline):
 
 
 class NaturalSpline(_Spline):
-    ends = "natural"
+    kind, ends = "ns", "natural"
 
     def __init__(
         self, x: Any, df: Any = None, knots: Any = None, intercept: bool = False, Boundary_knots: Any = None
@@ -152,6 +170,8 @@ class NaturalSpline(_Spline):
 class RestrictedSpline(Transform):
     """`knots` is their number, or their places. `parms` is its name in rms."""
 
+    kind = "rcs"
+
     def __init__(self, x: Any, knots: Any = 5, *, parms: Any = None) -> None:
         knots = knots if parms is None else parms
         self.learned = np.size(knots) == 1
@@ -171,6 +191,21 @@ class RestrictedSpline(Transform):
         cubes = past**2 * (past + 3 * beyond)
         bends = cubes[:-2] - ((knots[-1] - knots[:-2]) / (knots[-1] - knots[-2]))[:, None] * cubes[-2]
         return np.vstack([x, bends / (knots[-1] - knots[0]) ** 2]).T
+
+    def state(self) -> dict[str, Any]:
+        return {"knots": self.knots}
+
+    @classmethod
+    def restored(cls, state: Entry) -> Self:
+        return cls(None, state["knots"].array(None))
+
+    def definition(self, name: str, x: str, notation: Notation) -> Iterator[str]:
+        *cubes, second_last, last = (f"pmax({x} {notation.signed(-knot)}, 0)^3" for knot in self.knots)
+        shares = (self.knots[-1] - self.knots) / (self.knots[-1] - self.knots[-2])
+        yield f"{name}[0] = {x}"
+        for j, (cube, share) in enumerate(zip(cubes, shares, strict=False), 1):
+            bend = f"{cube} - {notation.number(share)} * {second_last} + {notation.number(share - 1)} * {last}"
+            yield f"{name}[{j}] = ({bend}) / {notation.number(np.ptp(self.knots) ** 2)}"
 
 
 def _harrells_knots(x: np.ndarray, count: int) -> np.ndarray:

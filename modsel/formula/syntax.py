@@ -17,6 +17,7 @@ from patsy.infix_parser import Token as PatsyToken
 from modsel.errors import ModselError
 from modsel.formula.bars import BARS, Bar, split_bars
 from modsel.formula.factor import Factor
+from modsel.formula.notation import quoted
 from modsel.formula.scope import Scope
 from modsel.formula.tokens import CLOSING, OPENING, Token, depths, pointing, tokenize, translate
 from modsel.sample.frames import UNNAMED, missing_column_hint
@@ -183,8 +184,7 @@ class Parser:
 
     def _column(self, name: str) -> Factor:
         if name not in self._bare:
-            label = name if re.fullmatch(r"[^\W\d][\w.]*", name) else f"`{name}`"
-            self._bare[name] = Factor(label, "_c0", (name,), {}, self.columns)
+            self._bare[name] = Factor(quoted(name), "_c0", (name,), {}, self.columns)
         return self._bare[name]
 
     def _factor(self, run: Sequence[Token], text: str, scope: Scope) -> Factor:

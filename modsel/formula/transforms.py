@@ -8,8 +8,8 @@ with b[j+1] making the new column's length 1. New rows reuse a and b, so the bas
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -18,10 +18,14 @@ from modsel.algebra.piecewise import Pieces, Sorted
 from modsel.errors import ModselError, counted
 from modsel.formula.functions import numeric, whole
 from modsel.formula.levels import LEVELS, Levels
+from modsel.formula.notation import Notation, exact
 from modsel.sample.columns import as_level
+from modsel.saved.constants import encoded
+from modsel.saved.entry import Entry
 
 
 class Transform:
+    kind: ClassVar[str]  # its name in a saved file
     learned = True  # False where the arguments settle everything
     is_piecewise = False  # whether it has `in_folds`
 
@@ -35,6 +39,25 @@ class Transform:
     def in_folds(self, x: Sequence[Sorted], by: Any, training: np.ndarray) -> InFolds | None:
         """What several masks of training rows would learn, where there is a way to find that for all at once."""
         return None
+
+    def state(self) -> dict[str, Any]:
+        """All that `restored` needs, under names that are part of the saved format."""
+        raise NotImplementedError
+
+    @classmethod
+    def restored(cls, state: Entry) -> Self:
+        raise NotImplementedError
+
+    @classmethod
+    def having(cls, **attributes: Any) -> Self:
+        """One that has learned these already."""
+        transform = object.__new__(cls)
+        vars(transform).update(attributes)
+        return transform
+
+    def definition(self, name: str, x: str, notation: Notation) -> Iterator[str]:
+        """Lines that give all that it learned. `name` is the whole call, and `x` its first argument."""
+        return iter(())
 
 
 class InFolds(ABC):
@@ -72,6 +95,8 @@ def quantiles(x: np.ndarray, parts: np.ndarray, whole: int) -> np.ndarray:
 class Scale(Transform):
     """patsy's `standardize`, which also takes R's arguments."""
 
+    kind = "scale"
+
     def __init__(self, x: Any, center: Any = True, rescale: Any = True, ddof: int = 0, scale: Any = None) -> None:
         x, scale = floats(x), rescale if scale is None else scale
         self.center = np.nanmean(x, axis=0) if center is True else floats(center)
@@ -81,6 +106,17 @@ class Scale(Transform):
     def __call__(self, x: Any) -> np.ndarray:
         return (floats(x) - self.center) / self.scale
 
+    def state(self) -> dict[str, Any]:
+        return {"center": np.ravel(self.center), "scale": np.ravel(self.scale)}
+
+    @classmethod
+    def restored(cls, state: Entry) -> Self:
+        return cls.having(center=state["center"].array(None), scale=state["scale"].array(None))
+
+    def definition(self, name: str, x: str, notation: Notation) -> Iterator[str]:
+        center, scale = (notation.array(np.squeeze(own)) for own in (self.center, self.scale))
+        yield f"{name} = ({x} - {center}) / {scale}".replace(" - -", " + ").removesuffix(" / 1")
+
 
 class Center(Scale):
     def __init__(self, x: Any) -> None:
@@ -88,6 +124,8 @@ class Center(Scale):
 
 
 class Poly(Transform):
+    kind = "poly"
+
     def __init__(self, x: Any, degree: Any = 1, raw: bool = False) -> None:
         self.degree, self.learned = whole(degree, "The degree", 1, 100), not raw
         if raw:
@@ -116,9 +154,36 @@ class Poly(Transform):
             basis[j + 2] = new / size
         return basis[2:].T
 
+    def state(self) -> dict[str, Any]:
+        if not self.learned:
+            return {"raw_degree": self.degree}
+        return {"center": self.center, "scale": self.scale, "constant": self.first, "recurrence": self.steps}
+
+    @classmethod
+    def restored(cls, state: Entry) -> Self:
+        if state["raw_degree"]:
+            return cls(None, state["raw_degree"].whole(), raw=True)
+        center, scale, first = (state[name].number() for name in ("center", "scale", "constant"))
+        steps = state["recurrence"].array(None, 2).tolist()
+        return cls.having(degree=len(steps), center=center, scale=scale, first=first, steps=steps)
+
+    def definition(self, name: str, x: str, notation: Notation) -> Iterator[str]:
+        columns = [f"{name}[{j}]" for j in range(self.degree)] if self.degree > 1 else [name]
+        if not self.learned:
+            yield from (f"{column} = ({x})^{j}" for j, column in enumerate(columns, 1))
+            return
+        below, size = [notation.number(self.first), *columns], 0.0
+        for j, (shift, next_size) in enumerate(self.steps):
+            recurrence = f"({x} {notation.signed(-self.center - shift * self.scale)}) * {below[j]}"
+            recurrence += f" - {notation.number(size * self.scale)} * {below[j - 1]}" if j else ""
+            yield f"{columns[j]} = ({recurrence}) / {notation.number(next_size * self.scale)}"
+            size = next_size
+
 
 class Impute(Transform):
     """Fill with "mean", "median", "mode" or a value. Levels get the commonest by default."""
+
+    kind = "impute"
 
     def __init__(self, x: Any, value: Any = None) -> None:
         x = self._series(x)
@@ -148,9 +213,21 @@ class Impute(Transform):
         labels = levels.labels if self.value in levels.labels else [*levels.labels, self.value]
         return Levels(np.where(levels.codes < 0, labels.index(self.value), levels.codes), labels, levels.contrast)
 
+    def state(self) -> dict[str, Any]:
+        return {"value": encoded(self.value), "is_numeric": self.numeric}
+
+    @classmethod
+    def restored(cls, state: Entry) -> Self:
+        return cls.having(value=state["value"].constant(), numeric=state["is_numeric"].flag())
+
+    def definition(self, name: str, x: str, notation: Notation) -> Iterator[str]:
+        yield f"{name} = ifelse(is.na({x}), {exact(self.value)}, {x})"
+
 
 class Winsorize(Transform):
     """Clip to the p and 1 - p quantiles."""
+
+    kind = "winsorize"
 
     def __init__(self, x: Any, p: float = 0.05) -> None:
         if not 0 <= p < 0.5:
@@ -160,9 +237,22 @@ class Winsorize(Transform):
     def __call__(self, x: Any) -> np.ndarray:
         return floats(x).clip(*self.limits)
 
+    def state(self) -> dict[str, Any]:
+        return {"limits": self.limits}
+
+    @classmethod
+    def restored(cls, state: Entry) -> Self:
+        return cls.having(limits=state["limits"].array(2))
+
+    def definition(self, name: str, x: str, notation: Notation) -> Iterator[str]:
+        low, high = map(exact, self.limits)
+        yield f"{name} = pmin(pmax({x}, {low}), {high})"
+
 
 class Cut(Transform):
     """R's `cut`. Where the breaks were learned, a new value beyond them joins the outermost bin."""
+
+    kind = "cut"
 
     def __init__(
         self,
@@ -207,11 +297,31 @@ class Cut(Transform):
             return np.where(inside, codes + 1, np.nan)
         return LEVELS["factor"](Levels(np.where(inside, codes, -1), self.labels), ordered=self.ordered)
 
+    def state(self) -> dict[str, Any]:
+        return {
+            "breaks": self.breaks,
+            "labels": None if self.as_numbers else encoded(self.labels),
+            "include_lowest": bool(self.closed),
+            "right": bool(self.right),
+            "has_open_ends": bool(self.learned),
+            "is_ordered": self.ordered,
+        }
+
+    @classmethod
+    def restored(cls, state: Entry) -> Self:
+        flags = (state[name].flag() for name in ("include_lowest", "right", "has_open_ends"))
+        labels = state["labels"].constant() if state["labels"] else False
+        return cls(None, state["breaks"].array(None), labels, *flags, ordered_result=state["is_ordered"].flag())
+
+    def definition(self, name: str, x: str, notation: Notation) -> Iterator[str]:
+        breaks = ", ".join(map(exact, self.breaks[1:-1]))
+        yield f"{name} cuts {x} at {breaks}; a value at a break joins the bin {'below' if self.right else 'above'}"
+
 
 class Labelled(Transform):
     """factor(x, labels=) without levels=. Labels only name levels, so the whole sample's serve every fold."""
 
-    learned = False
+    kind, learned = "labelled", False
 
     def __init__(self, x: Any, **options: Any) -> None:
         self.options = options if "levels" in options else {"levels": Levels.of(x).present().labels, **options}
@@ -219,20 +329,33 @@ class Labelled(Transform):
     def __call__(self, x: Any) -> Levels:
         return LEVELS["factor"](x, **self.options)
 
+    def state(self) -> dict[str, Any]:
+        listed = {name: encoded(list(self.options[name])) for name in ("levels", "labels")}
+        return listed | {"is_ordered": bool(self.options.get("ordered"))}
 
-class PatsyTransform:
-    """One of patsy's stateful transforms, or the caller's. patsy's cannot pickle, so its attributes are kept."""
+    @classmethod
+    def restored(cls, state: Entry) -> Self:
+        levels, labels = state["levels"].constant(), state["labels"].constant()
+        return cls(None, levels=levels, labels=labels, ordered=state["is_ordered"].flag())
 
-    learned = True
+    def definition(self, name: str, x: str, notation: Notation) -> Iterator[str]:
+        yield f"{name} labels {x} as {exact(dict(zip(self.options['levels'], self.options['labels'], strict=True)))}"
 
-    def __init__(self, kind: type, args: tuple[Any, ...], keywords: dict[str, Any]) -> None:
+
+class CallersTransform(Transform):
+    """A stateful transform in patsy's protocol. patsy's own cannot pickle, so its attributes are kept."""
+
+    def __init__(self, own_class: type, args: tuple[Any, ...], keywords: dict[str, Any]) -> None:
         whole(np.max(keywords.get("df") or 1), "df", 1)
-        transform = kind()
+        transform = own_class()
         transform.memorize_chunk(*args, **keywords)
         transform.memorize_finish()
-        self.kind, self.attributes = kind, vars(transform)
+        self.own_class, self.attributes = own_class, vars(transform)
 
     def applied(self, *args: Any, **keywords: Any) -> Any:
-        transform: Any = object.__new__(self.kind)
+        transform: Any = object.__new__(self.own_class)
         vars(transform).update(self.attributes)
         return transform.transform(*args, **keywords)
+
+    def definition(self, name: str, x: str, notation: Notation) -> Iterator[str]:
+        yield f"{name} is a transform of your own, which learned {exact(self.attributes)}"

@@ -72,6 +72,7 @@ def _require_defined(factor: Factor, sample: Sample, value: Value) -> Value:
     if factor.is_column or (not isinstance(value, Levels) and all(np.isfinite(column).all() for column in value)):
         return value
     bad = value.codes < 0 if isinstance(value, Levels) else ~np.isfinite(sum(column * 0 for column in value))
+    bad = bad & ~factor.gaps(sample) if factor.takes_gaps else bad
     if np.any(bad):
         first = np.flatnonzero(bad)[:1]
         where = ", ".join(f"{name} is {listing(sample[name][first])}" for name in factor.columns[:3])
@@ -84,26 +85,34 @@ def _require_defined(factor: Factor, sample: Sample, value: Value) -> Value:
 
 
 class Variable:
-    def __init__(self, factor: Factor, sample: Sample) -> None:
-        value, self.state = learned_value(factor, sample)
-        self.factor = factor
-        self.levels: Levels | None = None
+    def __init__(self, factor: Factor, state: State, size: int, levels: Levels | None, totals: np.ndarray) -> None:
+        """`size` counts its columns, with any wiggles, or its levels. `totals` holds each label's weight."""
+        self.factor, self.state, self.size, self.levels = factor, state, size, levels
+        self.present = np.flatnonzero(totals)
+        self.shares = totals[self.present] / totals.sum()
+        self.counts = totals[self.present]  # of observations
         self.is_known: np.ndarray | None = None  # by level, unless all are
-        if isinstance(value, Levels):
-            totals = np.bincount(value.codes, sample.weights, len(value.labels))
-            self.levels, self.present = value[np.arange(0)], np.flatnonzero(totals)
-            self.shares = totals[self.present] / totals.sum()
-            self.counts = np.bincount(value.codes, sample.counts)[self.present]
-            self.codings: dict[bool, tuple[np.ndarray, list[str]]] = {}
-        self.smooth = cast(Tensor, next(reversed(self.state.transforms.values()))) if factor.is_smooth else None
-        self.size = len(self.present) if isinstance(value, Levels) else len(value)  # with any wiggles
-        self.count = self.size if self.smooth is None else self.smooth.lines
-        self.wiggle_count = self.size - self.count
-        sample.memo(("value", self), lambda: value)
+        self.codings: dict[bool, tuple[np.ndarray, list[str]]] = {}
+        self.smooth = cast(Tensor, state.transforms[factor.program.canonical]) if factor.is_smooth else None
+        self.count = size if self.smooth is None else self.smooth.lines
+        self.wiggle_count = size - self.count
 
     @classmethod
     def of(cls, factor: Factor, sample: Sample) -> Variable:
-        return sample.memo(("variable", factor), lambda: cls(factor, sample))
+        return sample.memo(("variable", factor), lambda: cls._learned(factor, sample))
+
+    @classmethod
+    def _learned(cls, factor: Factor, sample: Sample) -> Variable:
+        value, state = learned_value(factor, sample)
+        if isinstance(value, Levels):
+            totals = value.totals(sample.weights)
+            variable = cls(factor, state, int(np.count_nonzero(totals)), value[np.arange(0)], totals)
+            if sample.weights is not sample.counts:
+                variable.counts = value.totals()[variable.present]
+        else:
+            variable = cls(factor, state, len(value), None, np.empty(0))
+        sample.memos["value", variable] = value
+        return variable
 
     @cached_property
     def labels(self) -> list[object]:
@@ -166,7 +175,10 @@ class Variable:
         """The rows whose level the training rows lacked."""
         if self.smooth is not None and self.smooth.labels:
             return np.flatnonzero(self.smooth.positions(self.factor.arguments(sample, self.state)[1]["by"]) < 0)
-        return np.arange(0) if self.levels is None else np.flatnonzero(self.positions(sample) < 0)
+        if self.levels is None:
+            return np.arange(0)
+        is_unseen = self.positions(sample) < 0
+        return np.flatnonzero(is_unseen & ~self.factor.gaps(sample) if self.factor.takes_gaps else is_unseen)
 
     def averaging_only(self, levels: np.ndarray) -> Variable:
         """The same, except that an unseen level is the average of just the levels in this mask."""

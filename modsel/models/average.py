@@ -10,9 +10,10 @@ and its variance is that of b, less c^2 P (1 - P), over P.
 """
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,9 +22,13 @@ from modsel.distributions.base import Distribution, Point
 from modsel.distributions.mixture import mixed
 from modsel.errors import ModselError, listing
 from modsel.formula.design import Design
-from modsel.models.base import Fitted
+from modsel.formula.loader import Loader
+from modsel.formula.notation import Notation
+from modsel.formula.saver import Saver
+from modsel.models.base import Fitted, state_of
 from modsel.models.findings import Coefficients, Confidence, Detail, Role
 from modsel.sample.rows import Sample
+from modsel.saved.entry import Entry
 
 NEGLIGIBLE = 1e-12  # of the weight in all
 MOST_MIXED = 256
@@ -51,6 +56,8 @@ def thinned(shares: np.ndarray, most: int) -> dict[int, float]:
 class Average(Fitted):
     members: Members  # give the means, coefficients and standard errors
     typical: Members  # give the shapes of distributions: the members, or a few to stand for many; none for means alone
+
+    kind = "mixture"
 
     @classmethod
     def of(cls, fits: Sequence[Fitted], shares: np.ndarray, detail: Detail) -> Average:
@@ -92,6 +99,34 @@ class Average(Fitted):
             own = fit.confidence(sample)
             variances += share * (own.se**2 + (own.distribution.mean - mixture.mean) ** 2)
         return Confidence(mixture, np.sqrt(variances))
+
+    def equation(self, name: str, prefix: str, notation: Notation) -> Iterator[str]:
+        if len(self.members) == 1:
+            yield from self.members[0][0].equation(name, prefix, notation)
+            return
+        named = {f"{prefix}model{number}": member for number, member in enumerate(self.members, 1)}
+        yield notation.sum(name, [f"{notation.signed(share)} * {own}" for own, (_, share) in named.items()])
+        for own, (fit, _) in named.items():
+            yield from fit.equation(own, f"{own}.", notation)
+
+    def state(self, saver: Saver) -> dict[str, Any]:
+        """A member that is typical too is given by its position."""
+        places = {fit: place for place, (fit, _) in enumerate(self.members)}
+        typical = [
+            {"share": share, "member": places[fit]} if fit in places else {"share": share, **state_of(fit, saver)}
+            for fit, share in (() if self.typical is self.members else self.typical)
+        ]
+        members = [{"share": share, **state_of(fit, saver)} for fit, share in self.members]
+        return {"members": members, "typical": typical or None}
+
+    @classmethod
+    def restored(cls, state: Entry, loader: Loader, members: Callable[[Entry], Fitted]) -> Average:
+        fits = [(members(own), own["share"].number()) for own in state["members"]]
+        typical = [
+            (fits[own["member"].whole()][0] if own["member"] else members(own), own["share"].number())
+            for own in state["typical"]
+        ]
+        return cls(fits, typical or fits)
 
     def parameters(self) -> dict[str, float]:
         raise ModselError("A mixture of models has no parameters of its own. Read a member's, from result[name].")

@@ -19,21 +19,31 @@ import pandas as pd
 
 from modsel.algebra.membership import Membership
 from modsel.distributions.base import Basis, Distribution
+from modsel.distributions.transformed import restored_transform, transform_state
 from modsel.errors import ModselError
 from modsel.folds.base import Scheme
 from modsel.formula.design import Design
+from modsel.formula.factor import Factor
+from modsel.formula.loader import Loader
+from modsel.formula.notation import Notation
 from modsel.formula.response import Response
+from modsel.formula.saver import Saver
 from modsel.formula.syntax import Formula, Term
 from modsel.models.engine import Engine
 from modsel.models.families.base import Family
+from modsel.models.families.catalogue import family_state, restored_family
 from modsel.models.findings import Coefficients, Confidence, Detail, Evidence
 from modsel.models.work import Work
 from modsel.notes import Note
 from modsel.sample.rows import Sample
+from modsel.saved.entry import Entry
 from modsel.scoring.criteria import Criteria
+
+AT_THE_AVERAGE = "at the average"
 
 
 class Fitted(ABC):
+    kind: ClassVar[str]  # its name in a saved file, by which `catalogue.py` finds it
     problems: Sequence[Note] = ()  # worded alike in every fold that has the problem
     chosen: tuple[str, Procedure] | None = None  # what a search or a selection settled on, by name
     evidence: Evidence = Evidence()
@@ -80,6 +90,28 @@ class Fitted(ABC):
     def confidence(self, sample: Sample) -> Confidence:
         raise ModselError("This model gives its means no standard error. Leave interval= out, or take a regression.")
 
+    def equation(self, name: str, prefix: str, notation: Notation) -> Iterator[str]:
+        """Lines that give the mean, as `name`. Any other names that they define start with the `prefix`."""
+        raise ModselError("This kind of model has no equation. Read its coefficients, or take another candidate.")
+
+    def state(self, saver: Saver) -> dict[str, Any]:
+        """What `restored` needs for all but `coefficients`. Its keys are part of the saved format."""
+        raise ModselError("This kind of model cannot be saved. Pickle it for the present, or take another candidate.")
+
+    @classmethod
+    def restored(cls, state: Entry, loader: Loader, members: Callable[[Entry], Fitted]) -> Fitted:
+        """`members` restores any fit that it holds."""
+        raise NotImplementedError
+
+
+def state_of(fit: Fitted, saver: Saver) -> dict[str, Any]:
+    state = fit.state(saver)
+    return {"kind": fit.kind, **state}
+
+
+def written_parameters(fit: Fitted, prefix: str, notation: Notation) -> list[str]:
+    return [f"{prefix}{name} = {notation.number(value)}" for name, value in fit.parameters().items()]
+
 
 Engines = Callable[[Mapping[int, Any], Sample, dict[int, str]], Iterator[Engine]]
 
@@ -97,6 +129,11 @@ class Procedure(ABC):
     @abstractmethod
     def shape(self) -> tuple[int, ...]:
         """Of one row's mean."""
+
+    @property
+    def unseen_as(self) -> str:
+        """How it scores a level that the training rows lacked."""
+        return AT_THE_AVERAGE
 
     @property
     def engines(self) -> Engines | None:
@@ -118,6 +155,18 @@ class Setting:
     seed: int
     scheme: Scheme | None = None  # the outermost, whose column of folds may prove to hold groups
     is_marginal: bool = False  # whether the table has random effects, so that criteria must integrate smooths out too
+    exposures: frozenset[Factor] = frozenset()  # the offsets that some family of the table takes under a log link
+
+    def state(self, saver: Saver) -> dict[str, Any]:
+        """What a prediction needs of it."""
+        transform = self.response.transform
+        return {"family": family_state(self.family, saver), "transform": transform and transform_state(transform)}
+
+    @classmethod
+    def restored(cls, state: Entry, loader: Loader, formula: Formula) -> Setting:
+        transform = restored_transform(state["transform"]) if state["transform"] else None
+        response = replace(loader.response, transform=transform)
+        return cls(formula, response, restored_family(state["family"], loader), None, 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,7 +208,7 @@ class Candidate(Procedure):
 
     def check(self, sample: Sample) -> None:
         """Refuse a mistake in the call, before anything is fitted."""
-        Design.of(self.setting.formula, sample).check(sample, self.can_absorb)
+        self.check_design(self.design(sample), sample)
         response, family = self.setting.response, self.setting.family
         if (smooths := self.setting.formula.smooths) and not (self.takes_smooths and family.takes_random_terms):
             who = f"The {family.name} family" if self.takes_smooths else "This kind of model"
@@ -168,6 +217,12 @@ class Candidate(Procedure):
             raise ModselError("This kind of model takes no weights or trials. Leave them out, or it.")
         if not self.takes_transforms and response.transform is not None:
             raise ModselError(f"This kind of model cannot undo {response.factor.label}. Give all the same response.")
+
+    def design(self, sample: Sample) -> Design:
+        return Design.of(self.setting.formula, sample)
+
+    def check_design(self, design: Design, sample: Sample) -> None:
+        design.check(sample, self.can_absorb)
 
     def keeping(self, terms: Sequence[Term]) -> Candidate:
         """The same kind of model, with only some of its terms."""
@@ -183,8 +238,8 @@ class Candidate(Procedure):
 
     def learned(self, sample: Sample) -> list[str]:
         """What each fold learns again, beside coefficients."""
-        formulas = [self.setting.formula, *self.setting.formula.further.values()]
-        return [factor.label for formula in formulas for factor in Design.of(formula, sample).learned]
+        designs = [self.design(sample), *(Design.of(own, sample) for own in self.setting.formula.further.values())]
+        return [factor.label for design in designs for factor in design.learned]
 
     def terms(self, sample: Sample) -> Sequence[Term]:
         """Those that its fit to these rows holds."""

@@ -77,7 +77,7 @@ class CrossFit:
             own = self._fold_fits[engine]
             fits = [*(Refit(unseen=rows) for rows in own.unseen(member)), *fits]
             fits += [Refit(problems=problems) for problems in own.problems(member)]
-        return told_once(fits, known, self.membership.count) if fits else []
+        return told_once(fits, known, self.membership.count, self.whole.candidates[number].unseen_as) if fits else []
 
     @np.errstate(all="ignore")
     def held_out(self, which: Which, repeats: slice) -> Forecast:

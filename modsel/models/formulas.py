@@ -53,6 +53,7 @@ def glm(
 
     family      gaussian, binomial, poisson, negbin, gamma, inverse_gaussian, multinomial, ordinal, beta, betabinomial,
                 tweedie, quasipoisson or quasibinomial.
+    link        The family's own by default, or another of R's, such as "log" or "probit".
     zero        A one-sided formula, such as "~ 1", for the logit of an added zero among counts.
     hurdle      One for the logit of any zero, among counts or among gamma or beta values.
     dispersion  One for the logarithm of the family's sigma, theta, phi or dispersion.

@@ -55,7 +55,7 @@ def refit(
     return done
 
 
-def told_once(refits: Iterable[Refit], known: Sequence[Note], folds: int) -> list[Note]:
+def told_once(refits: Iterable[Refit], known: Sequence[Note], folds: int, unseen_as: str) -> list[Note]:
     """The problems of one candidate's refits, apart from those already `known`."""
     counts: Counter[Note] = Counter()
     unseen: dict[str, set[int]] = defaultdict(set)
@@ -68,7 +68,7 @@ def told_once(refits: Iterable[Refit], known: Sequence[Note], folds: int) -> lis
 
     told = []
     for label, lacking in unseen.items():
-        before, after = f"{label} had a level unseen in training for ", ", scored at the average"
+        before, after = f"{label} had a level unseen in training for ", f", scored {unseen_as}"
         told.append(Note(before + counted(len(lacking), "row") + after, figure=(before, len(lacking), f" rows{after}")))
     for problem, count in counts.items():
         unjudged = ", so the folds cannot judge that term" if count == folds and problem.topic == "aliasing" else ""

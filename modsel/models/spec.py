@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from modsel.errors import ModselError
 from modsel.formula.scope import Scope, caller_names, capture
+from modsel.formula.syntax import Formula
 from modsel.models.base import Candidate, Setting
 from modsel.models.families.base import Family
 from modsel.portable import Portable
@@ -33,6 +34,10 @@ class Spec(Portable, ABC):
     def ranks_itself(self) -> bool:
         """Whether, as the only candidate, it is ranked by that criterion and uses no folds."""
         return False
+
+    def adapted(self, formula: Formula) -> Formula:
+        """Its formula as it will read rows, before any are read."""
+        return formula
 
     @abstractmethod
     def candidates(self, name: str, setting: Setting) -> dict[str, Candidate]: ...

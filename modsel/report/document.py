@@ -24,7 +24,9 @@ def check_digits(digits: int | None) -> None:
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """Every string is plain text, which each format escapes. `digits` sets the decimals of all but whole numbers.
+    """Tables with a title and notes, ready to print or to export. A result's `report()` makes one.
+
+    Every string is plain text, which each format escapes. `digits` sets the decimals of all but whole numbers.
 
     The advice of a note is shown on the screen, and left out of exports. Those also take any `short_names`.
     """
@@ -45,15 +47,24 @@ class Report:
         return html.render(*self._content(Note.for_screen), caption="")
 
     def to_markdown(self, path: Destination = None, *, caption: str | None = None) -> str:
-        """Markdown with pipe tables, also written to `path` if one is given."""
+        """Markdown with pipe tables, also written to `path` if one is given.
+
+        `caption` replaces the title.
+        """
         return written(markdown.render(*self._for_paper(), flatten(caption or "")), path)
 
     def to_html(self, path: Destination = None, *, caption: str | None = None) -> str:
-        """HTML that opens alone or sits within a page, also written to `path` if one is given."""
+        """HTML that opens alone or sits within a page, also written to `path` if one is given.
+
+        `caption` replaces the title.
+        """
         return written('<meta charset="utf-8">\n' + html.render(*self._for_paper(), flatten(caption or "")), path)
 
     def to_latex(self, path: Destination = None, *, caption: str | None = None, label: str | None = None) -> str:
-        """A LaTeX float that needs only booktabs, also written to `path` if one is given."""
+        """A LaTeX float that needs only booktabs, also written to `path` if one is given.
+
+        `caption` replaces the title, and `label` is for references to it.
+        """
         if label is not None and not (isinstance(label, str) and re.fullmatch(r"[\w:./+-]+", label, re.ASCII)):
             raise ModselError(
                 f"The label {label!r} is unsafe in LaTeX. Use ASCII letters, digits and : . / + - _, as in 'tab:cars'."
@@ -61,7 +72,7 @@ class Report:
         return written(latex.render(*self._for_paper(), flatten(caption or ""), label), path)
 
     def to_docx(self, path: Destination, *, caption: str | None = None) -> None:
-        """Write a Word document, with real tables. It needs the `docx` extra."""
+        """Write a Word document to `path`, with `caption` in place of the title. It needs the `docx` extra."""
         write(word.render(*self._for_paper(), flatten(caption or "")), path)
 
     def renamed(self, names: Mapping[str, str]) -> Report:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby
 
 import numpy as np
@@ -15,7 +15,6 @@ from modsel.models.findings import Coefficients, Role
 from modsel.notes import Note
 from modsel.report.table import Column, Table
 from modsel.results.view import View, picked
-from modsel.selection.choice import FittedChoice
 
 PRESENT = "yes"
 CONDITIONAL = [f"{name}_where_present" for name in ("estimate", "se", "low", "high")]
@@ -32,15 +31,6 @@ def _with_limits(found: Coefficients) -> list[np.ndarray]:
     errors = np.sqrt(found.variances.clip(0))
     margins = stdtrit(found.freedom, 0.975) * errors
     return [found.values, errors, found.values - margins, found.values + margins]
-
-
-def without_separated(fit: FittedChoice) -> Coefficients:
-    """A coefficient that runs off without end has an error that grows faster still, and would pass for no effect."""
-    found = fit.model.coefficients()
-    if not any(one.topic == "separation" for one in fit.problems):
-        return found
-    is_endless = ~(found.values**2 > 1e-4 * found.variances) & ~np.isnan(found.variances)
-    return replace(found, variances=np.where(is_endless, np.nan, found.variances))
 
 
 def as_frame(found: Coefficients, is_mixture: bool) -> pd.DataFrame:

@@ -38,7 +38,7 @@ class Effects:
 
     def _columns(self, term: Any, argument: str) -> list[str]:
         """Of a column's name, or of a term as the formula spells it."""
-        terms = {term_name(one): one for formula in self.predictor.choice.formulas for one in formula.terms}
+        terms = {term_name(one): one for formula in self.predictor.outline.formulas for one in formula.terms}
         if isinstance(term, str) and term in self.typical:
             return [term]
         for name, one in terms.items():
@@ -72,12 +72,10 @@ class Effects:
     @cached_property
     def _fixed(self) -> set[str]:
         """The columns that are not just groupings."""
-        formulas = [
-            own
-            for one in self.predictor.choice.formulas
-            for own in (one, *one.further.values(), *(term.columns for term in one.random))
-        ]
-        return {name for formula in formulas for factor in formula.factors for name in factor.columns}
+        outline = self.predictor.outline
+        factors = [factor for factor in outline.factors if factor not in outline.groupings]
+        factors += [factor for formula in outline.formulas for factor in formula.factors]
+        return {name for factor in factors for name in factor.columns}
 
     @cached_property
     def held(self) -> dict[str, Any]:
@@ -87,7 +85,7 @@ class Effects:
     @property
     def exposures(self) -> list[str]:
         """The columns of offsets, which set the scale of the whole curve."""
-        offsets = (factor for formula in self.predictor.choice.formulas for factor in formula.offsets)
+        offsets = (factor for formula in self.predictor.outline.formulas for factor in formula.offsets)
         return [
             name
             for name in dict.fromkeys(name for one in offsets for name in one.columns)

@@ -20,8 +20,8 @@ from modsel.results import charts, phrases
 from modsel.results.classes import classes_of
 from modsel.results.groups import Groups, group_report
 from modsel.results.new_rows import NewRows, require_defined
+from modsel.results.predicting import Predicting
 from modsel.results.predictor import Predictor
-from modsel.results.printable import Printable
 from modsel.results.residuals import QuantileResiduals
 from modsel.results.scored import Scored, gains, on_shared_rows
 from modsel.results.view import Reports, View, picked
@@ -85,7 +85,7 @@ def _structure_in(frame: pd.DataFrame, target: Target) -> tuple[Target, list[Not
     return replace(target, structure=structure, groupings=tuple(groupings)), notes
 
 
-class Evaluation[F](Printable):  # F is always Fit, which makes evaluations and so cannot be named here
+class Evaluation[F](Predicting):  # F is always Fit, which makes evaluations and so cannot be named here
     """Scores with 95% intervals in `table`; the `predictions` behind them; and `chosen`, the model that was scored."""
 
     @np.errstate(all="ignore")
@@ -114,7 +114,7 @@ class Evaluation[F](Printable):  # F is always Fit, which makes evaluations and 
         self._as_fit, self._predictor, self._kind, self._sample = as_fit, predictor, kind, self._model.sample
         rows.response = self._model.response
         self._target = target = replace(target, response=rows.response)
-        self.best, self.n, self._truth = predictor.choice.name, len(self._sample), target.truth(self._sample)
+        self.best, self.n, self._truth = predictor.outline.name, len(self._sample), target.truth(self._sample)
 
         self._forecast = forecast = Forecast.of(self._model.predicted(target.detail))
         raw, every = forecast.uncalibrated(), list(target.metrics.values())
@@ -123,7 +123,13 @@ class Evaluation[F](Printable):  # F is always Fit, which makes evaluations and 
         self.raw_predictions = rows.aligned((raw or forecast).means[0, 0], self._sample)
         own = self._scores(forecast, self.threshold)
         self.table = score_table(every, own, None if raw is None else self._scores(raw, self.threshold), {})
-        self._cautions = [*notes, *lacking, *self._about_rows(), *self._model.notes(self._means, "model")]
+        self._cautions = [
+            *notes,
+            *predictor.scoring_notes(),
+            *lacking,
+            *self._about_rows(),
+            *self._model.notes(self._means, "model"),
+        ]
         self._rival_means = None
         if self._rival is not None:
             theirs = Forecast.of(self._rival.predicted(target.detail))
@@ -170,21 +176,6 @@ class Evaluation[F](Printable):  # F is always Fit, which makes evaluations and 
         """The very model that was scored."""
         return self._as_fit(self._predictor)
 
-    @property
-    def threshold(self) -> float:
-        """That model's."""
-        return self._predictor.threshold
-
-    def predict(self, frame: Any, interval: str | None = None, level: float = 0.95, **options: Any) -> Any:
-        """That model's means and intervals: see `Fit.predict`."""
-        chosen: Any = self.chosen
-        return chosen.predict(frame, interval, level, **options)
-
-    def classify(self, frame: Any, *, unseen: str = "error") -> pd.Series:
-        """Its class labels, at its threshold."""
-        chosen: Any = self.chosen
-        return chosen.classify(frame, unseen=unseen)
-
     def model(self) -> Any:
         """That model as a statsmodels result, or the fitted estimator."""
         return self._predictor.library_model()
@@ -209,7 +200,7 @@ class Evaluation[F](Printable):  # F is always Fit, which makes evaluations and 
     def _about_rival(self, view: View) -> list[str]:
         if self._rival is None:
             return []
-        is_raw = self._raw_means is not None and self._rival.predictor.choice.decisions is None
+        is_raw = self._raw_means is not None and self._rival.predictor.outline.decisions is None
         return [
             f"The rival is {_fitted_to(self._rival.predictor, view)}{', uncalibrated' if is_raw else ''}. "
             "A gain is paired, and positive where the model is better."
@@ -244,14 +235,15 @@ class Evaluation[F](Printable):  # F is always Fit, which makes evaluations and 
             else {"raw": self._raw_means, "calibrated": self._means}
         )
         if self._rival is not None and self._rival_means is not None and not self._target.kind.has_classes:
-            curves = {f"rival: {self._rival.predictor.choice.name}": self._rival_means, self.best: self._means}
+            curves = {f"rival: {self._rival.predictor.outline.name}": self._rival_means, self.best: self._means}
         return self._truth.to_plot(np.arange(self.n)), curves
 
     def plot(self, kind: str | None = None, ax: Any = None, **options: Any) -> Any:
         """Draw on `ax`, or on new axes, and return them.
 
         `kind` is "reliability", "roc", "decision" or "confusion" for classes; "residuals" or "uniformity"; "groups" or
-        "forecasts", where the rows have those; or the model's "coefficients" or "effects".
+        "forecasts", where the rows have those; or the model's "coefficients" or "effects", with the `options` of
+        `Fit.plot`.
         """
         plots = charts.of_predictions(self._target, self._curves, self._classes) | charts.of_residuals(self._residuals)
         plots |= charts.of_groups(lambda: self.by_group, self._target, lambda name: self.scores[name])
@@ -260,5 +252,5 @@ class Evaluation[F](Printable):  # F is always Fit, which makes evaluations and 
 
 
 def _fitted_to(predictor: Predictor, view: View) -> str:
-    name = predictor.choice.description
+    name = predictor.outline.description
     return f"{view.labels.get(name, name)}, fitted to {counted(predictor.provenance.count, 'row')}"

@@ -1,30 +1,33 @@
 """Fit: one model as users hold it."""
 
+import os
+import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from modsel.errors import ModselError
+from modsel.errors import ModselError, listing
 from modsel.models.findings import Coefficients, Detail
-from modsel.models.significance import term_tests
 from modsel.notes import Note
 from modsel.report.document import Report
+from modsel.report.files import write
 from modsel.report.table import Table
 from modsel.results import charts, phrases
-from modsel.results.classes import labelled, likeliest_of
-from modsel.results.coefficients import as_frame, coefficient_table, without_separated
+from modsel.results.coefficients import as_frame, coefficient_table
 from modsel.results.effects import Effects
+from modsel.results.equation import equation
 from modsel.results.evaluation import Evaluation
-from modsel.results.new_rows import NewRows
+from modsel.results.keeping.loading import loaded
+from modsel.results.keeping.saving import saved
+from modsel.results.predicting import Predicting
 from modsel.results.predictor import Predictor
-from modsel.results.printable import Printable
 from modsel.results.significance import about, test_cells, test_frame
 from modsel.results.view import Reports, View
+from modsel.saved.document import read
 
 _SELECTED = Note(
     "The standard errors ignore that the model was selected, so they are too small for inference",
@@ -34,11 +37,11 @@ _PENALISED = "A penalty shrinks the estimates, so they have no standard errors."
 _UNCONDITIONAL = "The standard errors are unconditional: they include the spread between models."
 
 
-class Fit(Printable):
+class Fit(Predicting):
     """A model fitted to all the training rows: `result[name]` for any candidate, or `result.chosen`.
 
     It predicts, with intervals; is evaluated on new rows; has `coefficients`, `parameters` and `term_tests`;
-    and draws its effects.
+    and draws its effects. `equation()` writes it out, and `save` keeps it.
     """
 
     def __init__(self, predictor: Predictor) -> None:
@@ -50,48 +53,7 @@ class Fit(Printable):
     @property
     def name(self) -> str:
         """Its row in the table: of an average or a stack, the one with the largest share."""
-        return self._predictor.choice.name
-
-    @property
-    def threshold(self) -> float:
-        """The decision threshold: as given, or as learned from `costs`."""
-        return self._predictor.threshold
-
-    @np.errstate(all="ignore")
-    def predict(
-        self,
-        frame: Any,
-        interval: str | None = None,
-        level: float = 0.95,
-        *,
-        unseen: str = "error",
-        calibrated: bool = True,
-    ) -> Any:
-        """The means, as a Series aligned with `frame`, and NaN where a predictor is missing.
-
-        For several classes it is a frame, with a column of probabilities for each.
-
-        frame       A frame, a dict of columns, one record, or a list of records.
-        interval    "prediction", for a new response, or "confidence", for its mean. The answer is then a frame of
-                    `prediction`, `low` and `high`, and for the second also `se`.
-        level       The share that the interval covers.
-        unseen      A level that the training rows lacked is refused, unless this is "average".
-        calibrated  False leaves out any calibration.
-        """
-        rows = NewRows(self._predictor, frame)
-        if interval is None:
-            return rows.means(rows.to_predict(), unseen, calibrated)
-        return rows.intervals(interval, level, unseen, calibrated)
-
-    def classify(self, frame: Any, *, unseen: str = "error") -> pd.Series:
-        """Class labels: the likeliest or, for a binary response, the event wherever it reaches `threshold`."""
-        target = self._predictor.target
-        if not (target.kind.is_binary or target.kind.has_classes):
-            raise ModselError(f"A {target.kind} response has no classes. Use predict().")
-        chances = self.predict(frame, unseen=unseen)
-        if target.kind.has_classes:
-            return labelled(target.response, likeliest_of(chances))
-        return labelled(target.response, (chances >= self.threshold) + 0 * chances)  # NaN stays NaN
+        return self._predictor.outline.name
 
     def evaluate(self, frame: Any, against: Fit | None = None, metrics: Any = ()) -> Evaluation[Fit]:
         """Its scores on `frame`, in the table's metrics and any further `metrics`, with 95% intervals.
@@ -110,7 +72,7 @@ class Fit(Printable):
 
     @property
     def _coefficients(self) -> Coefficients:
-        return self._predictor.fitted(Detail.INFERENCE).model.coefficients()
+        return self._predictor.coefficients()
 
     @property
     def coefficients(self) -> pd.DataFrame:
@@ -118,12 +80,12 @@ class Fit(Printable):
 
         Those of a mixture are its full average, and the columns that end in `_where_present` its conditional one.
         """
-        return as_frame(self._coefficients, self._predictor.choice.is_mixture)
+        return as_frame(self._coefficients, self._predictor.outline.is_mixture)
 
     @property
     def term_tests(self) -> pd.DataFrame:
         """A Wald test of each whole term, given all others but the interactions that hold it."""
-        tests = dict(term_tests(without_separated(self._predictor.fitted(Detail.INFERENCE))))
+        tests = self._predictor.term_tests()
         return test_frame(tests.values()).set_axis(pd.Index(list(tests), name="term"))
 
     @property
@@ -137,26 +99,48 @@ class Fit(Printable):
         """For each grouping, the conditional modes of its effects: a row for each level. Empty if there are none."""
         return self._predictor.fitted(Detail.INFERENCE).model.random_effects()
 
+    def equation(self, digits: int = 10) -> str:
+        """The model as text, with every learned number, so that it can be published and computed by hand.
+
+        digits  Significant digits. Numbers that rows are compared with, such as a median, are always exact.
+        """
+        return equation(self._predictor, digits)
+
+    def save(self, path: str | os.PathLike[str]) -> dict[str, Any]:
+        """Write it to `path` as JSON, which `modsel.load` opens in this and every later version.
+
+        The file holds level names, knots and group effects, but no rows. Your own functions and any fitted estimator
+        are only named. They are returned as a dict, with a warning: keep it, to pass to `load` as `using=`.
+        """
+        content, using = saved(self._predictor)
+        write(content, path)
+        if using:
+            message = f"The file only names {listing(using, 20)}. Keep the dict that save() returns, for load(using=)."
+            warnings.warn(message, stacklevel=2)
+        return using
+
     def _notes(self) -> list[Note]:
         return [*self._predictor.provenance.decisions, *self._problems()]
 
     def _problems(self) -> list[Note]:
         fitted = self._predictor.fitted(Detail.INFERENCE)
         problems = dict.fromkeys([*fitted.problems, *fitted.evidence.problems])
-        if self._predictor.choice.is_mixture:
+        if self._predictor.outline.is_mixture:
             return [replace(one, fact=f"Among its models: {one.fact}") for one in problems]
         return [replace(one, concerns=[self.name]) for one in problems]
 
     def _title(self, what: str, view: View) -> str:
         predictor = self._predictor
-        model = view.labels.get(predictor.choice.description, predictor.choice.description)
+        model = view.labels.get(predictor.outline.description, predictor.outline.description)
         return f"{phrases.response(predictor.target)} · {what}{model} · {predictor.provenance.rows}"
 
     def _about_errors(self) -> list[Note | str]:
-        choice = self._predictor.choice
-        if any(member.shrinks for member in choice.members):
+        outline = self._predictor.outline
+        if outline.shrinks:
             return [_PENALISED]
-        caveat: list[Note | str] = [_UNCONDITIONAL] if choice.is_mixture else [_SELECTED] if choice.is_selected else []
+        caveat: list[Note | str] = (
+            [_UNCONDITIONAL] if outline.is_mixture else [_SELECTED] if outline.is_selected else []
+        )
         return [*caveat, *self._predictor.provenance.errors]
 
     def _report(self, what: str, view: View, table: Table, notes: list[Note | str]) -> Report:
@@ -166,13 +150,13 @@ class Fit(Printable):
         return Report(self._title(what, view), [table], notes)
 
     def _coefficient_report(self, view: View, is_conditional: bool = False) -> Report:
-        choice = self._predictor.choice
-        if is_conditional and not choice.is_mixture:
+        outline = self._predictor.outline
+        if is_conditional and not outline.is_mixture:
             raise ModselError("One model has no conditional average. Compare with rule='average'.")
-        has_errors = not any(member.shrinks for member in choice.members)
-        table, notes = coefficient_table(self._coefficients, view, choice.is_mixture, has_errors, is_conditional)
-        notes += phrases.reference(self._predictor.choice)
-        if not choice.is_mixture and len(parameters := self.parameters):
+        has_errors = not outline.shrinks
+        table, notes = coefficient_table(self._coefficients, view, outline.is_mixture, has_errors, is_conditional)
+        notes += outline.reference
+        if not outline.is_mixture and len(parameters := self.parameters):
             listed = ", ".join(f"{view.label(str(name))} = {value:.4g}" for name, value in parameters.items())
             notes.append(f"Also fitted: {listed}.")
         return self._report("coefficients of ", view, table, notes)
@@ -200,15 +184,30 @@ class Fit(Printable):
     def effects(self, term: str, by: str | None = None, at: Mapping[str, Any] | None = None) -> pd.DataFrame:
         """The mean over the range of one predictor, and for each level of `by`, with any 95% limits.
 
-        The others are held at their medians or commonest levels, unless `at` gives values. Random effects are
-        averaged over.
+        `term` names a column or a term. The others are held at their medians or commonest levels, unless `at` gives
+        values. Random effects are averaged over.
         """
         return Effects(self._predictor, term, by, at).frame
 
     def plot(self, kind: str | None = None, ax: Any = None, **options: Any) -> Any:
-        """Draw "coefficients", or the "effects" of a `term=`, on `ax` or on new axes, and return them.
+        """Draw on `ax`, or on new axes, and return them.
 
-        The first takes `exponentiate`, `labels` and `omit`; the second `by`, `at` and `labels`.
+        `kind` is "coefficients", with the `options` exponentiate, labels and omit, as in `report`; or "effects", with
+        term, by and at, as in `effects`, and labels.
         """
         default = "effects" if "term" in options else "coefficients"
         return charts.draw(charts.of_fit(lambda: self._predictor), kind or default, ax, options)
+
+
+def load(path: str | os.PathLike[str], using: Mapping[str, Any] | None = None) -> Fit:
+    """The Fit that `Fit.save` wrote to `path`. No code is run from the file.
+
+    using  By name, your own functions and any fitted estimator that the file names: the dict that `save` returned.
+    """
+    if not isinstance(using, Mapping | None):
+        raise ModselError(f"using= takes a dict by name, such as {{'bend': bend}}, not {using!r:.60}.")
+    content = read(path)
+    try:
+        return Fit(loaded(content, using or {}))
+    except ModselError as error:
+        raise ModselError(f"{os.fspath(path)!r} cannot be loaded. {error}") from error.__cause__

@@ -11,7 +11,7 @@ import pandas as pd
 from modsel.algebra.membership import chunks
 from modsel.distributions.base import count_undefined
 from modsel.errors import ModselError, counted, listing, one_of
-from modsel.formula.reader import Reader, factors_of
+from modsel.formula.reader import Reader
 from modsel.models.base import Fitted
 from modsel.models.families.weights import have_precisions
 from modsel.models.findings import Detail
@@ -44,7 +44,7 @@ def require_defined(means: np.ndarray) -> np.ndarray:
 class NewRows:
     def __init__(self, predictor: Predictor, data: Any) -> None:
         self.predictor, self.response, self.frame = predictor, predictor.target.response, _as_frame(data)
-        self.factors, self.like = factors_of(predictor.choice.formulas), predictor.provenance.template
+        self.factors, self.like = predictor.outline.factors, predictor.provenance.template
         if not set(self.frame.columns[-1:]) <= set(self.response.factor.columns):  # the response may be left blank
             shift_notes(self.frame)
 
@@ -113,15 +113,15 @@ class NewRows:
         name = next(factor for factor in self.factors if factor.label == label).column_of_levels
         return ModselError(
             f"{label} has a level that the training rows lacked, in {counted(len(rows), 'row')}, where {name} is "
-            f"{listing(pd.unique(sample[name][rows]))}. Recode it, or pass unseen='average' to average the "
-            "known levels."
+            f"{listing(pd.unique(sample[name][rows]))}. Recode it, or pass unseen='average' to score it "
+            f"{self.predictor.outline.unseen_as}."
         )
 
     def intervals(self, interval: str, level: float, unseen: str, calibrated: bool) -> pd.DataFrame:
         one_of("interval", interval, ("prediction", "confidence"))
         if not (isinstance(level, Real) and 0 < float(level) < 1):
             raise ModselError(f"level is a share between 0 and 1, such as 0.95, not {level!r}.")
-        decisions, is_of_mean = self.predictor.choice.decisions, interval == "confidence"
+        decisions, is_of_mean = self.predictor.outline.decisions, interval == "confidence"
         if is_of_mean and calibrated and decisions is not None and decisions.calibration is not None:
             raise ModselError(
                 "A calibrated probability has no confidence interval, since the calibration's own error is unknown. "
@@ -150,7 +150,8 @@ class NewRows:
         if self.response.shape:
             columns["prediction"] = likeliest_of(means)
             columns = {name: labelled(self.response, own) for name, own in columns.items()}
-        return pd.DataFrame({name: own.array for name, own in columns.items()}, self.frame.index)
+        found = pd.DataFrame({name: own.array for name, own in columns.items()}, self.frame.index)
+        return found.rename_axis(columns=self.response.factor.label)
 
 
 def _of_response(model: Fitted, sample: Sample, tail: float) -> list[np.ndarray]:

@@ -14,11 +14,12 @@ from modsel.errors import ModselError
 from modsel.folds.base import dependence_of
 from modsel.folds.given import Validation
 from modsel.formula.classes import with_new_classes
-from modsel.formula.reader import factors_of
-from modsel.models.findings import Detail
+from modsel.models.findings import Coefficients, Detail
+from modsel.models.significance import Test, term_tests
 from modsel.models.work import working
 from modsel.notes import Note
 from modsel.results import phrases
+from modsel.results.outline import Outline
 from modsel.results.typical import Typical
 from modsel.sample.rows import Sample
 from modsel.selection.call import Call
@@ -40,7 +41,7 @@ class Provenance:
 
 
 def digest_of(y: np.ndarray) -> bytes:
-    return hashlib.sha256(np.ascontiguousarray(y, np.float64).data).digest()
+    return hashlib.sha256(np.ascontiguousarray(y, np.float64).data).digest()[:4]  # too short to give them away
 
 
 def optimism(why: str, who: str = "model") -> Note:
@@ -49,7 +50,7 @@ def optimism(why: str, who: str = "model") -> Note:
 
 class Predictor(ABC):
     target: Target
-    choice: Choice
+    outline: Outline
     provenance: Provenance
     typical: Mapping[str, Typical]  # by the columns of its predictors
 
@@ -59,9 +60,27 @@ class Predictor(ABC):
     @abstractmethod
     def library_model(self) -> Any: ...
 
+    def coefficients(self) -> Coefficients:
+        return self.fitted(Detail.INFERENCE).model.coefficients()
+
+    def finite_coefficients(self) -> Coefficients:
+        """One that runs off without end has an error that grows faster still, and would pass for no effect."""
+        found = self.coefficients()
+        if not any(one.topic == "separation" for one in self.fitted(Detail.INFERENCE).problems):
+            return found
+        is_endless = ~(found.values**2 > 1e-4 * found.variances) & ~np.isnan(found.variances)
+        return replace(found, variances=np.where(is_endless, np.nan, found.variances))
+
+    def term_tests(self) -> dict[str, Test]:
+        return dict(term_tests(self.finite_coefficients()))
+
     def is_validation(self, frame: Any) -> bool:
         """Whether these are the validation rows of the split that it came from, or some of them."""
         return False
+
+    def scoring_notes(self) -> list[Note]:
+        """For any scores."""
+        return []
 
     def validation_notes(self) -> list[Note]:
         """For scores on those rows."""
@@ -69,17 +88,18 @@ class Predictor(ABC):
 
     @property
     def threshold(self) -> float:
-        learned = None if self.choice.decisions is None else self.choice.decisions.threshold
+        learned = None if self.outline.decisions is None else self.outline.decisions.threshold
         return self.target.threshold if learned is None else learned
 
     def detached(self) -> Detached:
-        return Detached(self.target, self.choice, self.provenance, self.typical, self.fitted(Detail.INFERENCE))
+        complete = replace(self.fitted(Detail.INFERENCE), chosen=None)
+        return Detached(self.target, self.outline, self.provenance, self.typical, complete)
 
 
 @dataclass(frozen=True, eq=False)
 class Detached(Predictor):
     target: Target
-    choice: Choice
+    outline: Outline
     provenance: Provenance
     typical: Mapping[str, Typical]
     complete: FittedChoice
@@ -87,8 +107,13 @@ class Detached(Predictor):
     def fitted(self, detail: Detail) -> FittedChoice:
         return self.complete
 
+    def detached(self) -> Detached:
+        return self
+
     def library_model(self) -> Any:
-        raise ModselError("This fit was pickled without its training rows. Call .model() on its result instead.")
+        raise ModselError(
+            "This fit was pickled or saved without its training rows. Call .model() on its result instead."
+        )
 
 
 class Trained(Predictor):
@@ -119,6 +144,10 @@ class Trained(Predictor):
         return Trained(self.call, target, choice, known, sample, index)
 
     @cached_property
+    def outline(self) -> Outline:  # type: ignore[override]
+        return Outline.of(self.choice)
+
+    @cached_property
     def provenance(self) -> Provenance:  # type: ignore[override]
         target, sample = self.target, self.sample
         errors = phrases.errors(dependence_of(target.structure, sample), sample)
@@ -131,11 +160,11 @@ class Trained(Predictor):
 
     @cached_property
     def typical(self) -> dict[str, Typical]:  # type: ignore[override]
-        names = dict.fromkeys(name for factor in factors_of(self.choice.formulas) for name in factor.columns)
+        names = dict.fromkeys(name for factor in self.outline.factors for name in factor.columns)
         return {name: Typical.of(name, self.sample) for name in names if pd.notna(self.sample[name]).any()}
 
     def _template(self) -> Sample:
-        factors = [self.target.response.factor, *factors_of(self.choice.formulas)]
+        factors = [self.target.response.factor, *self.outline.factors]
         names = {name for factor in factors for name in factor.columns}
         structural = () if self.target.structure is None else self.target.structure.columns
         sample, none = self.sample, np.arange(0)

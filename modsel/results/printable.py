@@ -38,6 +38,7 @@ class Printable(ABC):
     ) -> Report:
         """One of the result's tables, ready to print or to export.
 
+        table         Which, such as "coefficients". The first is the default, and a wrong name lists them all.
         columns       Names of the table's columns, in order, or "all".
         digits        The decimals of all but whole numbers.
         notes         False leaves out the legend and notes.
@@ -66,19 +67,35 @@ class Printable(ABC):
         return self._on_screen()._repr_html_()
 
     def to_markdown(self, path: Destination = None, *, caption: str | None = None, **options: Any) -> str:
-        """Markdown, also written to `path` if given. Takes the options of `report`."""
+        """A table as Markdown, also written to `path` if given.
+
+        `caption` replaces the title. The `options` are table, columns, digits, notes, exponentiate, labels and omit, as
+        in `report`.
+        """
         return self.report(**options).to_markdown(path, caption=caption)
 
     def to_html(self, path: Destination = None, *, caption: str | None = None, **options: Any) -> str:
-        """HTML, also written to `path` if given. Takes the options of `report`."""
+        """A table as HTML, also written to `path` if given.
+
+        `caption` replaces the title. The `options` are table, columns, digits, notes, exponentiate, labels and omit, as
+        in `report`.
+        """
         return self.report(**options).to_html(path, caption=caption)
 
     def to_latex(
         self, path: Destination = None, *, caption: str | None = None, label: str | None = None, **options: Any
     ) -> str:
-        """A LaTeX table that needs only booktabs, also written to `path` if given. Takes the options of `report`."""
+        """A LaTeX table that needs only booktabs, also written to `path` if given. `label` is for references to it.
+
+        `caption` replaces the title. The `options` are table, columns, digits, notes, exponentiate, labels and omit, as
+        in `report`.
+        """
         return self.report(**options).to_latex(path, caption=caption, label=label)
 
     def to_docx(self, path: Destination, *, caption: str | None = None, **options: Any) -> None:
-        """Write a Word document, with a real table. Takes the options of `report`, and needs the `docx` extra."""
+        """Write a Word document to `path`, with a real table. It needs the `docx` extra.
+
+        `caption` replaces the title. The `options` are table, columns, digits, notes, exponentiate, labels and omit, as
+        in `report`.
+        """
         self.report(**options).to_docx(path, caption=caption)

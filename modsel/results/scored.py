@@ -52,7 +52,8 @@ class Scored:
         if fitted.is_positive and (count := np.count_nonzero(means < 0)):
             yield Note(f"The {who} gives an impossible, negative mean in {counted(count, 'row')}", "try the log link")
         for label, rows in fitted.unseen(self.sample).items():
-            yield Note(f"{label} has a level unseen in training in {counted(len(rows), 'row')}, scored at the average")
+            how = predictor.outline.unseen_as
+            yield Note(f"{label} has a level unseen in training in {counted(len(rows), 'row')}, scored {how}")
 
 
 def on_shared_rows(own: NewRows, rivals: NewRows, others: Sequence[str]) -> tuple[Scored, Scored]:
@@ -75,7 +76,7 @@ def on_shared_rows(own: NewRows, rivals: NewRows, others: Sequence[str]) -> tupl
 
 def gains(metrics: Sequence[Metric], model: Scored, rival: Scored, own: Scores, theirs: Scores) -> pd.DataFrame:
     """A metric of which neither more nor less is better has no gain, and a density is not weighed against a mass."""
-    bases = {member.basis for one in (model, rival) for member in one.predictor.choice.members} - {None}
+    bases = model.predictor.outline.bases | rival.predictor.outline.bases
     table = pd.DataFrame(np.nan, [one.name for one in metrics], ["rival", "gain", "gain_low", "gain_high"])
     for metric in metrics:
         if not (metric.needs_one_basis and len(bases) > 1):

@@ -14,8 +14,8 @@ from modsel.report.document import Report
 from modsel.results import phrases
 from modsel.results.evaluation import Evaluation
 from modsel.results.fit import Fit
+from modsel.results.predicting import Predicting
 from modsel.results.predictor import Trained
-from modsel.results.printable import Printable
 from modsel.results.view import Reports, View
 from modsel.sample.frames import as_frame
 from modsel.sample.rows import require_rows
@@ -28,7 +28,7 @@ from modsel.selection.rules import Shares
 from modsel.selection.standings import Standings
 
 
-class Shipped(Printable):
+class Shipped(Predicting):
     best: str
 
     def __init__(self, call: Call, standings: Standings) -> None:
@@ -37,7 +37,7 @@ class Shipped(Printable):
 
     @property
     @abstractmethod
-    def _predictor(self) -> Trained:
+    def _predictor(self) -> Trained:  # type: ignore[override]
         """Of what was chosen."""
 
     def _trained(self, choice: Choice, known: KnownFits, has_won: bool = True) -> Trained:
@@ -79,34 +79,13 @@ class Shipped(Printable):
         return len(self._standings.sample)
 
     @property
-    def threshold(self) -> float:
-        """The decision threshold: as given, or as learned from `costs`."""
-        return self.chosen.threshold
-
-    @property
     def coefficients(self) -> pd.DataFrame:
-        """Those of `chosen`."""
+        """The estimates of `chosen`, by term, with standard errors, 95% limits and p values."""
         return self.chosen.coefficients
-
-    def predict(
-        self,
-        frame: Any,
-        interval: str | None = None,
-        level: float = 0.95,
-        *,
-        unseen: str = "error",
-        calibrated: bool = True,
-    ) -> Any:
-        """The means of `chosen`, and with `interval="prediction"` or `"confidence"` their limits: see `Fit.predict`."""
-        return self.chosen.predict(frame, interval, level, unseen=unseen, calibrated=calibrated)
-
-    def classify(self, frame: Any, *, unseen: str = "error") -> pd.Series:
-        """Class labels from `chosen`: see `Fit.classify`."""
-        return self.chosen.classify(frame, unseen=unseen)
 
     @property
     def term_tests(self) -> pd.DataFrame:
-        """Those of `chosen`."""
+        """A Wald test of each whole term of `chosen`, given all others but the interactions that hold it."""
         return self.chosen.term_tests
 
     def _rival(self, against: Fit | str | None) -> Fit | None:
@@ -115,7 +94,11 @@ class Shipped(Printable):
         return self[against] if isinstance(against, str) else against
 
     def evaluate(self, frame: Any, against: Fit | str | None = None, metrics: Any = ()) -> Evaluation[Fit]:
-        """The scores of `chosen` on `frame`, with 95% intervals: see `Fit.evaluate`. `against` may be a name."""
+        """The scores of `chosen` on `frame`, in the table's metrics and any further `metrics`, with 95% intervals.
+
+        `against` is a candidate's name, or another Fit. Both are scored on the same rows, and the table gains `rival`,
+        and the paired `gain`, `gain_low` and `gain_high`: positive where the chosen model is better.
+        """
         return self.chosen.evaluate(frame, self._rival(against), metrics)
 
     def model(self, name: str | None = None) -> Any:

@@ -8,7 +8,8 @@ import pandas as pd
 
 from modsel.sample.rows import Sample
 
-_POINTS, _MOST_LEVELS = 100, 40
+POINTS, _MOST_LEVELS = 100, 40
+_FEWEST_ROWS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +20,7 @@ class Typical:
     count: int  # of distinct values
     are_levels: bool
     unseen: Any  # a value that no row has
+    common: Any = ()  # of levels, those that are too many rows' to name any one
 
     @classmethod
     def of(cls, name: str, sample: Sample) -> Typical:
@@ -31,9 +33,10 @@ class Typical:
         unseen = distinct.max() + pd.Timedelta(days=1) if distinct.dtype.kind in "Mm" else unseen
         if isinstance(values, pd.Categorical) or len(distinct) <= 2:
             commonest = np.sort(np.argsort(-totals, kind="stable")[:_MOST_LEVELS])
-            return cls(distinct[totals.argmax()], distinct[commonest], quartiles, len(distinct), True, unseen)
+            common = distinct[np.bincount(codes[is_known]) >= _FEWEST_ROWS]
+            return cls(distinct[totals.argmax()], distinct[commonest], quartiles, len(distinct), True, unseen, common)
         if distinct.dtype.kind == "f" and len(distinct) > _MOST_LEVELS and (distinct % 1).any():
-            grid = pd.Index(np.linspace(distinct[0], distinct[-1], _POINTS))
+            grid = pd.Index(np.linspace(distinct[0], distinct[-1], POINTS))
         else:  # values between these may mean nothing to the model
-            grid = distinct[np.unique(np.linspace(0, len(distinct) - 1, _POINTS).round().astype(int))]
+            grid = distinct[np.unique(np.linspace(0, len(distinct) - 1, POINTS).round().astype(int))]
         return cls(quartiles[1], grid, quartiles, len(distinct), False, unseen)

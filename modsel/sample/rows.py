@@ -166,7 +166,7 @@ def settle(
         frozenset(name for name, column in series.items() if is_declared(column)) if like is None else like.declared
     )
 
-    losses = {f"with {name} missing": _missing(columns[name]) for name in required} | dict(excluded or {})
+    losses = {missing_reason(name): _missing(columns[name]) for name in required} | dict(excluded or {})
     if weights and kind_of(columns[weights]) in ("numbers", "booleans"):
         losses["with zero weight"] = columns[weights] == 0
     losses = {reason: lost for reason, lost in losses.items() if lost.any()}
@@ -185,6 +185,10 @@ def settle(
     own = _weights(columns[weights], weights, weights_type) if weights else None
     dtypes = {name: column.dtype for name, column in series.items()} | ({} if like is None else dict(like.dtypes))
     return Sample(columns, rows, len(frame), own, weights_type, declared, dropped, dtypes)
+
+
+def missing_reason(name: str) -> str:
+    return f"with {name} missing"
 
 
 def _missing(values: Values) -> np.ndarray:

@@ -61,7 +61,7 @@ class _Sharpe(BuiltIn):
 
 
 def sharpe(returns: str, side: str | None = None, periods: float = 1) -> Metric:
-    """The Sharpe ratio of trading on the predictions, times the root of `periods`.
+    """The Sharpe ratio of trading on the predictions, from the column `returns`, times the root of `periods`.
 
     The position is long where the event, or a positive value, is predicted, and short elsewhere. With `side`, it is
     that column's value where the event is predicted, and flat elsewhere.
@@ -70,7 +70,9 @@ def sharpe(returns: str, side: str | None = None, periods: float = 1) -> Metric:
         raise ModselError("sharpe() takes the names of its columns, and a positive number of periods.")
     columns = (returns,) if side is None else (returns, side)
     options: dict[str, Any] = {"greater_is_better": True, "label": "Sharpe", "bounds": "none", "decides": True}
-    return _Sharpe("sharpe", _returns, columns=columns, periods=periods, **options)
+    return _Sharpe(
+        "sharpe", _returns, columns=columns, periods=periods, recipe=("sharpe", returns, side, periods), **options
+    )
 
 
 @np.errstate(all="ignore")

@@ -101,8 +101,8 @@ def metrics_for(
     kind: Kind, asked: Sequence[Any], costs: Mapping[str, float] | None, threshold: float, has_only_means: bool = False
 ) -> dict[str, Metric]:
     """The response's own metrics, its default first, and then those asked for."""
-    own = [name for name in kind.metrics if not (has_only_means and _named(name, kind).needs_distribution)]
-    priced = [*_DECISIONS, _cost(costs)] if costs else []
+    own = [name for name in kind.metrics if not (has_only_means and metric_named(name, kind).needs_distribution)]
+    priced = [*_DECISIONS, cost_metric(costs)] if costs else []
     return with_further({}, [*own, *priced, *asked], kind, threshold)
 
 
@@ -118,7 +118,7 @@ def with_further(known: Mapping[str, Metric], asked: Sequence[Any], kind: Kind, 
             raise ModselError("Give a function a name and a direction: modsel.Metric('name', score=function).")
         if isinstance(given, str) and given == "cost" and given in metrics:
             continue
-        metric = given if isinstance(given, Metric) else _named(given, kind, threshold)
+        metric = given if isinstance(given, Metric) else metric_named(given, kind, threshold)
         if not metric.suits(kind):
             raise ModselError(f"The metric {metric.name!r} is not for a {kind} response. Use {listing(kind.metrics)}.")
         if metrics.setdefault(metric.name, metric) != metric:
@@ -126,26 +126,27 @@ def with_further(known: Mapping[str, Metric], asked: Sequence[Any], kind: Kind, 
     return metrics
 
 
-def _cost(costs: Mapping[str, float]) -> Metric:
+def cost_metric(costs: Mapping[str, float]) -> Metric:
     loss = _Fixed(losses.cost, (costs["fn"], costs["fp"]))
-    return BuiltIn("cost", loss, most=max(costs.values()), decides=True, **_BINARY)
+    return BuiltIn("cost", loss, most=max(costs.values()), decides=True, recipe=("cost", costs), **_BINARY)
 
 
-def _net_benefit(threshold: float) -> Metric:
+def net_benefit_metric(threshold: float) -> Metric:
     if threshold >= 1:
         raise ModselError("Net benefit needs a threshold below 1: the risk at which it is worth acting. Lower it.")
     loss, label = _Fixed(net_benefit, (threshold,)), f"net benefit at {threshold:.3g}"
-    return BuiltIn("net_benefit", loss, label=label, bounds="none", is_flat=False, **_UP_TO_ONE, **_BINARY)
+    traits: Traits = {"bounds": "none", "is_flat": False, "recipe": ("net_benefit", threshold)}
+    return BuiltIn("net_benefit", loss, label=label, **traits, **_UP_TO_ONE, **_BINARY)
 
 
-def _named(name: Any, kind: Kind, threshold: float = 0.5) -> Metric:
+def metric_named(name: Any, kind: Kind, threshold: float = 0.5) -> Metric:
     if isinstance(name, str) and name in MADE_BY_CALLS:
         raise ModselError(f"The metric {name!r} takes an argument. Pass it as modsel.{name}(...).")
     one_of("metric", name, NAMES)
     if name == "cost":
         raise ModselError("The metric 'cost' needs costs=, such as {'fn': 8, 'fp': 1}.")
     if name == "net_benefit":
-        return _net_benefit(threshold)
+        return net_benefit_metric(threshold)
     entries = [metric for metric in METRICS if metric.name == name]
     if suited := [metric for metric in entries if kind in metric.kinds]:
         return suited[0]
@@ -172,17 +173,19 @@ def quantile_loss(level: float) -> Metric:
     if not (isinstance(level, Real) and 0 < level < 1):
         raise ModselError(f"A quantile's level is between 0 and 1, not {level!r}.")
     loss, label = _Fixed(losses.pinball, (float(level),)), f"{level:g} quantile loss"
-    return BuiltIn(f"quantile_{level:g}", loss, label=label, needs_distribution=True, is_flat=False)
+    recipe = "quantile_loss", level
+    return BuiltIn(f"quantile_{level:g}", loss, label=label, needs_distribution=True, is_flat=False, recipe=recipe)
 
 
 def tweedie_deviance(power: float) -> Metric:
     """The mean deviance of the Tweedie family with this power, from 1 to 2. It needs only each candidate's mean."""
     if isinstance(power, bool) or not (isinstance(power, Real) and 1 <= float(power) <= 2):
         raise ModselError(f"A Tweedie deviance's power is from 1 to 2, not {power!r}. Claims often have about 1.5.")
-    end: Any = _named("gamma_deviance" if power == 2 else "poisson_deviance", CONTINUOUS)
+    end: Any = metric_named("gamma_deviance" if power == 2 else "poisson_deviance", CONTINUOUS)
     loss = end.loss if power in (1, 2) else _Fixed(losses.tweedie_deviance, (float(power),))
     name, label = f"tweedie_{power:g}", f"Tweedie deviance ({power:g})"
-    return replace(end, name=name, loss=loss, label=label, undefined="predicts a mean of zero or less")
+    undefined, recipe = "predicts a mean of zero or less", ("tweedie_deviance", power)
+    return replace(end, name=name, loss=loss, label=label, undefined=undefined, recipe=recipe)
 
 
 def check_threshold(threshold: Any) -> None:
@@ -191,7 +194,11 @@ def check_threshold(threshold: Any) -> None:
 
 
 def binary_metrics(y: Any, probability: Any, threshold: float = 0.5) -> pd.Series:
-    """Log loss, Brier score, AUC, accuracy, sensitivity and specificity. Rows are paired by position."""
+    """Log loss, Brier score, AUC, accuracy, sensitivity and specificity.
+
+    `y` is 0 or 1, and `probability` is that of a 1. They are paired by position. A row is classed as 1 from
+    `threshold` up.
+    """
     check_threshold(threshold)
     try:
         y, probability = (pd.Series(values).to_numpy(np.float64, na_value=np.nan) for values in (y, probability))

@@ -7,7 +7,7 @@ jackknifed instead.
 
 import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -46,6 +46,7 @@ class Metric(Portable):
     can_rank = True
     in_shares = "rough"
     undefined = ""
+    recipe = ()
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or callable(self.loss) == callable(self.score):
@@ -195,6 +196,7 @@ class BuiltIn(Metric):
     decides: bool = False  # it scores classes or positions, which follow from a threshold
     pairs: bool = False  # it compares rows within folds
     worth: Callable[[float], float] | None = None  # from the score, `least_worth` times the trials or exposure
+    recipe: Any = field(default=(), compare=False)  # if a call made it, that function's name and arguments
     is_flat: bool = True  # a small change to a fitted model hardly moves it
 
     def suits(self, kind: Kind) -> bool:

@@ -36,6 +36,7 @@ COUNT = Kind(
 )
 CLASSES = Kind("multi-class", ("log_loss", "brier", "accuracy"), ("brier", "accuracy"), has_classes=True)
 ORDERED = Kind("ordered", ("log_loss", "rps", "brier", "accuracy"), ("rps", "accuracy"), has_classes=True)
+KINDS = {kind.name: kind for kind in (CONTINUOUS, BINARY, COUNT, CLASSES, ORDERED)}
 
 
 @dataclass(frozen=True, eq=False)

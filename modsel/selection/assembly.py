@@ -82,7 +82,7 @@ def parse_all(specs: Mapping[str, Spec], parser: Parser) -> dict[str, Formula]:
     formulas = {}
     for name, spec in specs.items():
         with _naming(name):
-            formula = parser.parse(spec.formula, spec.scope)
+            formula = spec.adapted(parser.parse(spec.formula, spec.scope))
             formulas[name] = parser.with_further(formula, spec.family.formulas if spec.family else {}, spec.scope)
             if formula.random and not spec.takes_random_terms:
                 raise ModselError(
@@ -122,6 +122,7 @@ def assemble(
         own = dict.fromkeys(own, response)
 
     groupings = tuple(dict.fromkeys(term.grouping for formula in formulas.values() for term in formula.random))
+    exposures = frozenset(one for name in families if families[name].link == "log" for one in formulas[name].offsets)
     candidates: dict[str, Candidate] = {}
     for name, spec in specs.items():
         formula, family = formulas[name], families.get(name, for_estimators)
@@ -133,6 +134,7 @@ def assemble(
             options.seed,
             schemes.outer or schemes.inner,
             bool(groupings),
+            exposures,
         )
         with _naming(name):
             _check_response(setting.response, family, sample)

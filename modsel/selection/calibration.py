@@ -1,14 +1,17 @@
 """From probabilities to better probabilities, and then to decisions. Both are learned from out-of-fold predictions."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import expit, logit
 lazy from scipy.optimize import isotonic_regression
 
 from modsel.algebra import newton
+from modsel.formula.notation import Notation
 from modsel.models.families.catalogue import plainest
 from modsel.models.families.single import single
+from modsel.saved.entry import Entry
 from modsel.scoring.truth import BINARY
 
 FEW_FOR_ISOTONIC = 1000
@@ -35,10 +38,23 @@ class Isotonic:
         # a surprise, and the steps are then put back in order.
         steps = np.where(steps * (1 - steps) < 1e-12, (steps * trials + 0.5) / (trials + 1), steps)
         steps = isotonic_regression(steps, weights=trials).x
-        return cls(distinct, steps.repeat(np.diff(fitted.blocks)))
+        ends = np.unique([fitted.blocks[:-1], fitted.blocks[1:] - 1])  # between which each step is flat
+        return cls(distinct[ends], steps.repeat(np.diff(fitted.blocks))[ends])
 
     def __call__(self, probability: np.ndarray) -> np.ndarray:
         return np.interp(probability, self.steps, self.rates)
+
+    def equation(self, name: str, raw: str, notation: Notation) -> str:
+        title = f"{name} is linear in {raw} between these points, and constant beyond them"
+        return notation.table(title, zip(self.steps, self.rates, strict=True))
+
+    def state(self) -> dict[str, Any]:
+        return {"kind": "isotonic", "probabilities": self.steps, "calibrated": self.rates}
+
+    @classmethod
+    def restored(cls, state: Entry) -> Isotonic:
+        steps = state["probabilities"].array(None)
+        return cls(steps, state["calibrated"].array(len(steps)))
 
 
 @dataclass(frozen=True)
@@ -67,6 +83,17 @@ class Platt:
 
     def __call__(self, probability: np.ndarray) -> np.ndarray:
         return expit(self.intercept + self.slope * logit(probability.clip(self.edge, 1 - self.edge)))
+
+    def equation(self, name: str, raw: str, notation: Notation) -> str:
+        edge, line = notation.number(self.edge), f"{notation.number(self.intercept)} {notation.signed(self.slope)}"
+        return f"{name} = 1 / (1 + exp(-({line} * qlogis(pmin(pmax({raw}, {edge}), 1 - {edge})))))"
+
+    def state(self) -> dict[str, Any]:
+        return {"kind": "platt", "intercept": self.intercept, "slope": self.slope, "edge": self.edge}
+
+    @classmethod
+    def restored(cls, state: Entry) -> Platt:
+        return cls(state["intercept"].number(), state["slope"].number(), state["edge"].number())
 
 
 Calibration = Isotonic | Platt

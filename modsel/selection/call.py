@@ -9,7 +9,7 @@ import pandas as pd
 
 from modsel.errors import listing
 from modsel.folds.given import Validation
-from modsel.formula.reader import Reader, factors_of
+from modsel.formula.reader import Reader, factors_of, needers_among
 from modsel.formula.response import on_one_scale
 from modsel.formula.syntax import Parser
 from modsel.notes import Note, on_screen
@@ -63,9 +63,8 @@ def prepare(candidates: Any, data: Any, options: Options, outer: Any = None) -> 
         notes.append(on_screen(f"The formulas' dot leaves out {listing(others)}, used for weights, folds or metrics"))
 
     responses = list(dict.fromkeys(formula.response for formula in formulas.values()))
-    reader = Reader(
-        [*responses, *factors_of(formulas.values())], others, options.weights, options.weights_type or "precision"
-    )
+    factors, needers = [*responses, *factors_of(formulas.values())], needers_among(formulas, others)
+    reader = Reader(factors, others, options.weights, options.weights_type or "precision", needers)
     uncovered = [rows for scheme in schemes.all if (rows := scheme.uncovered(len(frame))) is not None]
     excluded = {"outside the given folds": np.logical_or.reduce(uncovered)} if uncovered else {}
     sample = require_rows(reader.read(frame, "A candidate", excluded=excluded))

@@ -65,6 +65,10 @@ class Choice(Procedure):
         return max(self.members, key=self.members.__getitem__).penalty
 
     @property
+    def unseen_as(self) -> str:
+        return " or ".join(dict.fromkeys(member.unseen_as for member in self.members))
+
+    @property
     def can_memorise(self) -> bool:
         return any(member.can_memorise for member in self.members)
 
@@ -83,7 +87,7 @@ class FittedChoice(Fitted):
     decisions: Decisions | None
     problems: Sequence[Note] = field()
     evidence: Evidence = field()  # of the member with the largest share
-    chosen: tuple[str, Choice] = field()
+    chosen: tuple[str, Choice] | None = field()
 
     @property
     def designs(self) -> Sequence[Design]:

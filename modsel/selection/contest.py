@@ -3,22 +3,30 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from modsel.folds.base import Dependence, Folds, Scheme
+from modsel.folds.structure import restored_structure, structure_state
 from modsel.formula.factor import Factor
 from modsel.formula.groupings import Grouping
+from modsel.formula.loader import Loader
 from modsel.formula.response import Response
+from modsel.formula.saver import Saver
 from modsel.formula.syntax import Term
 from modsel.formula.variable import Variable
 from modsel.models.base import Candidate
 from modsel.models.families.base import Family
+from modsel.models.families.catalogue import family_state, restored_family
 from modsel.models.findings import Detail
 from modsel.sample.rows import Sample
+from modsel.saved.constants import encoded
+from modsel.saved.entry import Entry
 from modsel.scoring.criteria import CRITERIA, QUASI
 from modsel.scoring.metrics import Metric
-from modsel.scoring.truth import Kind, Truth
+from modsel.scoring.saved_metrics import metric_state, restored_metric
+from modsel.scoring.truth import KINDS, Kind, Truth
 
 
 def detail_for(*metrics: Metric) -> Detail:
@@ -63,6 +71,37 @@ class Target:
         logs = [Variable.of(factor, sample).columns(sample, False)[0] for factor in self._offsets_to_score]
         width, sizes = math.prod(self.response.shape), np.exp(sum(logs)) if logs else None
         return Truth(y, weights, self.kind, columns, sample.counts, sample.exposure, width, sizes)
+
+    def state(self, saver: Saver) -> dict[str, Any]:
+        """But for its response, which a Loader reads first."""
+        return {
+            "kind": self.kind.name,
+            "families": [family_state(family, saver) for family in self.families],
+            "metrics": [metric_state(metric, saver.named) for metric in self.metrics.values()],
+            "weights": self.weights,
+            "structure": self.structure and structure_state(self.structure),
+            "groupings": [list(map(saver.factor, term)) for term in self.groupings],
+            "exposure": list(map(saver.factor, self.offsets)),
+            "threshold": float(self.threshold),
+            "seed": encoded(self.seed),
+        }
+
+    @classmethod
+    def restored(cls, state: Entry, loader: Loader) -> Target:
+        kind = state["kind"].among(KINDS)
+        metrics = (restored_metric(own, kind, loader.using) for own in state["metrics"])
+        return cls(
+            loader.response,
+            kind,
+            tuple(restored_family(own, loader) for own in state["families"]),
+            {metric.name: metric for metric in metrics if metric is not None},
+            state["weights"].optional_text(),
+            restored_structure(state["structure"]) if state["structure"] else None,
+            tuple(tuple(map(loader.factor, term)) for term in state["groupings"]),
+            state["threshold"].number(),
+            int(state["seed"].constant()),
+            tuple(map(loader.factor, state["exposure"])),
+        )
 
     def folds(self, scheme: Scheme, sample: Sample) -> Folds:
         classes = None if self.response.classes is None else self.response.y(sample).astype(np.int8)

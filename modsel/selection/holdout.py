@@ -29,11 +29,12 @@ def holdout(
     ends: str | None = None,
     seed: int = 0,
 ) -> Split:
-    """Set rows aside: at random, within `strata`, in whole `groups`, or the latest in `time`.
+    """Set rows of `data` aside: at random, within `strata`, in whole `groups`, or the latest in `time`.
 
     `test` and `validation` are shares of the rows, or whole numbers of them; `test` may also be a ready frame.
     With `time`, either may be the date on which it starts.
-    With `ends`, a row is purged if its label reaches into the next zone.
+    With `ends`, a row is purged if its label reaches into the next zone. `seed` fixes the draw.
+    Pass the Split to `compare` or `nested` as the data, and open its test rows with `final_test()`.
     """
     frame = as_frame(data)
     shift_notes(frame)

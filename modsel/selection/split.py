@@ -26,6 +26,7 @@ class Split:
         return f"<Split: {self.describe()}; the test rows are {'sealed' if self.result is None else 'spent'}>"
 
     def describe(self) -> str:
+        """The size of each zone, and how they were made."""
         validation = f", {len(self.validation):,} validation" if len(self.validation) else ""
         return f"{len(self.train):,} training{validation} and {counted(len(self.__test), 'test row')} ({self._how})"
 

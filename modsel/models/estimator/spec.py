@@ -11,9 +11,11 @@ import numpy as np
 lazy from sklearn.base import clone
 lazy from sklearn.model_selection import ParameterGrid
 
-from modsel.errors import ModselError, suggestion
+from modsel.errors import ModselError, one_of, suggestion
+from modsel.formula.syntax import Formula
 from modsel.models.base import Candidate, Setting
-from modsel.models.estimator.candidate import Estimator, last_step, may_predict
+from modsel.models.estimator.candidate import Estimator
+from modsel.models.estimator.traits import last_step, may_predict, takes_gaps
 from modsel.models.spec import Spec, scope_of
 
 GridPoint = dict[str, Any]
@@ -26,6 +28,7 @@ class EstimatorSpec(Spec):
     model: Any
     points: Sequence[GridPoint]
     complexities: Sequence[float]
+    is_raw: bool
 
     has_family = False
 
@@ -34,12 +37,18 @@ class EstimatorSpec(Spec):
         swapped = hasattr(self.model, "steps") and any(self.model.steps[-1][0] in point for point in self.points)
         return f"{type(self.model if swapped else last_step(self.model)).__name__}: {self.formula}"
 
+    def adapted(self, formula: Formula) -> Formula:
+        if not self.is_raw or not all(takes_gaps(_configured(self.model, point, 0)) for point in self.points):
+            return formula
+        terms = [tuple(factor.taking_gaps() for factor in term) for term in formula.terms]
+        return formula.keeping(terms)
+
     def candidates(self, name: str, setting: Setting) -> dict[str, Candidate]:
-        if setting.formula.offsets or not setting.formula.terms:
-            raise ModselError("An estimator needs at least one term, and takes no offset. Make the offset a term.")
+        if not setting.formula.terms:
+            raise ModselError("An estimator needs at least one term. For the mean alone, give the formula itself.")
         names = [f"{name} ({label})" if label else name for label in _labels(self.points)]
         return {
-            name: Estimator(setting, _configured(self.model, point, setting.seed), complexity)
+            name: Estimator(setting, _configured(self.model, point, setting.seed), complexity, name, self.is_raw)
             for name, point, complexity in zip(names, self.points, self.complexities, strict=True)
         }
 
@@ -49,11 +58,19 @@ def estimator(
     formula: str,
     grid: Mapping[str, Sequence[Any]] | Sequence[Mapping[str, Sequence[Any]]] | None = None,
     complexity: Callable[[GridPoint], float] | float | None = None,
+    raw: bool = False,
 ) -> Spec:
-    """One candidate for each point of `grid`, fitted to the formula's columns without the intercept.
+    """A scikit-learn estimator or pipeline, or one that works alike, as a candidate for each point of `grid`.
 
-    `complexity` maps a grid point, a dict of parameters, to a number that stands in for k. The 1-SE rules need it.
+    model       It is cloned for each fit, so every step of a pipeline is learned within the fold.
+    formula     The response and the columns. Under offset(log(exposure)), the estimator is fitted to the rate, with
+                the exposure as its weight. Under another offset, it is fitted to the difference.
+    grid        A dict of lists of parameter values, or a list of such dicts.
+    complexity  A number that stands in for k, or a function from a grid point to one. The 1-SE rules need it.
+    raw         False passes an array of the formula's coded columns, without the intercept. True passes a DataFrame
+                of its variables: named, uncoded, and with their gaps.
     """
+    one_of("raw", raw, (False, True))
     scope = scope_of(formula)
     if find_spec("sklearn") is None:
         raise ModselError('estimator() needs scikit-learn. Install the extra: pip install ".[sklearn]".')
@@ -73,7 +90,7 @@ def estimator(
             if parameter not in known and parameter.partition("__")[0] not in point:
                 raise ModselError(f"The estimator has no parameter {parameter!r}. {suggestion(parameter, known)}")
     sizes = [_complexity(complexity, point) for point in points]
-    return EstimatorSpec(formula, scope, None, clone(model, safe=False), list(points), sizes)
+    return EstimatorSpec(formula, scope, None, clone(model, safe=False), list(points), sizes, raw)
 
 
 def _complexity(complexity: Any, point: GridPoint) -> float:

@@ -20,11 +20,11 @@ class WeightedPipeline(Pipeline):
         return super().fit(X, y, **params, **weights)
 
 
-def prepare_for_weights(model: Any) -> str:
+def prepare_for_weights(model: Any, what: str = "weights") -> str:
     """The keyword that its `fit` takes them by. Pipelines inside it are changed to pass them on."""
     if get_config()["enable_metadata_routing"]:  # the user has said where they go
         return "sample_weight"
-    _prepare(model, is_wrapped=False)
+    _prepare(model, what, is_wrapped=False)
     return _keyword(model)
 
 
@@ -32,14 +32,14 @@ def _keyword(model: Any) -> str:
     return f"{model.steps[-1][0]}__{_keyword(model.steps[-1][1])}" if hasattr(model, "steps") else "sample_weight"
 
 
-def _prepare(model: Any, is_wrapped: bool) -> None:
+def _prepare(model: Any, what: str, is_wrapped: bool) -> None:
     name = type(model).__name__
     if not hasattr(model, "fit"):  # a placeholder, such as "drop", or one that a search will fill
         return
     if hasattr(model, "steps"):
         if is_wrapped and type(model) is Pipeline:
             model.__class__ = WeightedPipeline
-        _prepare(model.steps[-1][1], is_wrapped=False)
+        _prepare(model.steps[-1][1], what, is_wrapped=False)
         return
     if name.startswith(_NEED_ROUTING):
         raise ModselError(
@@ -51,10 +51,10 @@ def _prepare(model: Any, is_wrapped: bool) -> None:
     passes_on = slots and any(one.kind is one.VAR_KEYWORD for one in parameters.values())
     if "sample_weight" not in parameters and not passes_on:
         raise ModselError(
-            f"{name}.fit takes no sample_weight, so the weights would be lost. Use an estimator that takes them, or "
-            "leave the weights out for every candidate."
+            f"{name}.fit takes no sample_weight, so the {what} would be lost. Use an estimator that does, or "
+            f"leave the {what} out for every candidate."
         )
     for slot in () if name.startswith(_RESAMPLE) else slots:
         held = getattr(model, slot)
         for inner in [pair[-1] for pair in held] if isinstance(held, list) else [held]:
-            _prepare(inner, is_wrapped=True)
+            _prepare(inner, what, is_wrapped=True)

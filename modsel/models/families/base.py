@@ -12,6 +12,7 @@ Shapes: `y` is (rows,). `eta` is (rows,), or (fits, rows) for many fits at once.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -127,6 +128,14 @@ class Family(ABC):
     def check_to_fit(self, y: np.ndarray, precisions: Any, label: str) -> None:
         """Refuse responses that are each in range, but together cannot tell its parameters."""
         return None
+
+    def state(self) -> dict[str, Any]:
+        """For a saved file."""
+        return {"name": self.name, "link": self.link, **self.formulas, **self.given}
+
+    def equation(self, name: str, eta: str, prefix: str) -> Iterator[str]:
+        """Lines that give the mean from the linear predictor. Any other names in them start with the `prefix`."""
+        yield f"{name} = {self.function.written.format(eta)}"
 
     # Its link.
 

@@ -6,6 +6,8 @@ from numbers import Real
 from typing import Any
 
 from modsel.errors import ModselError, listing, one_of, suggestion
+from modsel.formula.loader import Loader
+from modsel.formula.saver import Saver
 from modsel.models.families.advice import instead_of
 from modsel.models.families.base import Family
 from modsel.models.families.beta import Beta, BetaBinomial
@@ -18,6 +20,7 @@ from modsel.models.families.negbin import NegativeBinomial
 from modsel.models.families.poisson import Poisson, QuasiPoisson
 from modsel.models.families.tweedie import LEAST_POWER, Tweedie
 from modsel.models.families.zeros import CountHurdle, Hurdle, Inflation
+from modsel.saved.entry import Entry
 from modsel.scoring.truth import Kind
 
 # Each with its names in other packages, in lower case and without separators. The first of each kind is its plainest.
@@ -129,3 +132,19 @@ def _power(value: Any) -> float:
             "and for 3 inverse_gaussian."
         )
     return float(value)
+
+
+def family_state(family: Family, saver: Saver) -> dict[str, Any]:
+    is_built_in = type(family) in (FAMILIES.get(family.name), *JOINT_FORMS.values())
+    return family.state() | {"using": None if is_built_in else saver.named(type(family).__name__, type(family))}
+
+
+def restored_family(state: Entry, loader: Loader) -> Family:
+    family = family_named(
+        loader.named(state["using"]) if state["using"] else state["name"].text(), state["link"].text()
+    )
+    family = with_options(family, **{name: state[name].value for name in ("zero", "hurdle", "dispersion", "power")})
+    if not (present := state["classes_present"]):
+        return family
+    assert isinstance(family, JointFamily)
+    return family.trained_on(present.positions(len(loader.response.classes or ())), loader.response.classes)

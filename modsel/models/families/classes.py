@@ -40,6 +40,9 @@ class _OfClasses(JointFamily):
         present = np.flatnonzero(np.bincount(y.astype(np.intp)))
         return replace(self, classes=tuple(classes or ()), present=tuple(present.tolist()))
 
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"classes_present": self.present or None}
+
     def strata(self, y: np.ndarray) -> list[np.ndarray]:
         return [y == number for number in self.present]
 
@@ -92,6 +95,11 @@ class Multinomial(_OfClasses):
         yield reduce(np.add, map(np.multiply, seen, etas, strict=True)) - log_total
         yield from scores[1:]
 
+    def equation(self, name: str, eta: str, prefix: str) -> Iterator[str]:
+        first, *others = (self.classes[number] for number in self.present)
+        yield f"{name}[{first}] = 1 / (1 + {' + '.join(f'exp({eta}[{label}])' for label in others)})"
+        yield from (f"{name}[{label}] = exp({eta}[{label}]) * {name}[{first}]" for label in others)
+
     def curvatures(self, etas: Sequence[np.ndarray]) -> Iterator[tuple[int, int, np.ndarray]]:
         chances, _ = self._softmax(etas)
         pairs = combinations_with_replacement(enumerate(chances), 2)
@@ -113,6 +121,12 @@ class Ordinal(_OfClasses):
     @property
     def own_parts(self) -> list[Part]:
         return [MEAN, *[Part()] * (len(self.present) - 2)]
+
+    def equation(self, name: str, eta: str, prefix: str) -> Iterator[str]:
+        below = [self.function.written.format(f"({prefix}cut[{cut}] - {eta})") for cut in self.cuts]
+        yield f"{name}[{self.classes[self.present[0]]}] = {below[0]}"
+        for number, lower, upper in zip(self.present[1:], below, [*below[1:], "1"], strict=True):
+            yield f"{name}[{self.classes[number]}] = {upper} - ({lower})"
 
     def _cuts(self, extras: Extras) -> list[Any]:
         """With the two ends."""

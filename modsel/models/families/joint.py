@@ -156,6 +156,23 @@ class JointFamily(Family):
             )
         super().check(y[y != 0] if self.zeros else y, label, sample)
 
+    def equation(self, name: str, eta: str, prefix: str) -> Iterator[str]:
+        """Another part's linear predictor is eta[its prefix]."""
+        if self.zeros is None:
+            yield from super().equation(name, eta, prefix)
+        else:
+            mean = f"{prefix}mu / (1 + exp({eta}[{self.zeros.part.prefix}]))"
+            is_cut_off = isinstance(self.zeros, CountHurdle)
+            yield f"{name} = {mean} / (1 - {self.written_zero(prefix)})" if is_cut_off else f"{name} = {mean}"
+            yield from super().equation(f"{prefix}mu", eta, prefix)
+        for part in self.own_parts:
+            if part.parameter and part.formula in self.formulas:
+                yield f"{prefix}{part.parameter} = exp({eta}[{part.prefix}])"
+
+    def written_zero(self, prefix: str) -> str:
+        """A count's own probability of zero."""
+        return f"Pr(0 | {prefix}mu)"
+
     # What depends on the training rows.
 
     @property

@@ -48,6 +48,9 @@ class JointPoisson(_JointForm):
     def own_starts(self, rows: Training) -> list[list[Any]]:
         return [[self.first_eta(rows)]]
 
+    def written_zero(self, prefix: str) -> str:
+        return f"exp(-{prefix}mu)"
+
     def log_mean(self, eta: np.ndarray, mean: np.ndarray) -> np.ndarray:
         return eta if self.link == "log" else np.log(mean)
 
@@ -71,6 +74,9 @@ class JointNegativeBinomial(JointPoisson):
 
     def own_distribution(self, eta: np.ndarray, precision: Any, extras: Extras) -> Distribution:
         return Counts(self.mean(eta), 1 / (_LEAST_THETA + bounded_exp(extras[0])))
+
+    def written_zero(self, prefix: str) -> str:
+        return f"(1 + {prefix}mu / {prefix}theta)^-{prefix}theta"
 
     def own_starts(self, rows: Training) -> list[list[Any]]:
         """As without other parts, there can be a maximum near the Poisson beside one far from it."""

@@ -1,14 +1,19 @@
 """A fitted joint regression: what is left of a solution once its rows are gone."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from modsel.distributions.base import Distribution
 from modsel.formula.design import Design
+from modsel.formula.loader import Loader
+from modsel.formula.notation import Notation
 from modsel.formula.response import Response
-from modsel.models.base import Fitted, Procedure
+from modsel.formula.saver import Saver
+from modsel.models.base import Fitted, Procedure, written_parameters
+from modsel.models.families.catalogue import family_state, restored_family
 from modsel.models.families.joint import JointFamily
 from modsel.models.families.weights import precisions_of
 from modsel.models.findings import Coefficients, Confidence, Detail, Evidence
@@ -19,11 +24,12 @@ from modsel.models.regression.fitted import units_of
 from modsel.models.regression.line import Aliases, require_determined
 from modsel.notes import Note
 from modsel.sample.rows import Sample
+from modsel.saved.entry import Entry
 
 
 @dataclass(frozen=True, eq=False)
 class Inference:
-    coefficients: Coefficients
+    coefficients: Coefficients | None  # a saved file holds only those of the whole choice
     parameters: dict[str, float]
     covariance: Covariance  # of the point
     aliases: Sequence[Aliases | None]
@@ -38,6 +44,20 @@ class Inference:
         for aliases in self.aliases:
             require_determined(aliases, sample)
 
+    def state(self, saver: Saver) -> dict[str, Any]:
+        return {
+            "parameters": list(self.parameters.items()),
+            "covariance": self.covariance.state(),
+            "aliases": [own.state(saver) for own in self.aliases if own is not None] or None,
+            "is_separated": self.is_separated,
+        }
+
+    @classmethod
+    def restored(cls, state: Entry, loader: Loader, size: int) -> Inference:
+        parameters, covariance = state["parameters"].named_numbers(), Covariance.restored(state["covariance"], size)
+        aliases = [Aliases.restored(own, loader) for own in state["aliases"]]
+        return cls(None, parameters, covariance, aliases, state["is_separated"].flag())
+
 
 @dataclass(frozen=True, eq=False)
 class FittedJoint(Fitted):
@@ -48,6 +68,8 @@ class FittedJoint(Fitted):
     inference: Inference | None = None
     evidence: Evidence = Evidence()
     chosen: tuple[str, Procedure] | None = None
+
+    kind = "joint"
 
     @classmethod
     def of(cls, joint: Joint, detail: Detail) -> FittedJoint:
@@ -83,7 +105,7 @@ class FittedJoint(Fitted):
         return self.inference.parameters
 
     def coefficients(self) -> Coefficients:
-        assert self.inference is not None
+        assert self.inference is not None and self.inference.coefficients is not None
         return self.inference.coefficients
 
     def confidence(self, sample: Sample) -> Confidence:
@@ -95,3 +117,18 @@ class FittedJoint(Fitted):
         return errors.confidence(
             self.family, self._mean_at(etas), variances, covariance.freedom, self.inference.is_separated
         )
+
+    def equation(self, name: str, prefix: str, notation: Notation) -> Iterator[str]:
+        yield from self.lines.equation(self.family, name, prefix, notation)
+        yield from written_parameters(self, prefix, notation)
+
+    def state(self, saver: Saver) -> dict[str, Any]:
+        assert self.inference is not None
+        own = {"family": family_state(self.family, saver), "parts": self.lines.state(saver)}
+        return own | self.inference.state(saver)
+
+    @classmethod
+    def restored(cls, state: Entry, loader: Loader, members: Callable[[Entry], Fitted]) -> FittedJoint:
+        family, own = restored_family(state["family"], loader), lines.Lines.restored(state["parts"], loader)
+        assert isinstance(family, JointFamily)
+        return cls(loader.response, family, own, (), Inference.restored(state, loader, own.size))

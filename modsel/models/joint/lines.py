@@ -1,14 +1,18 @@
 """A joint fit's linear predictors for any rows, and its coefficients and parameters as users know them."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy.linalg import block_diag
 
 from modsel.formula.design import Design
 from modsel.formula.identity import Identities
+from modsel.formula.loader import Loader
+from modsel.formula.notation import Notation
+from modsel.formula.saver import Saver
+from modsel.models.families.joint import JointFamily
 from modsel.models.families.parts import MAIN, Part
 from modsel.models.findings import Coefficients, Role, roles_in
 from modsel.models.joint.solved import Joint, Limits
@@ -18,6 +22,7 @@ from modsel.models.regression.fitted import ratio_of, scale_of
 from modsel.models.regression.line import Aliases, LinearPredictor
 from modsel.models.regression.spanned import Spanned
 from modsel.sample.rows import Sample
+from modsel.saved.entry import Entry
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +63,47 @@ class Lines:
             for rows, chunk in line.chunks(sample) if isinstance(line, LinearPredictor) else ():
                 xs[-1][rows] = chunk.T @ mapping
         return xs
+
+    @property
+    def size(self) -> int:
+        """Of all the coordinates."""
+        return sum(mapping.shape[1] for mapping in self.to_slopes)
+
+    def equation(
+        self, family: JointFamily, name: str, prefix: str, notation: Notation, more: Sequence[str] = ()
+    ) -> Iterator[str]:
+        """`more` are the names of what else is added to the first part."""
+        first, *others = cast(Sequence[Any], self.lines)
+        names = [f"{prefix}eta[{part.prefix}]" if part.prefix else f"{prefix}eta" for part in family.parts]
+        yield from family.equation(name, f"{prefix}eta", prefix)
+        yield from first.equation(names[0], prefix, notation, more, with_intercept=not family.cuts)
+        for line, own in zip(others, names[1:], strict=True):
+            if isinstance(line, LinearPredictor):
+                yield from line.equation(own, prefix, notation)
+        if family.cuts:  # which take the place of the intercept
+            for cut, value in zip(family.cuts, np.cumsum([-first.intercept, *np.exp(others)]), strict=True):
+                yield f"{prefix}cut[{cut}] = {notation.number(value)}"
+
+    def state(self, saver: Saver) -> list[dict[str, Any]]:
+        return [
+            {"line": line.state(saver), "to_slopes": mapping}
+            if isinstance(line, LinearPredictor)
+            else {"constant": line}
+            for line, mapping in zip(self.lines, self.to_slopes, strict=True)
+        ]
+
+    @classmethod
+    def restored(cls, parts: Entry, loader: Loader) -> Lines:
+        lines: list[LinearPredictor | float] = []
+        to_slopes = []
+        for part in parts:
+            if part["line"]:
+                lines.append(line := LinearPredictor.restored(part["line"], loader))
+                to_slopes.append(part["to_slopes"].array(len(line.kept), len(line.kept)))
+            else:
+                lines.append(part["constant"].number())
+                to_slopes.append(np.ones((1, 1)))
+        return cls(lines, to_slopes)
 
 
 def _design(span: Spanned, sides: np.ndarray) -> Design:

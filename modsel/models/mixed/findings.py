@@ -9,8 +9,9 @@ from modsel.algebra.mixed.layout import Rows
 from modsel.formula.groupings import Varying
 from modsel.models.families.weights import FRACTIONAL
 from modsel.models.findings import Coefficients, Evidence
+from modsel.models.mixed.errors import Errors
 from modsel.models.mixed.predicted import of_new_groups
-from modsel.models.mixed.problem import Errors, Problem
+from modsel.models.mixed.problem import Problem
 from modsel.models.regression import curves
 from modsel.models.regression.covariance import Covariance, Mapped
 from modsel.models.regression.fitted import coefficients_of

@@ -1,7 +1,8 @@
 """A fitted mixed model: what is left of its Problem once the rows are gone."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,18 +14,23 @@ from modsel.distributions.continuous import Normal
 from modsel.distributions.transformed import restored
 from modsel.formula.design import Design
 from modsel.formula.groupings import Varying
-from modsel.models.base import Fitted, Procedure, Setting
+from modsel.formula.loader import Loader
+from modsel.formula.notation import Notation
+from modsel.formula.saver import Saver
+from modsel.models.base import Fitted, Procedure, Setting, written_parameters
 from modsel.models.families.weights import precisions_of
 from modsel.models.findings import Coefficients, Confidence, Detail, Evidence
-from modsel.models.mixed import findings
+from modsel.models.mixed import findings, written
+from modsel.models.mixed.errors import Errors, Freedom
 from modsel.models.mixed.predicted import Unknowns, means, of_new_groups, predicted, residual_moments
-from modsel.models.mixed.problem import Errors, Freedom, wiggles_of, with_wiggles
+from modsel.models.mixed.problem import wiggles_of, with_wiggles
 from modsel.models.mixed.single import SingleProblem
 from modsel.models.regression import confidence
 from modsel.models.regression.line import Aliases, LinearPredictor, require_determined
 from modsel.models.regression.scatter import Scatter
 from modsel.notes import Note
 from modsel.sample.rows import Sample
+from modsel.saved.entry import Entry
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +50,8 @@ class FittedMixed(Fitted):
     own_parameters: dict[str, float] = field(default_factory=dict)  # the family's, and the smooths'
     evidence: Evidence = Evidence()
     chosen: tuple[str, Procedure] | None = None
+
+    kind = "mixed"
 
     @classmethod
     def of(cls, problem: SingleProblem, detail: Detail) -> FittedMixed:
@@ -190,3 +198,62 @@ class FittedMixed(Fitted):
         return confidence.through_link(
             setting.family, centre, (se / setting.family.function.slope(centre, mean)) ** 2, freedom
         )
+
+    def equation(self, name: str, prefix: str, notation: Notation) -> Iterator[str]:
+        yield from self._written_fixed(name, prefix, notation, written.terms(self.varying, prefix))
+        yield from written.effects(self.varying, self.random_effects(), prefix, notation)
+        yield from written_parameters(self, prefix, notation)
+
+    @property
+    def line_with_wiggles(self) -> LinearPredictor:
+        return self.line.and_wiggles(self.effects[sum(one.size for one in self.varying) :])
+
+    def _written_fixed(self, name: str, prefix: str, notation: Notation, effects: Sequence[str]) -> Iterator[str]:
+        if (transform := self.setting.response.transform) is None:
+            yield from self.setting.family.equation(name, f"{prefix}eta", prefix)
+        else:
+            yield f"{name} = {transform.written(f'{prefix}eta', self.scatter.moments, notation.number, f'{prefix}v')}"
+            yield f"{prefix}v is the variance of the row's effects, given the training rows. A saved fit holds it"
+        yield from self.line_with_wiggles.equation(f"{prefix}eta", prefix, notation, effects)
+
+    def effects_state(self, saver: Saver) -> dict[str, Any]:
+        """All but the fixed part."""
+        assert self.errors is not None and self.freedom is not None
+        groupings = zip(self.varying, self.covariances, self.freedom.between, strict=True)
+        return self.setting.state(saver) | {
+            "groupings": [one.state(saver) | {"covariance": own, "freedom": left} for one, own, left in groupings],
+            "whitened_effects": self.effects,
+            "errors": self.errors.state(),
+            "freedom_within": self.freedom.within,
+            "scatter": self.scatter.state(),
+            "parameters": list(self.own_parameters.items()),
+        }
+
+    @classmethod
+    def around(cls, line: LinearPredictor, to_slopes: np.ndarray, size: int, state: Entry, loader: Loader) -> Self:
+        """From that state, and a fixed part with so many coordinates."""
+        groupings = list(state["groupings"])
+        varying = [Varying.restored(own, loader) for own in groupings]
+        effects = state["whitened_effects"].array(sum(one.size for one in varying) + line.design.wiggle_count)
+        return cls(
+            Setting.restored(state, loader, line.design.formula),
+            line,
+            to_slopes,
+            varying,
+            effects,
+            [own["covariance"].array(*one.whitening.shape) for own, one in zip(groupings, varying, strict=True)],
+            Scatter.restored(state["scatter"]),
+            Errors.restored(state["errors"], size, len(effects)),
+            Freedom(state["freedom_within"].number(), [own["freedom"].number() for own in groupings]),
+            own_parameters=state["parameters"].named_numbers(),
+        )
+
+    def state(self, saver: Saver) -> dict[str, Any]:
+        fixed = {"line": self.line.state(saver), "to_slopes": self.to_slopes}
+        return fixed | self.effects_state(saver) | {"aliases": self.aliases and self.aliases.state(saver)}
+
+    @classmethod
+    def restored(cls, state: Entry, loader: Loader, members: Callable[[Entry], Fitted]) -> FittedMixed:
+        line = LinearPredictor.restored(state["line"], loader)
+        fit = cls.around(line, state["to_slopes"].array(len(line.kept), len(line.kept)), len(line.kept), state, loader)
+        return replace(fit, aliases=Aliases.restored(state["aliases"], loader) if state["aliases"] else None)

@@ -1,5 +1,6 @@
 """A fitted mixed model in a joint family, whose extras differ from row to row."""
 
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,6 +8,10 @@ import numpy as np
 
 from modsel.algebra.mixed.layout import Rows
 from modsel.formula.design import Design
+from modsel.formula.loader import Loader
+from modsel.formula.notation import Notation
+from modsel.formula.saver import Saver
+from modsel.models.base import Fitted
 from modsel.models.findings import Confidence, Detail
 from modsel.models.joint import errors
 from modsel.models.joint.fitted import Inference
@@ -20,12 +25,15 @@ from modsel.models.mixed.single import SingleProblem
 from modsel.models.regression.covariance import Covariance
 from modsel.models.regression.scatter import Scatter
 from modsel.sample.rows import Sample
+from modsel.saved.entry import Entry
 
 
 @dataclass(frozen=True, eq=False)
 class FittedJointMixed(FittedMixed):
     lines: Any = None
     inference: Inference | None = None
+
+    kind = "joint mixed"
 
     @property
     def designs(self) -> list[Design]:
@@ -53,6 +61,20 @@ class FittedJointMixed(FittedMixed):
             variances[:, entry] += self.errors.from_coefficients(errors.gradients_of_mean(xs, slopes), own)
             variances[:, entry] += self.errors.from_effects(own)
         return errors.confidence(family, mean_at(etas), variances, freedom, self.inference.is_separated)
+
+    def _written_fixed(self, name: str, prefix: str, notation: Notation, effects: Sequence[str]) -> Iterator[str]:
+        lines = replace(self.lines, lines=[self.line_with_wiggles, *self.lines.lines[1:]])
+        return lines.equation(self.setting.family, name, prefix, notation, effects)
+
+    def state(self, saver: Saver) -> dict[str, Any]:
+        assert self.inference is not None
+        return {"parts": self.lines.state(saver), **self.inference.state(saver), **self.effects_state(saver)}
+
+    @classmethod
+    def restored(cls, state: Entry, loader: Loader, members: Callable[[Entry], Fitted]) -> FittedJointMixed:
+        lines: Any = Lines.restored(state["parts"], loader)
+        fit = cls.around(lines.lines[0], lines.to_slopes[0], lines.size, state, loader)
+        return replace(fit, lines=lines, inference=Inference.restored(state, loader, lines.size))
 
 
 def fitted(problem: Problem, detail: Detail) -> FittedMixed:

@@ -7,7 +7,8 @@ from modsel.algebra.mixed.laplace import LaplaceModes
 from modsel.algebra.newton import fold_inverses, refine
 from modsel.models.base import Setting
 from modsel.models.mixed.approximated import Approximated
-from modsel.models.mixed.problem import Errors, Estimates
+from modsel.models.mixed.errors import Errors
+from modsel.models.mixed.problem import Estimates
 from modsel.models.mixed.single import SingleProblem
 from modsel.models.regression.likelihoods import SingleRows
 from modsel.models.regression.solved import Generalised

@@ -14,7 +14,8 @@ from modsel.models.base import Setting
 from modsel.models.joint.engine import JointFolds, can_start_folds
 from modsel.models.joint.solved import Joint, Limits
 from modsel.models.mixed.approximated import Approximated
-from modsel.models.mixed.problem import ONLY, Errors, Estimates
+from modsel.models.mixed.errors import Errors
+from modsel.models.mixed.problem import ONLY, Estimates
 from modsel.models.regression.likelihoods import FamilyRows
 from modsel.notes import Note
 from modsel.sample.rows import Sample

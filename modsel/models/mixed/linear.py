@@ -21,7 +21,8 @@ from modsel.algebra.mixed.profiled import Profiled, ProfiledModes, Sums
 from modsel.algebra.quasi_newton import hessians, lowest, positive_inverses
 from modsel.models.base import Setting
 from modsel.models.families.continuous import gaussian_loglik
-from modsel.models.mixed.problem import ONLY, Errors, Estimates, Problem
+from modsel.models.mixed.errors import Errors
+from modsel.models.mixed.problem import ONLY, Estimates, Problem
 from modsel.models.mixed.single import SingleProblem
 from modsel.sample.rows import Sample
 

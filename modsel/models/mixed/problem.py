@@ -9,14 +9,14 @@ from functools import cached_property
 import numpy as np
 
 from modsel.algebra.membership import Membership
-from modsel.algebra.mixed.elimination import Conditional
-from modsel.algebra.mixed.layout import Layout, Rows
+from modsel.algebra.mixed.layout import Layout
 from modsel.algebra.mixed.objective import Deviance, Modes
 from modsel.algebra.mixed.roots import Roots, RootsWithWiggles
 from modsel.algebra.quasi_newton import Minima, lowest
 from modsel.errors import FitError
 from modsel.formula.design import Design
 from modsel.formula.groupings import varying_in
+from modsel.models.mixed.errors import Errors, Freedom
 from modsel.models.regression.spanned import Spanned
 from modsel.notes import Note
 from modsel.sample.rows import Sample
@@ -36,37 +36,6 @@ class Estimates:
     dispersion: np.ndarray
     extras: np.ndarray
     modes: Modes
-
-
-@dataclass(frozen=True, eq=False)
-class Errors:
-    """One fit's errors: those of the effects given the coefficients, and those of the coefficients."""
-
-    conditional: Conditional
-    scale: float  # of that
-    pulls: np.ndarray  # (coordinates, effects): how far the effects fall as a coordinate rises
-    of_coordinates: np.ndarray
-
-    def from_effects(self, rows: Rows) -> np.ndarray:
-        return self.scale * self.conditional.variances(rows)
-
-    def from_coefficients(self, x: np.ndarray, rows: Rows) -> np.ndarray:
-        """`x` holds the rows' fixed columns, in coordinates. A known group's effects take up part of any error."""
-        net = x - np.einsum("cre,re->rc", self.pulls[:, rows.places], rows.values)
-        return np.einsum("rc,rc->r", net @ self.of_coordinates, net)
-
-
-@dataclass(frozen=True, eq=False)
-class Freedom:
-    """Degrees of freedom, counted as in an analysis of variance."""
-
-    within: float
-    between: Sequence[float]  # by grouping
-
-    def of_rows(self, are_new: Sequence[np.ndarray]) -> np.ndarray:
-        """A grouping's variance enters a prediction whole only where the level is new."""
-        each = [np.where(is_new, own, self.within) for is_new, own in zip(are_new, self.between, strict=True)]
-        return np.min(each, axis=0)
 
 
 def wiggles_of(design: Design, sample: Sample) -> np.ndarray | None:

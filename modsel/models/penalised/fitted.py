@@ -4,7 +4,7 @@ Under least squares, the error variance is s^2 = RSS / (n - k), and a prediction
 Their sum is generalised cross-validation's estimate, which allows for the shrinkage's bias as well.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,7 +19,10 @@ from modsel.distributions.transformed import smearing
 from modsel.errors import ModselError
 from modsel.formula.design import Design
 from modsel.formula.identity import Identities
-from modsel.models.base import Fitted, Procedure, Setting
+from modsel.formula.loader import Loader
+from modsel.formula.notation import Notation
+from modsel.formula.saver import Saver
+from modsel.models.base import Fitted, Procedure, Setting, written_parameters
 from modsel.models.families.classes import absent_classes
 from modsel.models.families.single import single
 from modsel.models.families.weights import precisions_of
@@ -27,9 +30,10 @@ from modsel.models.findings import Coefficients, Confidence, Detail, Evidence, r
 from modsel.models.penalised.inputs import Inputs
 from modsel.models.regression.fitted import ratio_of, scale_of
 from modsel.models.regression.line import LinearPredictor
-from modsel.models.regression.scatter import Scatter, means, predicted
+from modsel.models.regression.scatter import Scatter, means, predicted, written_mean
 from modsel.notes import Note
 from modsel.sample.rows import Sample
+from modsel.saved.entry import Entry
 
 
 def distribution(setting: Setting, eta: np.ndarray, scatter: Scatter, precisions: Any, of_mean: Any) -> Distribution:
@@ -125,6 +129,8 @@ class FittedPenalised(Fitted):
     evidence: Evidence = Evidence()
     chosen: tuple[str, Procedure] | None = None
 
+    kind = "penalised"
+
     @classmethod
     def of(cls, setting: Setting, path: Path, step: int) -> FittedPenalised:
         lines = [path.line(step, number) for number in range(path.coefficients.shape[1])]
@@ -165,6 +171,33 @@ class FittedPenalised(Fitted):
             "A penalty biases the means, so they have no confidence interval. Use interval='prediction', or take a "
             "regression without one."
         )
+
+    def equation(self, name: str, prefix: str, notation: Notation) -> Iterator[str]:
+        etas = [f"{prefix}eta"]
+        if self.setting.family.kind.has_classes:
+            classes = self.setting.response.classes or ()
+            etas = [f"{prefix}eta[{label}]" for label in classes]
+            total = " + ".join(f"exp({eta})" for eta in etas)
+            yield from (f"{name}[{label}] = exp({eta}) / ({total})" for label, eta in zip(classes, etas, strict=True))
+        else:
+            yield from written_mean(self.setting, name, prefix, self.scatter, notation)
+        for line, eta in zip(self.lines, etas, strict=True):
+            yield from line.equation(eta, prefix, notation)
+        yield from written_parameters(self, prefix, notation)
+
+    def state(self, saver: Saver) -> dict[str, Any]:
+        return self.setting.state(saver) | {
+            "penalty": self.penalty,
+            "lines": [line.state(saver) for line in self.lines],
+            "scatter": self.scatter.state(),
+            "unscaled_variance_of_mean": self.of_mean,
+        }
+
+    @classmethod
+    def restored(cls, state: Entry, loader: Loader, members: Callable[[Entry], Fitted]) -> FittedPenalised:
+        lines = [LinearPredictor.restored(line, loader) for line in state["lines"]]
+        setting, scatter = Setting.restored(state, loader, lines[0].design.formula), Scatter.restored(state["scatter"])
+        return cls(setting, lines, scatter, state["unscaled_variance_of_mean"].number(), state["penalty"].number())
 
 
 def coefficients(setting: Setting, path: Path, step: int, sample: Sample) -> Coefficients:

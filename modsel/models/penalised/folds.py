@@ -30,7 +30,9 @@ def solved_together(candidate: Any, inputs: Inputs, training: np.ndarray, detail
     """For each mask of `training` rows, in its own detail. Without given penalties, the first's grid serves all."""
     whole, sample, first = inputs.member.design, inputs.sample, int(inputs.member.has_intercept)
     rows = [np.flatnonzero(mask) for mask in training]
-    designs = [Design(whole.formula, sample.take(own)) if whole.levels_outside(own, sample) else whole for own in rows]
+    designs = [
+        Design.of(whole.formula, sample.take(own)) if whole.levels_outside(own, sample) else whole for own in rows
+    ]
     allowed = np.ones((len(training), len(inputs.shifts)), bool)
     for mask, design in zip(allowed, designs, strict=True):
         if design is not whole:

@@ -74,5 +74,8 @@ def lasso(formula: str | Spec, penalties: Any = None, l1_ratio: float = 1.0) -> 
 
 
 def ridge(formula: str | Spec, penalties: Any = None) -> Spec:
-    """As `lasso`, with the whole penalty on squares."""
+    """A `formula` or a `glm`, with the squares of its standardised coefficients penalised as in glmnet.
+
+    `penalties` is glmnet's lambda: one, several, or None for its grid. They are chosen among as in `lasso`.
+    """
     return lasso(formula, penalties, 0.0)

@@ -12,15 +12,17 @@ and the weighted sum m of the centred columns. Leaving them out re-centres the c
 row, m, of curvature 1 / (H - h). If c then moves by d, u moves by (s + m'd) / (H - h).
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
 from modsel.algebra.absorption import Partition, summed
 from modsel.algebra.newton import Status
 from modsel.formula.indicators import Indicators
+from modsel.formula.loader import Loader
+from modsel.formula.saver import Saver
 from modsel.models.regression.absorbed import Absorbed, AbsorbedLeastSquares, AbsorbedMember
 from modsel.models.regression.covariance import (
     LOST,
@@ -35,6 +37,7 @@ from modsel.models.regression.covariance import (
 from modsel.models.regression.line import LinearPredictor
 from modsel.models.regression.member import pool_of_one
 from modsel.sample.rows import Sample
+from modsel.saved.entry import Entry
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +75,31 @@ class AbsorbedCovariance:
         """`net` holds the rows' shifted dense columns, in coordinates."""
         net = net - indicators.times(self.leanings, sample)
         return self._variances(net, lambda values, power: indicators.times(values, sample, power))
+
+    def state(self) -> dict[str, Any]:
+        has_lost = bool(len(self.lost))
+        return {
+            "of_coordinates": self.of_coordinates.state(),
+            "to_slopes": self.to_slopes,
+            "leanings": self.leanings,
+            "of_cells": self.of_cells,
+            "with_cells": self.with_cells,
+            "lost": self.lost if has_lost else None,
+            "lost_cells": self.lost_cells if has_lost else None,
+        }
+
+    @classmethod
+    def restored(cls, state: Entry, size: int, cells: int) -> AbsorbedCovariance:
+        lost = state["lost"].array(None, size) if state["lost"] else ()
+        return cls(
+            Covariance.restored(state["of_coordinates"], size),
+            state["to_slopes"].array(size, size),
+            state["leanings"].array(cells, size),
+            state["of_cells"].array(cells),
+            state["with_cells"].optional_array(cells, size),
+            lost,
+            state["lost_cells"].optional_array(cells, len(lost)),
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,6 +150,21 @@ class AbsorbedPredictor(LinearPredictor):
         for rows, chunk in self.chunks(sample):
             net[rows] = chunk.T @ of_slopes.to_slopes
         return of_slopes.of_rows(net, self.absorbed, sample)
+
+    def coefficients(self) -> Iterator[tuple[tuple[str, ...], float]]:
+        assert self.absorbed is not None
+        yield from super().coefficients()
+        yield from zip(self.design.parts[self.absorbed.start :], self.values.tolist(), strict=False)
+
+    def state(self, saver: Saver) -> dict[str, Any]:
+        return super().state(saver) | {"absorbed": self.values}
+
+    @classmethod
+    def restored(cls, state: Entry, loader: Loader) -> Self:
+        line = super().restored(state, loader)
+        indicators = line.design.widest_indicators
+        assert indicators is not None
+        return replace(line, absorbed=indicators, values=state["absorbed"].array(indicators.width))
 
 
 def unscaled_covariance(solved: Absorbed) -> AbsorbedCovariance:
@@ -238,3 +281,11 @@ class AbsorbedAliases:
         offset = self.lines[0].design.offset(sample)
         gaps = [np.abs(line.eta(sample) - (0 if offset is None else offset)) for line in self.lines]
         return int(np.count_nonzero(np.any([gap > noise for gap, noise in zip(gaps, self.noise, strict=True)], axis=0)))
+
+    def state(self, saver: Saver) -> dict[str, Any]:
+        return {"lines": [line.state(saver) for line in self.lines], "noise": self.noise}
+
+    @classmethod
+    def restored(cls, state: Entry, loader: Loader) -> AbsorbedAliases:
+        lines = [AbsorbedPredictor.restored(line, loader) for line in state["lines"]]
+        return cls(lines, state["noise"].array(len(lines)).tolist())

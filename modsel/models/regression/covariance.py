@@ -11,12 +11,14 @@ the jackknife is (G - 1) / G times the sum of the moves' squares.
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from modsel.algebra.membership import Membership, gram
 from modsel.algebra.newton import Status, maximise
 from modsel.models.regression.solved import Generalised, Solved
+from modsel.saved.entry import Entry
 
 LOST = 1e-9  # a direction with less than this share of the information has none
 
@@ -55,6 +57,19 @@ class Covariance:
         )
         matrix[lacking] = matrix[:, lacking] = np.nan
         return matrix
+
+    def state(self) -> dict[str, Any]:
+        blind = [{"map": root, "directions": directions} for root, directions in self.blind]
+        return {"root": self.root, "middle": self.middle, "freedom": self.freedom, "without_errors": blind or None}
+
+    @classmethod
+    def restored(cls, state: Entry, size: int) -> Covariance:
+        root, blind = state["root"].array(size, None), []
+        for own in state["without_errors"]:
+            mapping = own["map"].array(size, None)
+            blind.append((mapping, own["directions"].array(None, mapping.shape[1])))
+        middle = state["middle"].optional_array(root.shape[1], root.shape[1])
+        return cls(root, middle, state["freedom"].number(), blind=tuple(blind))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,8 +1,9 @@
 """A fitted regression: what is left of a solution once its rows are gone."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,25 +13,30 @@ from modsel.distributions.transformed import smearing
 from modsel.folds.base import dependence_of
 from modsel.formula.design import Design
 from modsel.formula.identity import Identities
-from modsel.models.base import Fitted, Procedure, Setting
+from modsel.formula.loader import Loader
+from modsel.formula.notation import Notation
+from modsel.formula.saver import Saver
+from modsel.models.base import Fitted, Procedure, Setting, written_parameters
 from modsel.models.families.weights import precisions_of
 from modsel.models.findings import Coefficients, Confidence, Covariances, Detail, Evidence, roles_in
 from modsel.models.regression import absorbed_errors, confidence
 from modsel.models.regression.absorbed import Absorbed
+from modsel.models.regression.absorbed_errors import AbsorbedAliases, AbsorbedCovariance, AbsorbedPredictor
 from modsel.models.regression.covariance import Covariance, Mapped, covariance
 from modsel.models.regression.curves import parametric
 from modsel.models.regression.line import Aliases, LinearPredictor, require_determined
 from modsel.models.regression.member import Member
-from modsel.models.regression.scatter import Scatter, means, predicted
+from modsel.models.regression.scatter import Scatter, means, predicted, written_mean
 from modsel.models.regression.solved import Solved
 from modsel.models.regression.spanned import Spanned
 from modsel.notes import Note
 from modsel.sample.rows import Sample
+from modsel.saved.entry import Entry
 
 
 @dataclass(frozen=True, eq=False)
 class Inference:
-    coefficients: Coefficients
+    coefficients: Coefficients | None  # a saved file holds only those of the whole choice
     of_slopes: Any  # what the linear predictor takes for its variances
     of_moments: np.ndarray | None = None  # for a transformed response
     aliases: Any = None
@@ -47,6 +53,8 @@ class FittedRegression(Fitted):
     inference: Inference | None = None
     evidence: Evidence = Evidence()
     chosen: tuple[str, Procedure] | None = None
+
+    kind = "regression"
 
     @classmethod
     def of(cls, solved: Solved, detail: Detail) -> FittedRegression:
@@ -99,7 +107,7 @@ class FittedRegression(Fitted):
         return self.inference.parameters
 
     def coefficients(self) -> Coefficients:
-        assert self.inference is not None
+        assert self.inference is not None and self.inference.coefficients is not None
         return self.inference.coefficients
 
     def confidence(self, sample: Sample) -> Confidence:
@@ -112,10 +120,48 @@ class FittedRegression(Fitted):
         assert of_moments is not None
         return confidence.of_smeared(transform, eta, variances, of_slopes.freedom, self.scatter.moments, of_moments)
 
+    def equation(self, name: str, prefix: str, notation: Notation) -> Iterator[str]:
+        yield from written_mean(self.setting, name, prefix, self.scatter, notation)
+        yield from self.line.equation(f"{prefix}eta", prefix, notation)
+        yield from written_parameters(self, prefix, notation)
+
+    def state(self, saver: Saver) -> dict[str, Any]:
+        inference = self.inference
+        assert inference is not None
+        return self.setting.state(saver) | {
+            "line": self.line.state(saver),
+            "scatter": self.scatter.state(),
+            "parameters": list(inference.parameters.items()),
+            "unscaled_covariance": self.unscaled and self.unscaled.state(),
+            "covariance": inference.of_slopes.state(),
+            "covariance_of_moments": inference.of_moments,
+            "aliases": inference.aliases and inference.aliases.state(saver),
+        }
+
+    @classmethod
+    def restored(cls, state: Entry, loader: Loader, members: Callable[[Entry], Fitted]) -> FittedRegression:
+        line: Any
+        if state["line"]["absorbed"]:
+            line, aliases = AbsorbedPredictor.restored(state["line"], loader), AbsorbedAliases.restored
+            errors: Any = partial(AbsorbedCovariance.restored, size=len(line.kept), cells=len(line.values))
+        else:
+            line, aliases = LinearPredictor.restored(state["line"], loader), cast(Any, Aliases.restored)
+            errors = partial(Covariance.restored, size=len(line.kept))
+        scatter = Scatter.restored(state["scatter"])
+        inference = Inference(
+            None,
+            errors(state["covariance"]),
+            state["covariance_of_moments"].optional_array(len(scatter.moments) + 1, len(scatter.moments) + 1),
+            aliases(state["aliases"], loader) if state["aliases"] else None,
+            state["parameters"].named_numbers(),
+        )
+        unscaled = errors(state["unscaled_covariance"]) if state["unscaled_covariance"] else None
+        return cls(Setting.restored(state, loader, line.design.formula), line, scatter, (), unscaled, inference)
+
 
 def _line(solved: Solved) -> LinearPredictor:
     if isinstance(solved, Absorbed):
-        return absorbed_errors.AbsorbedPredictor.of(solved)
+        return AbsorbedPredictor.of(solved)
     slopes = solved.to_slopes @ solved.coordinates
     return LinearPredictor(solved.design_to_predict(), solved.span.kept, solved.shifts, slopes, solved.level)
 
@@ -175,7 +221,7 @@ def _inference(solved: Solved, line: LinearPredictor) -> Inference:
     errors: Any
     if isinstance(solved, Absorbed):
         errors, kept = absorbed_errors.covariance(solved, units), solved.member.numbers[line.kept]
-        aliases: Any = absorbed_errors.AbsorbedAliases.of(solved)
+        aliases: Any = AbsorbedAliases.of(solved)
         present = np.flatnonzero(solved.member.cells.is_present)
         columns, variances[kept] = solved.member.indicators.start + present, errors.of_dense(solved.to_coefficients)
         values[columns], variances[columns] = solved.indicator_coefficients[present], errors.of_indicators()[present]

@@ -1,18 +1,25 @@
 """A regression's linear predictor for any rows, its variance, and whether the training rows determine it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from itertools import compress
+from typing import Any, Self
 
 import numpy as np
 
 from modsel.algebra.membership import chunks
 from modsel.errors import UndeterminedError, counted
+from modsel.formula import definitions
 from modsel.formula.design import Design
 from modsel.formula.indicators import Indicators
+from modsel.formula.loader import Loader
+from modsel.formula.notation import Notation, exact
+from modsel.formula.saver import Saver
 from modsel.models.regression.covariance import Covariance
 from modsel.models.regression.spanned import Spanned
 from modsel.sample.rows import Sample
+from modsel.saved.entry import Entry
+from modsel.saved.names import distinct
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +60,73 @@ class LinearPredictor:
             variances[rows] = of_slopes.variances(chunk.T)
         return variances
 
+    def state(self, saver: Saver) -> dict[str, Any]:
+        names = _names(self.design, self.absorbed is not None)
+        return {
+            "design": saver.design(self.design),
+            "columns": [names[number] for number in self.kept],
+            "shifts": self.shifts,
+            "slopes": self.slopes,
+            "level": self.level,
+        }
+
+    @classmethod
+    def restored(cls, state: Entry, loader: Loader) -> Self:
+        design, is_absorbing = loader.design(state["design"]), bool(state["absorbed"])
+        numbers = {name: number for number, name in enumerate(_names(design, is_absorbing))}
+        kept = np.array([name.among(numbers) for name in state["columns"]], np.intp)
+        shifts, slopes = state["shifts"].array(len(kept)), state["slopes"].array(len(kept))
+        has_wiggles = bool((kept >= len(numbers) - design.wiggle_count).any())
+        return cls(design, kept, shifts, slopes, state["level"].number(), with_wiggles=has_wiggles)
+
+    @property
+    def intercept(self) -> float:
+        """For the columns as they are."""
+        own = self.slopes[self.kept == 0].sum() if self.design.formula.intercept else 0.0
+        return self.level + own - self.slopes @ self.shifts
+
+    def coefficients(self) -> Iterator[tuple[tuple[str, ...], float]]:
+        """Each column's parts and slope, but for the intercept and the smooths."""
+        parts, first = self.design.dense_parts(self.absorbed is not None), int(self.design.formula.intercept)
+        for number, slope in zip(self.kept.tolist(), self.slopes.tolist(), strict=True):
+            if first + len(self.design.lines_of_smooths) <= number < len(parts):
+                yield parts[number], slope
+
+    def equation(
+        self, name: str, prefix: str, notation: Notation, more: Sequence[str] = (), with_intercept: bool = True
+    ) -> Iterator[str]:
+        """`more` are the names of what else is added to it."""
+        design = self.design
+        notation.define(definitions.of_design(design, notation))
+        terms = [notation.signed(self.intercept)] if with_intercept and self.intercept else []
+        terms += [f"{notation.signed(slope)} * {' * '.join(parts)}" for parts, slope in self.coefficients()]
+        curves = [
+            prefix + factor.label + curve.suffix for factor, own in design.smooths.items() for curve in own.curves
+        ]
+        terms += [f"+ {term}" for term in (*curves, *(factor.label for factor in design.formula.offsets), *more)]
+        yield notation.sum(name, terms)
+        yield from self._written_curves(prefix, notation)
+        for factor, own in design.variables.items():
+            if own.is_known is not None:
+                lacking = exact(list(compress(own.labels, ~own.is_known)))
+                title = f"In {name}, where {factor.label} is one of {lacking}, it is this mixture of its levels"
+                yield notation.table(title, zip(own.labels, own.shares, strict=True))
+
+    def _written_curves(self, prefix: str, notation: Notation) -> Iterator[str]:
+        design = self.design
+        every = np.zeros(design.width + design.wiggle_count)
+        every[self.kept] = self.slopes
+        lines, wiggles = every[design.lines_of_smooths], every[design.width :]
+        for factor, smooth in design.smooths.items():
+            yield from smooth.written_curves(prefix + factor.label, lines, wiggles, notation)
+            lines, wiggles = lines[smooth.lines :], wiggles[design.variables[factor].wiggle_count :]
+
+
+def _names(design: Design, is_absorbing: bool) -> list[str]:
+    """Of all the columns that a linear predictor may keep."""
+    wiggles = [f"{one.label} wiggle {n}" for one in design.smooths for n in range(design.variables[one].wiggle_count)]
+    return distinct([*map(":".join, design.dense_parts(is_absorbing)), *wiggles])
+
 
 @dataclass(frozen=True, eq=False)
 class Aliases:
@@ -76,6 +150,15 @@ class Aliases:
             allowed = self.noise[:, None] + 1e-6 * np.abs(self.combinations) @ np.abs(chunk)
             broken += int(np.count_nonzero((np.abs(self.combinations @ chunk) > allowed).any(axis=0)))
         return broken
+
+    def state(self, saver: Saver) -> dict[str, Any]:
+        every = replace(self.every, slopes=np.zeros(len(self.every.kept)))
+        return {"line": every.state(saver), "combinations": self.combinations, "noise": self.noise}
+
+    @classmethod
+    def restored(cls, state: Entry, loader: Loader) -> Aliases:
+        every, noise = LinearPredictor.restored(state["line"], loader), state["noise"].array(None)
+        return cls(every, state["combinations"].array(len(noise), len(every.kept)), noise)
 
 
 def require_determined(aliases: Any, sample: Sample) -> None:

@@ -4,7 +4,7 @@ Least squares predicts Student's t about its mean, with the variance s^2 (1 / pr
 family takes its estimates for the truth.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +13,9 @@ import numpy as np
 from modsel.distributions.base import Distribution, Point
 from modsel.distributions.continuous import Student
 from modsel.distributions.transformed import restored
+from modsel.formula.notation import Notation
 from modsel.models.base import Setting
+from modsel.saved.entry import Entry
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,12 +36,30 @@ class Scatter:
         moments, extras = list(map(spread, self.moments)), list(map(spread, self.extras))
         return Scatter(moments, extras, spread(self.dispersion), spread(self.freedom))
 
+    def state(self) -> dict[str, Any]:
+        listed = {"moments": list(self.moments) or None, "extras": list(self.extras) or None}
+        return listed | {"dispersion": self.dispersion, "freedom": self.freedom}
+
+    @classmethod
+    def restored(cls, state: Entry) -> Scatter:
+        moments, extras = ([own.number() for own in state[name]] for name in ("moments", "extras"))
+        dispersion = state["dispersion"].number() if state["dispersion"] else None
+        return cls(moments, extras, dispersion, state["freedom"].number())
+
 
 def means(setting: Setting, eta: np.ndarray, scatter: Scatter) -> np.ndarray:
     transform = setting.response.transform
     return (
         setting.family.expected(eta, scatter.extras) if transform is None else transform.smeared(eta, scatter.moments)
     )
+
+
+def written_mean(setting: Setting, name: str, prefix: str, scatter: Scatter, notation: Notation) -> Iterator[str]:
+    """From the linear predictor, eta."""
+    if (transform := setting.response.transform) is None:
+        yield from setting.family.equation(name, f"{prefix}eta", prefix)
+    else:
+        yield f"{name} = {transform.written(f'{prefix}eta', scatter.moments, notation.number)}"
 
 
 def predicted(setting: Setting, eta: np.ndarray, scatter: Scatter, precisions: Any, of_mean: Any) -> Distribution:

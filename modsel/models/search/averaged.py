@@ -18,10 +18,25 @@ from modsel.models.regression.covariance import Covariance, is_robust
 from modsel.models.regression.fitted import FittedRegression, Inference, ratio_of, scale_of, units_of
 from modsel.models.regression.line import LinearPredictor
 from modsel.models.regression.scatter import Scatter
+from modsel.models.search.factored import Factored, FactoredAverage
 from modsel.models.search.triangle import Triangle, subset_of
 from modsel.sample.rows import Sample
 
 MOST_ROBUST = 2**12  # subsets whose jackknife or sandwich is found, since each needs a pass over the rows
+
+
+def _factored(triangle: Triangle) -> Factored | None:
+    """None where a subset needs more than its sums of products: for aliases, or for errors that come from the rows."""
+    solved, sample = triangle.solved, triangle.solved.member.sample
+    columns, is_exact = solved.place.columns, solved.deviance == solved.least_deviance
+    if (
+        solved.rank < len(columns)
+        or is_exact
+        or is_robust(sample.weights_type, units_of(solved.member.setting, sample))
+    ):
+        return None
+    vectors = solved.pool.vectors(columns, solved.member.has_intercept) * solved.pool.scale[columns]
+    return Factored(np.linalg.qr(np.column_stack([vectors, solved.target]), "r"), sample.n, solved.total_weight)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,13 +52,18 @@ class AveragedSubsets(Candidate):
         line = LinearPredictor(solved.member.design, np.arange(len(slopes)), triangle.shifts, slopes, solved.level)
         if detail is Detail.MEANS:
             return FittedRegression(self.setting, line, Scatter())
-        typical = [
-            (self._fit(number, sample, detail), share) for number, share in thinned(self.weights, MOST_MIXED).items()
-        ]
-        inference = None
-        if detail is Detail.INFERENCE:
-            inference = self._inference(triangle, line, min(fit.coefficients().freedom for fit, _ in typical))
-        return Average([(FittedRegression(self.setting, line, Scatter(), inference=inference), 1.0)], typical)
+        shares, factored = thinned(self.weights, MOST_MIXED), _factored(triangle)
+        if factored is None:
+            typical = [(self._fit(number, sample, detail), share) for number, share in shares.items()]
+            freedom = min(fit.coefficients().freedom for fit, _ in typical) if detail is Detail.INFERENCE else np.inf
+            return Average([(self._mean(triangle, line, freedom, detail), 1.0)], typical)
+        columns = list(map(np.flatnonzero, triangle.used(self.subsets[:, list(shares)])))
+        mean = self._mean(triangle, line, sample.n - max(map(len, columns)), detail)
+        return FactoredAverage.of_columns(mean, factored, list(zip(columns, shares.values(), strict=True)))
+
+    def _mean(self, triangle: Triangle, line: LinearPredictor, freedom: float, detail: Detail) -> FittedRegression:
+        inference = self._inference(triangle, line, freedom) if detail is Detail.INFERENCE else None
+        return FittedRegression(self.setting, line, Scatter(), inference=inference)
 
     def _fit(self, number: int, sample: Sample, detail: Detail) -> FittedRegression:
         return Regression(subset_of(self, self.subsets[:, number]).setting, is_dense=True).fit(sample, detail)

@@ -74,11 +74,13 @@ def subsets(
 ) -> Spec:
     """The best `top` subsets of the terms of a formula, or of a `glm`. An interaction never comes without its margins.
 
-    keep    Terms that are always in.
-    method  "stepwise" adds and drops one term at a time, for wide problems.
-    needs   From a term to those that it never comes without, such as {"I(x^2)": "x"}.
-    apart   Groups of terms, of each of which at most one may enter.
-    within  The largest distance from the lowest criterion at which a subset keeps any weight.
+    criterion  What ranks them: "aicc", "aic", "bic", "qaicc" or "qaic".
+    max_terms  The most that a subset may have.
+    keep       Terms that are always in.
+    method     "stepwise" adds and drops one term at a time, for wide problems.
+    needs      From a term to those that it never comes without, such as {"I(x^2)": "x"}.
+    apart      Groups of terms, of each of which at most one may enter.
+    within     The largest distance from the lowest criterion at which a subset keeps any weight.
     """
     base = as_formula(formula)
     one_of("criterion", criterion, CRITERIA)

@@ -4,10 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from modsel.errors import ModselError
-from modsel.models.findings import Detail
 from modsel.report import plots
 from modsel.results.charts.kinds import MOST_NAMES, Charts
-from modsel.results.coefficients import as_frame, exponentiated, ratios_in, rows_of, without_omitted, without_separated
+from modsel.results.coefficients import as_frame, exponentiated, ratios_in, rows_of, without_omitted
 from modsel.results.effects import Effects
 from modsel.results.predictor import Predictor
 from modsel.results.view import View
@@ -20,7 +19,7 @@ def _equation(name: str, value: Any) -> str:
 def of_fit(source: Callable[[], Predictor]) -> Charts:
     def coefficients(ax: Any, exponentiate: bool = False, labels: Any = None, omit: Any = ()) -> Any:
         view = View.of(None, None, exponentiate, labels, omit)
-        found = without_separated(source().fitted(Detail.INFERENCE))
+        found = source().finite_coefficients()
         rows = [
             row for row in without_omitted(list(rows_of(found, view)), view)[0] if row.role.term and not row.is_folded
         ]

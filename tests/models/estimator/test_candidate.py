@@ -157,7 +157,6 @@ def test_a_pipeline_with_a_lambda_pickles():
         ((Ridge(), "y ~ x", {"alpha": [1]}, lambda point: point["depth"]), {}, "complexity.*'depth'"),
         ((Ridge(), "y ~ x", None, lambda point: "few"), {}, "complexity.*'few'"),
         ((Ridge(), "y ~ 1"), {}, "at least one term"),
-        ((Ridge(), "y ~ x + offset(z)"), {}, "offset"),
         ((Ridge(), "b ~ x"), {}, "predict_proba"),
         ((LogisticRegression(), "y ~ x"), {}, "classifier"),
         ((KNeighborsRegressor(), "y ~ x"), {"weights": "w"}, "KNeighborsRegressor.*weights"),
