@@ -169,7 +169,7 @@ class Comparison(Shipped):
         return pd.DataFrame(means.reshape(len(columns), -1).T, index, columns)
 
     def scores(self, metric: str | None = None, per: str = "repeat") -> pd.DataFrame:
-        """Each candidate's score `per` "repeat", "fold" or "group", in any of the table's metrics."""
+        """Each candidate's score `per` "repeat", "fold" or "group", in any `metric` of the table."""
         cv, contest = self._crossed(), self._standings.contest
         one_of("per", per, ("repeat", "fold", "group"))
         one_of("metric", metric or contest.metric.name, contest.target.metrics)

@@ -100,7 +100,9 @@ class Root:
 
     def written(self, prediction: str, moments: Sequence[Any], number: Spell, variance: str = "") -> str:
         root, widening = f"pmax({prediction}, 0)", variance and f" + {variance}"
-        return f"{root}^2{_less(-2 * moments[0], number)} * {root}{_less(self.shift - moments[1], number)}{widening}"
+        is_centred = abs(moments[0]) < 1e-12 * np.sqrt(moments[1])  # as the residuals of least squares are
+        cross = "" if is_centred else f"{_less(-2 * moments[0], number)} * {root}"
+        return f"{root}^2{cross}{_less(self.shift - moments[1], number)}{widening}"
 
 
 Transform = Logarithm | Root

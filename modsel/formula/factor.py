@@ -65,6 +65,17 @@ class State:
         return len(self.summaries) + sum(transform.learned for transform in self.transforms.values())
 
 
+class _PartOfColumns(Portable):
+    """A class and not a lambda, so that the caller can pickle it."""
+
+    def __init__(self, part: str, scope: Scope) -> None:
+        self.part, self.scope = part, scope
+
+    def __call__(self, *columns: Any) -> Any:
+        names = (f"_c{number}" for number in sorted(columns_in(parsed(self.part))))
+        return eval(self.part, {**BUILT_IN, **self.scope, **OPERATIONS, **dict(zip(names, columns, strict=True))})
+
+
 class Factor(Portable):
     def __init__(
         self,
@@ -181,8 +192,7 @@ class Factor(Portable):
 
     def function_of(self, part: str) -> Callable[..., Any]:
         """From the columns that a part of its expression holds, in their order, to that part."""
-        arguments = ", ".join(f"_c{number}" for number in sorted(columns_in(parsed(part))))
-        return eval(f"lambda {arguments}: {part}", {**BUILT_IN, **self.scope, **OPERATIONS})
+        return _PartOfColumns(part, self.scope)
 
     def _run(self, sample: Sample, state: State, learning: bool, stop: str | None = None) -> Any:
         def keep(slot: str, compute: Callable[[], Any]) -> Any:
@@ -234,7 +244,7 @@ class Factor(Portable):
             return "It takes one column. Give each column a term of its own, and cross them with *."
         if "truth value" in str(error):
             return "A condition on a column has a value for each row. Use ifelse(), & and |."
-        problem = re.sub(r"^\S+\(\) ", "it ", str(error)).rstrip(".")
+        problem = re.sub(r"^\S+\(\) ", "it ", str(error)).replace("it missing", "it lacks").rstrip(".")
         whole = [name for name in self.columns if sample.columns[name].dtype.kind in "iu"]
         if whole and isinstance(error, IndexError | TypeError) and not self.is_trusted:
             return f"{type(error).__name__}: {problem}. Whole numbers arrive as floats: try {whole[0]}.astype(int)."

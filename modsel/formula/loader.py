@@ -18,7 +18,7 @@ from modsel.formula.transforms import CallersTransform, Labelled, Transform
 from modsel.formula.variable import Variable
 from modsel.saved.entry import Entry
 
-_TRANSFORMS = {
+TRANSFORMS = {
     own.kind: own for own in (*BUILT_IN.values(), Labelled) if isinstance(own, type) and issubclass(own, Transform)
 }
 _MOST_CHARACTERS = 10**6  # of an expression
@@ -107,7 +107,7 @@ class Loader:
 
 def _transform(state: Entry, slot: str, values: Mapping[str, Any]) -> Transform:
     if state["kind"].text() != "caller's":
-        return state["kind"].among(_TRANSFORMS).restored(state)
+        return state["kind"].among(TRANSFORMS).restored(state)
     function = values[ast.unparse(parsed(slot).func)]
     return CallersTransform.having(
         own_class=function.__patsy_stateful_transform__, attributes=state["attributes"].constant()

@@ -20,8 +20,9 @@ NUMPY = """
 """.split()  # noqa: SIM905
 PANDAS = "NA Timedelta Timestamp isna notna to_datetime to_timedelta".split()  # noqa: SIM905
 METHODS = """
-    abs astype between clip eq fillna ge gt isin isna le lt map ne notna round
-    dt date day day_of_week day_of_year dayofweek dayofyear days hour minute month quarter total_seconds weekday year
+    abs astype between clip eq fillna ge gt isin isna le lt map mask ne notna replace round where
+    dt date day day_name day_of_week day_of_year dayofweek dayofyear days hour minute month month_name quarter
+    total_seconds weekday year
     str contains endswith len lower startswith strip upper
 """.split()  # noqa: SIM905
 _DOTTED = {*(f"np.{name}" for name in NUMPY), *(f"pd.{name}" for name in PANDAS)}

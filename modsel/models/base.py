@@ -155,7 +155,7 @@ class Setting:
     seed: int
     scheme: Scheme | None = None  # the outermost, whose column of folds may prove to hold groups
     is_marginal: bool = False  # whether the table has random effects, so that criteria must integrate smooths out too
-    exposures: frozenset[Factor] = frozenset()  # the offsets that some family of the table takes under a log link
+    exposures: frozenset[Factor] = frozenset()  # the offsets that the table takes to be on a log scale
 
     def state(self, saver: Saver) -> dict[str, Any]:
         """What a prediction needs of it."""

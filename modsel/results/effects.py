@@ -13,6 +13,7 @@ from modsel.formula.syntax import term_name
 from modsel.models.findings import Detail
 from modsel.results.new_rows import NewRows
 from modsel.results.predictor import Predictor
+from modsel.results.typical import WITHHELD
 
 _MOST_CURVES = 12
 _LIMITS = ["prediction", "low", "high"]
@@ -35,6 +36,9 @@ class Effects:
                 raise ModselError(f"at= names {name!r}, which the model does not use. {suggestion(name, self.typical)}")
             if pd.api.types.is_list_like(value) and name not in (self.column, self.by):
                 raise ModselError(f"at= gives {name!r} several values. Give one, or also pass by={name!r}.")
+        for name, own in self.typical.items():
+            if own.value == WITHHELD and name in self._fixed and name not in self.at:
+                raise ModselError(f"The saved fit holds no value of {name}, since all were rare. Give one with at=.")
 
     def _columns(self, term: Any, argument: str) -> list[str]:
         """Of a column's name, or of a term as the formula spells it."""

@@ -1,10 +1,13 @@
 """A model as text, from which a reader can compute its predictions."""
 
 from modsel.errors import ModselError, whole_number
-from modsel.formula.notation import Notation, exact
+from modsel.formula.notation import Notation, exact, quoted
 from modsel.models.findings import Detail
 from modsel.results.predictor import Predictor
+from modsel.sample.columns import kind_of
 from modsel.selection.contest import Target
+
+_TIMES = {"dates": "days since 1970-01-01", "durations": "days"}
 
 
 def _predicted(target: Target) -> str:
@@ -29,5 +32,9 @@ def equation(predictor: Predictor, digits: int) -> str:
         lines.append(decisions.calibration.equation(name, "uncalibrated", notation))
         name = "uncalibrated"
     lines += predictor.fitted(Detail.INFERENCE).model.equation(name, "", notation)
+    for column, values in predictor.provenance.template.columns.items():
+        if kind_of(values) in _TIMES and column in predictor.typical:
+            zone = " UTC" if getattr(values, "tz", None) else ""
+            notation.define([f"{quoted(column)}, as a number, is in {_TIMES[kind_of(values)]}{zone}"])
     definitions = [f"  {line}" for definition in notation.definitions for line in definition.splitlines()]
     return "\n".join([*lines, *(["where", *definitions] if definitions else [])])

@@ -1,7 +1,6 @@
 """Fit: one model as users hold it."""
 
 import os
-import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -10,19 +9,16 @@ from typing import Any
 
 import pandas as pd
 
-from modsel.errors import ModselError, listing
+from modsel.errors import ModselError
 from modsel.models.findings import Coefficients, Detail
 from modsel.notes import Note
 from modsel.report.document import Report
-from modsel.report.files import write
 from modsel.report.table import Table
 from modsel.results import charts, phrases
 from modsel.results.coefficients import as_frame, coefficient_table
 from modsel.results.effects import Effects
-from modsel.results.equation import equation
 from modsel.results.evaluation import Evaluation
 from modsel.results.keeping.loading import loaded
-from modsel.results.keeping.saving import saved
 from modsel.results.predicting import Predicting
 from modsel.results.predictor import Predictor
 from modsel.results.significance import about, test_cells, test_frame
@@ -98,26 +94,6 @@ class Fit(Predicting):
     def random_effects(self) -> dict[str, pd.DataFrame]:
         """For each grouping, the conditional modes of its effects: a row for each level. Empty if there are none."""
         return self._predictor.fitted(Detail.INFERENCE).model.random_effects()
-
-    def equation(self, digits: int = 10) -> str:
-        """The model as text, with every learned number, so that it can be published and computed by hand.
-
-        digits  Significant digits. Numbers that rows are compared with, such as a median, are always exact.
-        """
-        return equation(self._predictor, digits)
-
-    def save(self, path: str | os.PathLike[str]) -> dict[str, Any]:
-        """Write it to `path` as JSON, which `modsel.load` opens in this and every later version.
-
-        The file holds level names, knots and group effects, but no rows. Your own functions and any fitted estimator
-        are only named. They are returned as a dict, with a warning: keep it, to pass to `load` as `using=`.
-        """
-        content, using = saved(self._predictor)
-        write(content, path)
-        if using:
-            message = f"The file only names {listing(using, 20)}. Keep the dict that save() returns, for load(using=)."
-            warnings.warn(message, stacklevel=2)
-        return using
 
     def _notes(self) -> list[Note]:
         return [*self._predictor.provenance.decisions, *self._problems()]

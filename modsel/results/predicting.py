@@ -1,12 +1,17 @@
-"""What a Fit does with new rows, and so does any result that holds a chosen model."""
+"""How a Fit predicts and is kept, and so does any result that holds a chosen model."""
 
+import os
+import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from modsel.errors import ModselError
+from modsel.errors import ModselError, listing
+from modsel.report.files import write
 from modsel.results.classes import labelled, likeliest_of
+from modsel.results.equation import equation
+from modsel.results.keeping.saving import saved
 from modsel.results.new_rows import NewRows
 from modsel.results.predictor import Predictor
 from modsel.results.printable import Printable
@@ -59,3 +64,27 @@ class Predicting(Printable):
         if target.kind.has_classes:
             return labelled(target.response, likeliest_of(chances))
         return labelled(target.response, (chances >= self.threshold) + 0 * chances)  # NaN stays NaN
+
+    def equation(self, digits: int = 10) -> str:
+        """The model as text, with every learned number, so that it can be published and computed by hand.
+
+        digits  Significant digits. Numbers that rows are compared with, such as a median, are always exact.
+        """
+        return equation(self._predictor, digits)
+
+    def save(self, path: str | os.PathLike[str]) -> dict[str, Any]:
+        """Write the model to `path` as JSON, which `modsel.load` opens in this and every later version.
+
+        The file holds level names, knots, group effects, and each predictor's extremes and quartiles, but no rows. Your
+        own functions and any fitted estimator are only named. They are returned as a dict, with a warning: keep it,
+        to pass to `load` as `using=`.
+        """
+        kept = saved(self._predictor)
+        write(kept.content, path)
+        if not kept.has_check:
+            warnings.warn("No made-up row could be predicted, so load() cannot check this file.", stacklevel=2)
+        using = dict(kept.using)
+        if using:
+            message = f"The file only names {listing(using, 20)}. Keep the dict that save() returns, for load(using=)."
+            warnings.warn(message, stacklevel=2)
+        return using

@@ -10,6 +10,7 @@ from modsel.sample.rows import Sample
 
 POINTS, _MOST_LEVELS = 100, 40
 _FEWEST_ROWS = 5
+WITHHELD = "(a new level)"  # stands for the values that a saved fit leaves out
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +21,7 @@ class Typical:
     count: int  # of distinct values
     are_levels: bool
     unseen: Any  # a value that no row has
-    common: Any = ()  # of levels, those that are too many rows' to name any one
+    common: Any = ()  # of levels or a few values, those that too many rows share for them to be any one's
 
     @classmethod
     def of(cls, name: str, sample: Sample) -> Typical:
@@ -31,12 +32,14 @@ class Typical:
         quartiles = distinct[np.searchsorted(totals.cumsum(), totals.sum() * np.array([0.25, 0.5, 0.75]))]
         unseen = distinct.max() + 1 if distinct.dtype.kind in "if" else max(map(str, distinct)) + "+"
         unseen = distinct.max() + pd.Timedelta(days=1) if distinct.dtype.kind in "Mm" else unseen
+        common = distinct[np.bincount(codes[is_known]) >= _FEWEST_ROWS]
         if isinstance(values, pd.Categorical) or len(distinct) <= 2:
             commonest = np.sort(np.argsort(-totals, kind="stable")[:_MOST_LEVELS])
-            common = distinct[np.bincount(codes[is_known]) >= _FEWEST_ROWS]
             return cls(distinct[totals.argmax()], distinct[commonest], quartiles, len(distinct), True, unseen, common)
         if distinct.dtype.kind == "f" and len(distinct) > _MOST_LEVELS and (distinct % 1).any():
             grid = pd.Index(np.linspace(distinct[0], distinct[-1], POINTS))
         else:  # values between these may mean nothing to the model
             grid = distinct[np.unique(np.linspace(0, len(distinct) - 1, POINTS).round().astype(int))]
-        return cls(quartiles[1], grid, quartiles, len(distinct), False, unseen)
+        return cls(
+            quartiles[1], grid, quartiles, len(distinct), False, unseen, common if len(distinct) <= POINTS else ()
+        )

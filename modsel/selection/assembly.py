@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -122,7 +123,7 @@ def assemble(
         own = dict.fromkeys(own, response)
 
     groupings = tuple(dict.fromkeys(term.grouping for formula in formulas.values() for term in formula.random))
-    exposures = frozenset(one for name in families if families[name].link == "log" for one in formulas[name].offsets)
+    exposures = _exposures(formulas, families, default)
     candidates: dict[str, Candidate] = {}
     for name, spec in specs.items():
         formula, family = formulas[name], families.get(name, for_estimators)
@@ -173,6 +174,12 @@ def assemble(
     check_metrics(selection.contest, response.y(sample))
     check_ranking(selection)
     return selection, sample
+
+
+def _exposures(formulas: Mapping[str, Formula], families: Mapping[str, Family], default: Family) -> frozenset[Factor]:
+    """The offsets on a log scale. A candidate without a family goes by the call's."""
+    are_logs = (families[name].link == "log" if name in families else default.is_positive for name in formulas)
+    return frozenset(one for formula in compress(formulas.values(), are_logs) for one in formula.offsets)
 
 
 def _exposure(candidates: Iterable[Candidate]) -> tuple[Factor, ...]:

@@ -10,6 +10,7 @@ from tests.results.reading import Reader
 
 NEW = rows(120, seed=2).assign(day=lambda d: d["day"].dt.as_unit("s"))
 IN_WORDS = {"product of bases", "contrasts", "methods", "mixed and smeared", "stack", "stack of classes"}
+IN_WORDS |= {"own function", "estimator"}
 
 
 def read(fit, frame=NEW):

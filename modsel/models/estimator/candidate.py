@@ -16,11 +16,11 @@ from modsel.models.estimator.fitted import FittedEstimator
 from modsel.models.estimator.guard import guarded
 from modsel.models.estimator.inputs import Coded, Inputs, Raw
 from modsel.models.estimator.offsets import has_exposure
-from modsel.models.estimator.traits import has_steps, last_step, may_have, may_predict, needs_every_class
+from modsel.models.estimator.traits import has_steps, is_from, last_step, may_have, may_predict
 from modsel.models.estimator.tuning import inherit_folds
 from modsel.models.families.classes import absent_classes
 from modsel.models.findings import Detail
-from modsel.notes import Note
+from modsel.notes import Note, on_screen
 from modsel.portable import Portable
 from modsel.sample.rows import Sample
 lazy from modsel.models.estimator.weighted import prepare_for_weights
@@ -59,6 +59,10 @@ class Estimator(Portable, Candidate):
         return "as missing" if self.is_raw else super().unseen_as
 
     @property
+    def _is_rate(self) -> bool:
+        return has_exposure(self.setting, self.model)
+
+    @property
     def _classifies(self) -> bool:
         return self.setting.family.kind.is_binary or self.setting.family.kind.has_classes
 
@@ -76,7 +80,7 @@ class Estimator(Portable, Candidate):
                 f"The estimator is a classifier, but the response is {kind}. Use a regressor; or, if its numbers are "
                 "classes, pass family='multinomial' or 'ordinal'."
             )
-        if has_exposure(self.setting):
+        if self._is_rate:
             prepare_for_weights(clone(self.model, safe=False), "exposure")
         elif self._weights(_observations(sample)) is not None or self._has_shares(self.setting.response.y(sample)):
             prepare_for_weights(clone(self.model, safe=False))
@@ -86,7 +90,10 @@ class Estimator(Portable, Candidate):
 
     def _inputs(self, sample: Sample) -> Inputs:
         formula = self.setting.formula
-        return Raw.of(formula, sample, has_steps(self.model)) if self.is_raw else Coded(Design.of(formula, sample))
+        if not self.is_raw:
+            return Coded(Design.of(formula, sample))
+        is_pipeline = has_steps(self.model)
+        return Raw.of(formula, sample, is_pipeline, not is_pipeline and is_from(self.model, "lightgbm", "xgboost"))
 
     def check_design(self, design: Design, sample: Sample) -> None:
         """No level of a raw variable becomes a column."""
@@ -103,7 +110,7 @@ class Estimator(Portable, Candidate):
         return self.setting.family.kind.is_binary and not np.isin(y, (0, 1)).all()
 
     def fit(self, sample: Sample, detail: Detail) -> FittedEstimator:
-        setting, inputs, is_rate = self.setting, self._inputs(sample), has_exposure(self.setting)
+        setting, inputs, is_rate = self.setting, self._inputs(sample), self._is_rate
         sample = _observations(sample)
         x, y, weights = inputs.of_rows(sample), setting.response.y(sample), self._weights(sample)
         target, origins = y, np.arange(len(y))
@@ -120,7 +127,7 @@ class Estimator(Portable, Candidate):
         if setting.family.kind.has_classes:
             present, ranks = np.unique(target, return_inverse=True)
             problems += absent_classes(setting.response.classes or (), present.tolist())
-            classes, target = (present, ranks) if needs_every_class(model) else (None, target)
+            classes, target = (present, ranks) if is_from(model, "xgboost") else (None, target)  # which allows no gap
         with guarded(problems):
             problems += inherit_folds(model, setting.structure, sample, origins, target, setting.seed)
             model.fit(x, target, **({} if weights is None else {prepare_for_weights(model): weights.copy()}))
@@ -131,10 +138,16 @@ class Estimator(Portable, Candidate):
             return fit
         return replace(fit, moments=smearing(setting.response.transform, y - fit.own_scale(sample), sample.copies))
 
+    def doubts(self, sample: Sample) -> list[Note]:
+        if not self.setting.formula.offsets or self._is_rate or self.setting.response.factor.function is not None:
+            return []
+        fact = f"An estimator is fitted to the response less {self.setting.formula.offsets[0].label}"
+        return [on_screen(fact, "for an exposure, write offset(log(exposure))")]
+
     def method_of_fitting(self) -> list[str]:
         if not self.setting.formula.offsets:
             return []
-        if has_exposure(self.setting):
+        if self._is_rate:
             return [
                 "Estimators were fitted to the rate, with the exposure as its weight, and their rates multiplied by it."
             ]

@@ -1,5 +1,6 @@
 """Run an estimator's code so that its exception fails only that candidate, and its warnings are told once."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -18,5 +19,7 @@ def guarded(problems: list[Note]) -> Iterator[None]:
         raise
     except Exception as error:  # the estimator is the user's code
         first_line = str(error).strip().partition("\n")[0]
-        raise FitError(f"{type(error).__name__}: {first_line}") from error
+        has_gaps = re.search(r"contains? NaN", str(error))  # which a search reports only further down
+        remedy = " It cannot take gaps: give it an imputer, or write impute(x)" if has_gaps else ""
+        raise FitError(f"{type(error).__name__}: {first_line}{remedy}") from error
     problems += [Note(kind) for kind in sorted(heard) if Note(kind) not in problems]

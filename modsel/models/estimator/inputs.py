@@ -25,6 +25,7 @@ from modsel.sample.rows import Sample
 from modsel.saved.entry import Entry
 from modsel.saved.names import distinct
 
+_SIGNS = re.compile(r'[][{}<>",:]')
 _AS_LEVELS = re.compile(r"(C|factor|as·factor|as·character|ordered|relevel)\(_c0[,)]")
 
 
@@ -60,20 +61,22 @@ class Raw(Inputs):
     """Its design has each variable as a term, but for those that are passed as the data has them."""
 
     factors: Sequence[Factor]
+    has_plain_names: bool  # whether its names lose the signs that boosters refuse
 
     @classmethod
-    def of(cls, formula: Formula, sample: Sample, is_for_pipeline: bool) -> Raw:
+    def of(cls, formula: Formula, sample: Sample, is_for_pipeline: bool, has_plain_names: bool) -> Raw:
         def make() -> Raw:
             factors = list(dict.fromkeys(factor for term in formula.terms for factor in term))
             passed = [one for one in factors if one.is_column and one.columns[0] not in sample.declared]
             terms = [(one,) for one in factors if not (is_for_pipeline and one in passed)]
-            return cls(Design.of(formula.keeping(terms), sample), factors)
+            return cls(Design.of(formula.keeping(terms), sample), factors, has_plain_names)
 
-        return sample.memo(("raw", formula, is_for_pipeline), make)
+        return sample.memo(("raw", formula, is_for_pipeline, has_plain_names), make)
 
     @property
     def names(self) -> list[str]:
-        return distinct(name for factor in self.factors for name in self._names(factor))
+        names = (name for factor in self.factors for name in self._names(factor))
+        return distinct(_SIGNS.sub("_", name) if self.has_plain_names else name for name in names)
 
     def _names(self, factor: Factor) -> list[str]:
         variable = self.design.variables.get(factor)
@@ -100,12 +103,17 @@ class Raw(Inputs):
             yield from definitions.of_factor(factor, variable.state, notation)
 
     def state(self, saver: Saver) -> dict[str, Any]:
-        return super().state(saver) | {"raw": list(map(saver.factor, self.factors))}
+        return super().state(saver) | {
+            "raw": list(map(saver.factor, self.factors)),
+            "has_plain_names": self.has_plain_names,
+        }
 
 
 def restored_inputs(state: Entry, loader: Loader) -> Inputs:
     design = loader.design(state["design"])
-    return Raw(design, list(map(loader.factor, state["raw"]))) if state["raw"] else Coded(design)
+    if not state["raw"]:
+        return Coded(design)
+    return Raw(design, list(map(loader.factor, state["raw"])), state["has_plain_names"].flag())
 
 
 def _as_in_the_data(values: Any) -> Any:
@@ -121,4 +129,5 @@ def _as_categories(variable: Variable, sample: Sample) -> Any:
         return np.array([*labels, np.nan])[positions]
     is_ordered = variable.levels is not None and variable.levels.is_ordered
     is_ordered |= factor.is_column and bool(getattr(sample.columns[factor.columns[0]], "ordered", False))
-    return pd.Categorical.from_codes(positions, labels, ordered=is_ordered)
+    are_whole = all(type(label) is int for label in labels)  # boosters take only those, and text
+    return pd.Categorical.from_codes(positions, labels if are_whole else distinct(map(str, labels)), ordered=is_ordered)

@@ -5,9 +5,11 @@ the Poisson deviance is the very same problem, and predicts e times its rate. Ot
 """
 
 import ast
+from typing import Any
 
 from modsel.errors import ModselError
 from modsel.models.base import Setting
+from modsel.models.estimator.traits import has_log_link
 
 _TRANSFORMS = ("log", "log1p", "log2", "log10", "sqrt")
 
@@ -20,7 +22,7 @@ def _is_logarithm(node: ast.AST) -> bool:
     return is_natural and ast.unparse(node.func) in ("log", "np.log", "numpy.log")  # type: ignore[attr-defined]
 
 
-def has_exposure(setting: Setting) -> bool:
+def has_exposure(setting: Setting, model: Any) -> bool:
     """Refuses an offset that is neither an exposure nor a difference."""
     offsets, kind = setting.formula.offsets, setting.family.kind
     if offsets and (kind.is_binary or kind.has_classes):
@@ -30,7 +32,7 @@ def has_exposure(setting: Setting) -> bool:
         )
     if not offsets or setting.response.factor.function in _TRANSFORMS:
         return False
-    if kind.has_counts:
+    if kind.has_counts or has_log_link(model):
         return True
     arguments = (ast.parse(one.program.canonical, mode="eval").body.args[0] for one in offsets)  # type: ignore[attr-defined]
     are_logs = [one in setting.exposures or _is_logarithm(own) for one, own in zip(offsets, arguments, strict=True)]

@@ -64,11 +64,13 @@ def estimator(
 
     model       It is cloned for each fit, so every step of a pipeline is learned within the fold.
     formula     The response and the columns. Under offset(log(exposure)), the estimator is fitted to the rate, with
-                the exposure as its weight. Under another offset, it is fitted to the difference.
+                the exposure as its weight. So it is under any offset, for counts or under a Poisson, gamma or Tweedie
+                loss or family. Otherwise it is fitted to the response less the offset.
     grid        A dict of lists of parameter values, or a list of such dicts.
     complexity  A number that stands in for k, or a function from a grid point to one. The 1-SE rules need it.
     raw         False passes an array of the formula's coded columns, without the intercept. True passes a DataFrame
-                of its variables: named, uncoded, and with their gaps.
+                of its variables: named, uncoded, and with their gaps, unless another candidate needs those rows dropped.
+                Text arrives as categories, or for a pipeline as it is.
     """
     one_of("raw", raw, (False, True))
     scope = scope_of(formula)

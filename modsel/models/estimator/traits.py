@@ -1,5 +1,6 @@
 """What can be told of an estimator before it is fitted."""
 
+import re
 from numbers import Real
 from typing import Any
 
@@ -37,16 +38,26 @@ def _parts(model: Any) -> list[Any]:
 
 
 def has_steps(model: Any) -> bool:
-    """Whether its columns go through a pipeline."""
-    return any(hasattr(part, "steps") for part in _parts(model))
+    """Whether its columns go through a pipeline's steps before they reach a model."""
+    return any(len(getattr(part, "steps", ())) > 1 for part in _parts(model))
 
 
 def takes_gaps(model: Any) -> bool:
-    """Only scikit-learn's plain estimators can be relied on to say that they do not."""
-    is_plain = type(model).__module__.startswith("sklearn.") and len(_parts(model)) == 1
-    return not is_plain or get_tags(model).input_tags.allow_nan
+    """Only scikit-learn's own estimators, with no steps before them, can be relied on to say that they do not."""
+    innermost = [part for part in _parts(model) if len(_parts(part)) == 1]
+    own = [part for part in innermost if type(part).__module__.startswith("sklearn.")]
+    return has_steps(model) or all(get_tags(part).input_tags.allow_nan for part in own)
 
 
-def needs_every_class(model: Any) -> bool:
-    """XGBoost refuses classes whose numbers skip one."""
-    return any(type(part).__module__.startswith("xgboost.") for part in _parts(model))
+def is_from(model: Any, *libraries: str) -> bool:
+    return any(type(part).__module__.partition(".")[0] in libraries for part in _parts(model))
+
+
+def has_log_link(model: Any) -> bool:
+    """Whether it minimises a Poisson, gamma or Tweedie deviance, in the spelling of any of those libraries."""
+    for part in _parts(model):
+        settings = part.get_params(deep=False) if hasattr(part, "get_params") else {}
+        aims = " ".join([type(part).__name__, *(str(settings.get(key)) for key in ("loss", "objective", "criterion"))])
+        if re.search("poisson|gamma|tweedie", aims.lower()) and settings.get("power") != 0:
+            return settings.get("link") != "identity"
+    return False

@@ -1,7 +1,7 @@
 """What a saved fit knows of the data's columns: how each is read, and its range or its levels.
 
-Of numbers and times it keeps the extremes and the quartiles, and any others only where a term takes them as levels. Of
-plain text it keeps only levels that have a coefficient or an effect, or that several rows share.
+Of numbers and times it keeps the extremes and the quartiles, and any others only where they are levels, or few and all
+shared. Of plain text it keeps only levels that have a coefficient or an effect, or that several rows share.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -11,20 +11,24 @@ import numpy as np
 import pandas as pd
 
 from modsel.formula.variable import Variable
-from modsel.results.typical import POINTS, Typical
-from modsel.sample.columns import Values, kind_of
+from modsel.results.typical import POINTS, WITHHELD, Typical
+from modsel.sample.columns import Values, as_numbers, kind_of
 from modsel.sample.rows import Sample
 from modsel.saved.constants import encoded
 from modsel.saved.entry import Entry
+from modsel.selection.contest import Target
 
-_NEW_LEVEL = "(a new level)"
 _DTYPES = {"numbers": "float64", "booleans": "bool", "dates": "M8[us]", "durations": "m8[us]"}
 
 
 def columns_state(
-    template: Sample, typical: Mapping[str, Typical], variables: Collection[Variable], classes: Sequence[Any]
+    template: Sample, typical: Mapping[str, Typical], variables: Collection[Variable], target: Target
 ) -> list[dict[str, Any]]:
-    """`classes` are the response's."""
+    # A later class or period may be one that no training row had, and needs its place in the order.
+    classes, ongoing = (
+        target.response.classes or (),
+        {*target.response.factor.columns, *getattr(target.structure, "columns", ())},
+    )
     found = []
     for name, values in template.columns.items():
         own, dtype = typical.get(name), template.dtypes[name]
@@ -40,10 +44,8 @@ def columns_state(
                     *(label for labels in coded for label in labels),
                 }
                 levels = [level for level in levels if level in named]
-            state |= {
-                "levels": encoded(levels),
-                "order": encoded(dtype.categories.tolist()) if values.ordered else None,
-            }
+            order = dtype.categories.tolist() if values.ordered and name in ongoing else levels
+            state |= {"levels": encoded(levels), "order": encoded(order) if values.ordered else None}
         if period := template.period_length(name):
             state["period"] = pd.PeriodDtype(period).name
         has_effects = own is not None and own.count in map(len, coded)
@@ -59,13 +61,13 @@ def _typical_state(typical: Typical, levels: Sequence[Any] | None, has_effects: 
     state = {"count": typical.count, "unseen": None if isinstance(typical.unseen, str) else encoded(typical.unseen)}
     if typical.are_levels:
         values = typical.grid if levels is None else typical.grid[typical.grid.isin(levels)]
-        values = values.tolist() or [_NEW_LEVEL]
+        values = values.tolist() or [WITHHELD]
         commonest = typical.value if typical.value in values else values[0]
         return state | {"levels": encoded(values), "commonest": encoded(commonest)}
     state["quartiles"] = encoded(typical.quartiles.tolist())
-    if has_effects:
+    if has_effects or len(typical.common) == typical.count:
         return state | {"values": encoded(typical.grid.tolist())}
-    are_whole = typical.grid.dtype.kind in "iu" or (typical.grid.dtype.kind == "f" and not (typical.grid % 1).any())
+    are_whole = not (as_numbers(typical.grid) % 1).any()  # of times, in days
     return state | {"extremes": encoded(typical.grid[[0, -1]].tolist()), "are_whole": are_whole}
 
 
@@ -89,7 +91,7 @@ def restored_template(columns: Entry, declared: Entry, weights_type: Any) -> Sam
 
 
 def restored_typical(state: Entry) -> Typical:
-    count, unseen = state["count"].whole(), state["unseen"].constant() if state["unseen"] else _NEW_LEVEL
+    count, unseen = state["count"].whole(), state["unseen"].constant() if state["unseen"] else WITHHELD
     if state["levels"]:
         levels = pd.Index(state["levels"].constant())
         return Typical(state["commonest"].constant(), levels, levels, count, True, unseen, levels)
@@ -97,6 +99,11 @@ def restored_typical(state: Entry) -> Typical:
     if state["values"]:
         return Typical(quartiles[1], pd.Index(state["values"].constant()), quartiles, count, False, unseen)
     low, high = state["extremes"].constant()
-    grid = pd.Index([*(low + (high - low) * share for share in np.linspace(0, 1, POINTS)[:-1]), high])
-    grid = grid.round().unique().astype(quartiles.dtype) if state["are_whole"].flag() else grid
+    shares = np.linspace(0, 1, POINTS)
+    if quartiles.dtype.kind in "Mm":
+        steps = pd.TimedeltaIndex((high - low) * shares)
+        grid = (low + (steps.round("D") if state["are_whole"].flag() else steps)).unique().as_unit(quartiles.unit)
+    else:
+        grid = pd.Index(np.linspace(low, high, POINTS))
+        grid = grid.round().unique().astype(quartiles.dtype) if state["are_whole"].flag() else grid
     return Typical(quartiles[1], grid, quartiles, count, False, unseen)

@@ -32,6 +32,7 @@ class Loaded(Portable, Detached):
     known_coefficients: Coefficients | Refusal
     known_tests: dict[str, Test] | Refusal
     lacking_metrics: Sequence[str]
+    has_check: bool
     content: bytes  # so that saving it again loses nothing
     using: Mapping[str, Any]
 
@@ -113,6 +114,7 @@ def _predictor(file: Entry, content: bytes, using: Mapping[str, Any]) -> Loaded:
         restored_coefficients(file["coefficients"]),
         restored_tests(file["term_tests"]),
         [name for name in _own_metrics(file) if name not in using],
+        bool(file["check"]["rows"].value),
         content,
         using,
     )

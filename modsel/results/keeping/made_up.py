@@ -5,6 +5,7 @@ Each column runs through its range or its levels in an order of its own, so no r
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,8 @@ from modsel.results.typical import Typical
 from modsel.saved.constants import encoded
 from modsel.saved.entry import Entry
 
-_FEW, _MANY = 8, 48  # rows; the second where the caller's own functions may change, anywhere in their range
+_FEW = 8  # rows
+_MANY, _MOST = 128, 2000  # where the caller's own function or table may change for any one value
 _TOLERANCE = 1e-6  # boosters work in single precision
 
 Row = Sequence[Any]
@@ -26,10 +28,10 @@ Row = Sequence[Any]
 def _values(typical: Typical, count: int, may_be_missing: bool, generator: np.random.Generator) -> list[Any]:
     """The first is typical. A skewed column has few rows in most of its range, so its quartiles come too."""
     quartiles = [] if typical.are_levels else typical.quartiles[[0, -1]].tolist()
-    places = np.linspace(0, len(typical.grid) - 1, count - 1 - len(quartiles)).round().astype(int)
-    values = [*typical.grid[places].tolist(), *quartiles]
-    values = [values[place] for place in generator.permutation(len(values))]
-    return [typical.value, *values[:-1], None if may_be_missing else values[-1]]
+    gap = [None] if may_be_missing else []
+    places = np.linspace(0, len(typical.grid) - 1, count - 1 - len(quartiles) - len(gap)).round().astype(int)
+    values = [*typical.grid[places].tolist(), *quartiles, *gap]
+    return [typical.value, *(values[place] for place in generator.permutation(len(values)))]
 
 
 def _predictions(predictor: Predictor, names: Sequence[str], rows: Sequence[Row]) -> np.ndarray:
@@ -40,29 +42,37 @@ def _predictions(predictor: Predictor, names: Sequence[str], rows: Sequence[Row]
     return np.column_stack([new.means(sample, "average", calibrated) for calibrated in ways])
 
 
-def _predictable(predictor: Predictor, names: Sequence[str], rows: Sequence[Row]) -> list[Row]:
+def _predictable(predictor: Predictor, names: Sequence[str], rows: Sequence[Row], halvings: int = 7) -> list[Row]:
     """Some may be outside what its terms or its link allow."""
     with suppress(ModselError):
         _predictions(predictor, names, rows)
         return list(rows)
-    halves = rows[: len(rows) // 2], rows[len(rows) // 2 :]
-    return [row for half in halves for row in _predictable(predictor, names, half)] if len(rows) > 1 else []
+    halves = (rows[: len(rows) // 2], rows[len(rows) // 2 :]) if len(rows) > 1 and halvings else ()
+    return [row for half in halves for row in _predictable(predictor, names, half, halvings - 1)]
 
 
-def check_state(predictor: Predictor, typical: Mapping[str, Typical], is_thorough: bool) -> dict[str, Any]:
-    factors, generator, count = predictor.outline.factors, np.random.default_rng(0), _MANY if is_thorough else _FEW
-    names = list(dict.fromkeys(name for factor in factors for name in factor.columns))
-    required = {name for factor in factors for name in factor.required}
+def _rows(predictor: Predictor, names: Sequence[str], typical: Mapping[str, Typical], count: int) -> list[Row]:
+    required = {name for factor in predictor.outline.factors for name in factor.required}
+    generator = np.random.default_rng(0)
     columns = [
         _values(typical[name], count, name not in required, generator) if name in typical else [None] * count
         for name in names
     ]
-    rows = _predictable(predictor, names, [list(row) for row in zip(*columns, strict=True)] or [[]])
-    return {
-        "columns": names,
-        "rows": encoded(rows),
-        "predictions": _predictions(predictor, names, rows) if rows else [],
-    }
+    return _predictable(predictor, names, [list(row) for row in zip(*columns, strict=True)] or [[]])
+
+
+def check_state(
+    predictor: Predictor, typical: Mapping[str, Typical], levels: Mapping[str, Sequence[Any]], is_thorough: bool
+) -> dict[str, Any]:
+    """`typical` and `levels` are what the file holds anyway."""
+    names, count = list(dict.fromkeys(name for one in predictor.outline.factors for name in one.columns)), _FEW
+    if is_thorough:
+        typical = {name: replace(own, grid=pd.Index(levels.get(name, own.grid))) for name, own in typical.items()}
+        count = int(np.clip(max((len(own.grid) for own in typical.values()), default=0) + 4, _MANY, _MOST))
+    # Text that can take only certain values, however rare, is a set of levels.
+    rows = _rows(predictor, names, typical, count) or _rows(predictor, names, predictor.typical, count)
+    predictions = _predictions(predictor, names, rows) if rows else []
+    return {"columns": names, "rows": encoded(rows), "predictions": predictions}
 
 
 def largest_change(predictor: Predictor, state: Entry) -> tuple[float, float] | None:

@@ -20,22 +20,21 @@ from modsel.saved.entry import Entry
 from modsel.version import VERSION
 
 
-def saved(predictor: Predictor) -> tuple[bytes, dict[str, Any]]:
-    """With what it only names. It is loaded once here, so that no file is written that would not open."""
+def saved(predictor: Predictor) -> Loaded:
+    """It is loaded once here, so that no file is written that would not open."""
     if isinstance(predictor, Loaded):
-        return predictor.content, dict(predictor.using)
+        return predictor
     saver = Saver()
     try:
         with one_thread(), np.errstate(all="ignore"):
             content = as_bytes(_entries(predictor, saver))
-        loaded(content, saver.using)
+        return loaded(content, saver.using)
     except NotPlainError as error:
         raise ModselError(
             f"A level is a {error}, which cannot be saved. Make its column text, and compare again."
         ) from None
     except ModselError as error:
         raise ModselError(f"This fit cannot be saved. {error}") from error.__cause__
-    return content, saver.using
 
 
 def _entries(predictor: Predictor, saver: Saver) -> dict[str, Any]:
@@ -53,8 +52,9 @@ def _entries(predictor: Predictor, saver: Saver) -> dict[str, Any]:
     }
     outline, target = _outline(predictor, saver), predictor.target.state(saver)
     factors = saver.factors()
-    columns = columns_state(template, predictor.typical, saver.variables.values(), response.classes or ())
+    columns = columns_state(template, predictor.typical, saver.variables.values(), predictor.target)
     typical = {own["name"]: restored_typical(Entry(own["typical"])) for own in columns if own["typical"]}
+    levels = {own["name"]: Entry(own["levels"]).constant() for own in columns if own.get("levels")}
     return {
         "written_by": f"modsel {VERSION}",
         "name": predictor.outline.name,
@@ -68,7 +68,7 @@ def _entries(predictor: Predictor, saver: Saver) -> dict[str, Any]:
         "scoring": target,
         "columns": columns,
         "training": _training(predictor),
-        "check": check_state(predictor, typical, is_thorough=bool(saver.using)),
+        "check": check_state(predictor, typical, levels, is_thorough=bool(saver.using)),
     }
 
 

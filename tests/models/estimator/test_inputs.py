@@ -8,6 +8,7 @@ from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from xgboost import XGBClassifier, XGBRegressor
@@ -142,3 +143,26 @@ def test_raw_estimators_are_reported_and_nested():
 def test_an_undefined_term_is_no_gap():
     with pytest.raises(ModselError, match="undefined or infinite"):
         compare(estimator(Spy(), "y ~ log(gappy)", raw=True), DATA, cv=2)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        LGBMRegressor(verbose=-1, **QUICK),
+        make_pipeline(LGBMRegressor(verbose=-1, **QUICK)),
+        XGBRegressor(enable_categorical=True, **QUICK),
+    ],
+)
+def test_boosters_take_any_term(model):
+    data = DATA.assign(band=pd.cut(DATA["x"], [-9, 0, 9]), dose=DATA["times"] / 2)
+    result = compare(
+        estimator(model, "y ~ band + C(dose) + pmin(z, 1) + poly(u, 2) + cut(w, 3) + g", raw=True), data, cv=2
+    )
+    assert np.isfinite(result.table["cv_rmse"].item())
+
+
+def test_gaps_that_a_wrapper_or_a_pipeline_cannot_take():
+    search = GridSearchCV(Ridge(), {"alpha": [1, 2]}, cv=2)
+    assert compare(estimator(search, "y ~ gappy", raw=True), DATA, cv=2).n == DATA["gappy"].count()
+    with pytest.raises(ModselError, match="give it an imputer"):
+        compare(estimator(make_pipeline(FunctionTransformer(), Ridge()), "y ~ gappy", raw=True), DATA, cv=2)

@@ -60,3 +60,16 @@ def test_any_other_offset_is_subtracted(formula, others):
 def test_refusals(model, formula, said):
     with pytest.raises(ModselError, match=said):
         compare(estimator(model, formula), FRAME, cv=2)
+
+
+@pytest.mark.parametrize(("model", "family"), [(TweedieRegressor(power=1.5), None), (LinearRegression(), "tweedie")])
+def test_a_loss_or_a_family_puts_any_offset_on_the_log_scale(model, family):
+    result = compare(estimator(model, "claim ~ x + offset(log_exposure)"), FRAME, cv=2, family=family)
+    whole, half = result.predict({"x": [1, 1], "log_exposure": np.log([1, 0.5])})
+    assert half == approx(whole / 2) and not result.notes
+
+
+def test_a_subtracted_offset_is_noted():
+    assert (
+        "response less offset(z)" in compare(estimator(LinearRegression(), "y ~ x + offset(z)"), FRAME, cv=2).notes[0]
+    )

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from modsel import KFold, SpatialBlocks, WalkForward, compare, glm, lasso, quantile_loss, ridge, subsets
+from modsel import KFold, SpatialBlocks, WalkForward, compare, estimator, glm, lasso, quantile_loss, ridge, subsets
 
 
 def rows(n=240, seed=0):
@@ -40,7 +40,22 @@ def rows(n=240, seed=0):
     )
 
 
+class Rates:
+    """An estimator that learns nothing, so that no library's version matters to it."""
+
+    def fit(self, x, y, sample_weight=None):
+        return self
+
+    def predict(self, x):
+        return np.exp(x["x"] / 2) + x["g"].cat.codes + x["gappy"].isna()
+
+
+def bend(x):
+    return np.maximum(x - 0.2, 0)
+
+
 DATA = rows()
+USING = {"bend": bend, "rates": Rates()}
 BY_SITE = {"cv": KFold(3, groups="site")}
 
 # Candidates, with any options. Without `cv`, there are no folds.
@@ -104,6 +119,8 @@ CASES = {
     "average of logits": (subsets("event ~ x + z + u"), {"rule": "average"}),
     "stack": (["amount ~ s(x)", "log(amount) ~ z + (1 | site)"], {"rule": "stack", "cv": 3}),
     "stack of classes": (["party ~ x", "party ~ z"], {"rule": "stack", "cv": 3}),
+    "own function": ("y ~ x + bend(x)", {}),
+    "estimator": ({"rates": estimator(Rates(), "count ~ x + g + gappy + offset(log(exposure))", raw=True)}, {"cv": 2}),
     "isotonic": ("event ~ x + z", {"calibrate": "isotonic", "costs": {"fn": 3, "fp": 1}, "cv": 3}),
     "platt": ("event ~ x + z", {"calibrate": "platt", "threshold": 0.3, "cv": 3}),
 }

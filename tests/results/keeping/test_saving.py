@@ -34,8 +34,8 @@ def named_by(fit, path):
 
 @pytest.mark.parametrize("name", CASES)
 def test_a_loaded_fit_answers_all_alike(name, path):
-    assert fit_of(name).save(path) == {}
-    check_same(load(path), fit_of(name), NEW)
+    using = named_by(fit_of(name), path) if name in ("own function", "estimator") else fit_of(name).save(path)
+    check_same(load(path, using or None), fit_of(name), NEW)
     file = json.loads(path.read_text(), parse_constant=pytest.fail)
     assert file["format"] == 1 and file["check"]["rows"]
 
@@ -255,3 +255,46 @@ def test_a_failed_save_leaves_the_old_file(path, monkeypatch):
     with pytest.raises(ModselError, match="would pass the limit"):
         fit_of("splines").save(path)
     assert path.read_bytes() == before and len(list(path.parent.iterdir())) == 1
+
+
+def test_every_level_that_a_function_looks_up_is_checked(path):
+    table = {f"zone {number}": number / 50 for number in range(70)}
+
+    def rated(zone):
+        return zone.map(table)
+
+    for n in (240, 700):  # first too few rows for a zone's name to be kept, and then enough
+        data = rows(n).assign(zone=[f"zone {number % 70}" for number in range(n)])
+        using = named_by(compare("y ~ x + rated(zone)", data, cv=None), path)
+        for zone in ["zone 1"] if n == 240 else ["zone 1", "zone 69", "zone 8"]:
+            with pytest.raises(ModselError, match="Pass the very 'rated'"):
+                load(path, {"rated": lambda column, zone=zone: column.map(table | {zone: 5})})
+    assert len(load(path, using).effects("x")) == 100
+
+
+def test_effects_ask_for_text_that_was_withheld(path):
+    fit = compare("y ~ x + name.str.len()", DATA.assign(name=DATA.index.map("person {}".format)), cv=None).chosen
+    fit.save(path)
+    with pytest.raises(ModselError, match="holds no value of name"):
+        load(path).effects("x")
+    pd.testing.assert_frame_equal(load(path).effects("x", at={"name": "Bo"}), fit.effects("x", at={"name": "Bo"}))
+
+
+def test_grids_of_effects_are_kept(path):
+    data = DATA.assign(quarter=DATA["day"].dt.to_period("Q"))
+    fit = compare("y ~ cut(z, 3) + quarter + day", data, cv=None).chosen
+    fit.save(path)
+    for term in ("z", "quarter"):
+        pd.testing.assert_frame_equal(load(path).effects(term), fit.effects(term), check_index_type=False)
+    assert load(path).effects("day").index.is_normalized
+    assert "day, as a number, is in days since 1970-01-01" in fit.equation()
+
+
+def test_unused_levels_of_a_predictor_are_left_out(path):
+    compare("y ~ g", DATA.assign(g=pd.Categorical(DATA["g"], [*"abc", "secret"], ordered=True)), cv=None).save(path)
+    assert "secret" not in path.read_text()
+
+
+def test_what_save_returns_can_be_pickled(path):
+    fit = compare("y ~ hour.apply(lambda v: v % 5) + C(day.dt.day_name())", DATA, cv=None).chosen
+    check_same(load(path, pickle.loads(pickle.dumps(named_by(fit, path)))), fit, NEW)
