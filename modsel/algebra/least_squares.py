@@ -16,15 +16,18 @@ These lose accuracy as the training rows come close to losing a direction, or as
 all of the residual. Such folds are marked unsound, for the caller to refit.
 """
 
-from collections.abc import Iterator, Sequence
-from functools import cache
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 
 import numpy as np
 
-from modsel.algebra.membership import BATCH, Membership, chunks
+from modsel.algebra.membership import BATCH, CACHE, Membership, chunks
+from modsel.threads import spread
 
 LEAST_KEPT = 1e-5  # the least share of any direction that a fold's training rows must hold
 LEAST_RESIDUAL = 1e-10
+
+Pins = Callable[[slice], np.ndarray]  # for some folds, a matrix each
 
 
 def leverages(x: np.ndarray, weights: np.ndarray, bases: Sequence[np.ndarray]) -> Iterator[tuple[slice, np.ndarray]]:
@@ -40,25 +43,35 @@ def leverages(x: np.ndarray, weights: np.ndarray, bases: Sequence[np.ndarray]) -
     ]
     stacked = np.hstack(parts).T
     owner = np.repeat(np.diag(1.0 - 2 * flipped), [part.shape[1] for part in parts], axis=1)
-    for rows in chunks(len(x), len(stacked) + width, least=128):
+
+    def of(rows: slice) -> tuple[slice, np.ndarray]:
         coordinates = stacked @ x[rows].T
         out = owner @ np.square(coordinates, out=coordinates)
         if flipped.any():
             out[flipped] += np.einsum("rp,rp->r", x[rows], x[rows])
         out *= weights[rows]
-        yield rows, out
+        return rows, out
+
+    return spread(of, chunks(len(x), len(stacked) + width, 2 * CACHE, least=128))
 
 
 def fold_moves(
-    x: np.ndarray, weights: np.ndarray, bases: Sequence[np.ndarray], residuals: np.ndarray, membership: Membership
+    x: np.ndarray,
+    weights: np.ndarray,
+    bases: Sequence[np.ndarray],
+    residuals: np.ndarray,
+    membership: Membership,
+    pins: Pins | None = None,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """How far each fit moves, shaped (folds, columns, models); then its residual sum, and whether it is sound.
 
-    The last two are shaped (models, folds).
+    The last two are shaped (models, folds). `pins` are added to the Gram matrices, to hold lost directions still.
     """
     moves = np.zeros((membership.count, x.shape[1], len(bases)))
     sums, sound = np.zeros((len(bases), membership.count)), np.zeros((len(bases), membership.count), bool)
-    solve = _by_held_out_rows if _holds_few_rows(membership, x) else _by_grams
+    solve: Callable[..., Iterator[tuple]] = (
+        _by_held_out_rows if pins is None and _holds_few_rows(membership, x) else partial(_by_grams, pins=pins)
+    )
     for model, folds, move, left, stable in solve(x, weights, bases, residuals, membership):
         moves[folds, :, model], sums[model, folds] = move @ bases[model].T, left
         sound[model, folds] = stable & (left >= LEAST_RESIDUAL * (residuals[model] @ residuals[model]))
@@ -102,12 +115,18 @@ def _inverses(shares: np.ndarray) -> np.ndarray:
 
 
 def _by_grams(
-    x: np.ndarray, weights: np.ndarray, bases: Sequence[np.ndarray], residuals: np.ndarray, membership: Membership
+    x: np.ndarray,
+    weights: np.ndarray,
+    bases: Sequence[np.ndarray],
+    residuals: np.ndarray,
+    membership: Membership,
+    pins: Pins | None,
 ) -> Iterator[tuple]:
     """A model, some folds, their moves in U, their training rows' residual sums, and whether the solves were stable."""
     width = x.shape[1]
     for folds in chunks(membership.count, width**2, BATCH):
         grams = membership.grams(x, weights, np.eye(width), folds)
+        grams = grams if pins is None else grams + pins(folds)
         for model, (basis, residual) in enumerate(zip(bases, residuals, strict=True)):
             both = np.column_stack([basis, residual])
             products = both.T @ (grams.reshape(-1, width) @ both).reshape(len(grams), width, -1)

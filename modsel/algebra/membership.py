@@ -11,6 +11,8 @@ from functools import cached_property
 
 import numpy as np
 
+from modsel.threads import for_each, spread
+
 CACHE = 2**16  # values in a chunk that should stay in the processor's cache
 BATCH = 2**21  # values in a batch that bounds memory
 _NARROW = 24  # columns, whose products by pairs are few enough to form
@@ -30,11 +32,14 @@ def weighted(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 def gram(x: np.ndarray, weights: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
     """X'WX, over some rows or all."""
-    total = np.zeros((x.shape[1], x.shape[1]))
-    for chunk in chunks(len(x if rows is None else rows), x.shape[1], least=512):
-        index = chunk if rows is None else rows[chunk]
-        total += _products(x[index], weights[index])
-    return total
+
+    def of(chunk: slice) -> np.ndarray:
+        if rows is None:
+            return _products(x[chunk], weights[chunk])
+        return _products(x.take(rows[chunk], axis=0) if x.flags.c_contiguous else x[rows[chunk]], weights[rows[chunk]])
+
+    parts = spread(of, chunks(len(x if rows is None else rows), x.shape[1], least=512))
+    return sum(parts, np.zeros((x.shape[1], x.shape[1])))
 
 
 def grams_under(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -172,7 +177,7 @@ class Membership:
         return self.rows_of(self.cells.of(fold))
 
     def rows_of(self, cells: np.ndarray) -> np.ndarray:
-        return cells if self.repeats == 1 else cells % self.n
+        return cells if self.repeats == 1 else cells - cells // self.n * self.n  # numpy's % is far slower
 
     def train(self, fold: int) -> np.ndarray:
         return np.flatnonzero(self.training(slice(fold, fold + 1)))
@@ -190,9 +195,13 @@ class Membership:
         """X'WX over each fold's training rows, given its `total` over all rows."""
         grams = np.repeat(total[None], folds.stop - folds.start, axis=0)
         if self.kept is None:
-            for some, cells in self.cells.panels(x.shape[1], folds):
-                rows = self.rows_of(cells)
-                grams[some - folds.start] -= _products(x.take(rows, axis=0), weights.take(rows))
+
+            def held_out(panel: tuple[np.ndarray, ...]) -> tuple[np.ndarray, np.ndarray]:
+                rows = self.rows_of(panel[1])
+                return panel[0], _products(x.take(rows, axis=0), weights.take(rows))
+
+            for some, products in spread(held_out, self.cells.panels(x.shape[1], folds)):
+                grams[some - folds.start] -= products
             return grams
         previous = np.ones(self.n, bool)
         for fold in range(folds.start, folds.stop):
@@ -216,10 +225,22 @@ class Membership:
             return values.sum() - self.cells.sums(np.broadcast_to(values, (1, *self.ids.shape)))[0]
         return np.concatenate([self.training(folds) @ values for folds in chunks(self.count, self.n, BATCH)])
 
+    def training_totals(self, codes: np.ndarray, count: int, values: np.ndarray) -> np.ndarray:
+        """Of a value for each row, over each fold's training rows with each code: shaped (folds, codes)."""
+        totals = []
+        for folds in chunks(self.count, self.n, BATCH):
+            (rows, owners), size = self.held_or_kept(folds), (folds.stop - folds.start) * count
+            totals.append(np.bincount(owners * count + codes[rows], values[rows], size).reshape(-1, count))
+        return np.vstack(totals) if self.kept is not None else np.bincount(codes, values, count) - np.vstack(totals)
+
     def predict(self, x: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
         """Each row times its fold's coefficients (folds, columns, models), shaped (models, repeats, rows)."""
         models = coefficients.shape[2]
         out = np.zeros((models, self.ids.size))
-        for folds, cells in self.cells.panels(max(x.shape[1], models)):
+
+        def fill(panel: tuple[np.ndarray, ...]) -> None:
+            folds, cells = panel
             out[:, cells] = (x.take(self.rows_of(cells), axis=0) @ coefficients[folds]).transpose(2, 0, 1)
+
+        for_each(fill, self.cells.panels(max(x.shape[1], models)))
         return out.reshape(models, *self.ids.shape)

@@ -25,7 +25,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from modsel.algebra.least_squares import solve_where_stable
-from modsel.algebra.membership import Membership, chunks, gram
+from modsel.algebra.membership import CACHE, Membership, chunks, gram, grams_under
+from modsel.threads import spread
 
 Extras = Any  # a family's further parameters, along the first axis: each a number, or shaped (folds, 1)
 
@@ -34,6 +35,7 @@ _FLAT = 1e-12
 _HALVINGS = [0.5**times for times in range(40)]
 _BARRIERS = (1e-1, 1e-3, 1e-5, 1e-7, 1e-9, 1e-11)  # e, as a share of the mean response's distance from the edge
 _SLOW = 0.25  # a step this long, against the one before, calls for a fresh H
+_SLOW_IF_SMALL, _SMALL = 0.02, 2**20  # in so few products, a fresh H costs less than the steps that it saves
 
 
 class Likelihood(Protocol):
@@ -199,15 +201,14 @@ def is_positive(hessian: np.ndarray) -> bool:
 
 
 def fold_inverses(
-    problem: Problem, whole: Solution, membership: Membership, folds: slice
+    problem: Problem, whole: Solution, membership: Membership, folds: slice, pins: Any = 0.0
 ) -> tuple[np.ndarray, np.ndarray]:
-    """H^-1 for each fold at the fit to all rows, and whether the fold keeps every direction."""
+    """H^-1 for each fold at the fit to all rows, and whether the fold keeps every direction that is not pinned."""
     weights = problem.weights * problem.likelihood.curvature(problem.y, problem.eta(whole.coefficients), whole.extras)
     total = gram(problem.x, weights)
-    inverse = solve_or_shortest(total, np.eye(len(total)))
-    return solve_where_stable(
-        inverse @ membership.grams(np.ascontiguousarray(problem.x), weights, total, folds), inverse[None]
-    )
+    inverse = solve_or_shortest(total + pins, np.eye(len(total)))
+    grams = membership.grams(np.ascontiguousarray(problem.x), weights, total, folds)
+    return solve_where_stable(inverse @ (grams + pins), inverse.reshape(-1, *total.shape))
 
 
 def refine(
@@ -218,16 +219,19 @@ def refine(
     training: np.ndarray,
     live: np.ndarray,
     tolerance: float = _TOLERANCE,
+    pins: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The coefficients of each `live` fold, and whether they converged.
 
-    Every array has the folds on its first axis, `extras` too. Slow folds' `inverses` are replaced.
+    Every array has the folds on its first axis, `extras` too. Slow folds' `inverses` are replaced. `pins` are
+    added to each H, to hold still the directions that its rows say nothing of.
     """
     coefficients, count = start.copy(), len(start)
     steps, gains, lengths = np.zeros_like(start), np.full(count, np.inf), np.zeros(count)
     refreshed, converged = np.zeros(count, int), np.zeros(count, bool)
     tolerance *= problem.unit(problem.eta(start[0]))
     active = np.flatnonzero(live)
+    slowest = _SLOW_IF_SMALL if training.size * start.shape[1] ** 2 < _SMALL else _SLOW
     for _ in range(60):
         if not len(active):
             break
@@ -235,15 +239,13 @@ def refine(
         step = (inverses[active] @ gradient[..., None])[..., 0]
         gain = (gradient * step).sum(axis=1)
         overshot = ~(np.abs(gain) <= gains[active])
-        for slow in np.flatnonzero(~overshot & (gain > _SLOW**2 * gains[active])):
-            fold = active[slow]
-            curvature = problem.likelihood.curvature(problem.y, problem.eta(coefficients[fold]), extras[fold])
-            hessian = gram(problem.x, np.where(training[fold], problem.weights * curvature, 0))
-            inverses[fold] = solve_or_shortest(hessian, np.eye(len(hessian)))
-            step[slow] = inverses[fold] @ gradient[slow]
-            gain[slow] = gradient[slow] @ step[slow]
-            refreshed[fold] += 1
-
+        if len(slow := np.flatnonzero(~overshot & (gain > slowest**2 * gains[active]))):
+            folds = active[slow]
+            hessians = curvatures(problem, coefficients[folds], extras[folds], training[folds])
+            inverses[folds] = solve_or_shortest(hessians + (0 if pins is None else pins[folds]), np.eye(step.shape[1]))
+            step[slow] = (inverses[folds] @ gradient[slow, :, None])[..., 0]
+            gain[slow] = (gradient * step)[slow].sum(axis=1)
+            refreshed[folds] += 1
         back, ahead, step = active[overshot], active[~overshot], step[~overshot]
         steps[back] /= 2
         coefficients[back] -= steps[back]
@@ -252,8 +254,21 @@ def refine(
         # Steps shrink geometrically, so what is left is about the next step.
         converged[ahead] = length * np.fmin(1, 3 * length / lengths[ahead]) <= tolerance
         steps[ahead], gains[ahead], lengths[ahead] = step, gain[~overshot], length
-        active = active[~converged[active] & (refreshed[active] < 6) & (gains[active] >= 0) & (lengths[active] > 0)]
+        active = active[~converged[active] & (refreshed[active] < 8) & (gains[active] >= 0) & (lengths[active] > 0)]
     return coefficients, converged
+
+
+def curvatures(
+    problem: Problem, coefficients: np.ndarray, extras: np.ndarray, training: np.ndarray | None = None
+) -> np.ndarray:
+    """Each fit's H, over all rows or its own."""
+    found = []
+    for some in chunks(len(coefficients), len(problem.y), 8 * CACHE):
+        own = problem.likelihood.curvature(problem.y, problem.eta(coefficients[some]), by_fold(extras[some]))
+        found.append(
+            grams_under(problem.x, (own if training is None else np.where(training[some], own, 0)) * problem.weights)
+        )
+    return np.concatenate(found)
 
 
 def by_fold(extras: np.ndarray) -> Extras:
@@ -264,17 +279,21 @@ def by_fold(extras: np.ndarray) -> Extras:
 def _gradients(
     problem: Problem, coefficients: np.ndarray, extras: np.ndarray, training: np.ndarray, active: np.ndarray
 ) -> np.ndarray:
-    gradients = np.zeros_like(coefficients)
-    folds = slice(None) if len(active) == len(training) else active
     has_offset = problem.offset.any()
-    if (coefficients == coefficients[0]).all() and (extras == extras[0]).all():  # as at the start: one score serves all
-        coefficients, extras = coefficients[:1], extras[:1]
-    for rows in chunks(len(problem.y), len(active), least=256):
-        x = problem.x[rows]
-        eta = coefficients @ x.T
+    is_alike = (coefficients == coefficients[0]).all() and (extras == extras[0]).all()  # then one score serves all
+
+    def of(rows: slice) -> np.ndarray:
+        x, masks = problem.x[rows], training[:, rows] if len(active) == len(training) else training[active, rows]
+        # In time, many folds have none of these rows.
+        live = np.flatnonzero(masks.any(axis=1))
+        fits = slice(1) if is_alike else live
+        eta = coefficients[fits] @ x.T
         if has_offset:
             eta += problem.offset[rows]
-        score = problem.likelihood.score(problem.y[rows], eta, by_fold(extras))
-        score = np.multiply(score, training[folds, rows], out=score if len(score) == len(active) else None)
-        gradients += score @ (x * problem.weights[rows, None])
-    return gradients
+        score = problem.likelihood.score(problem.y[rows], eta, by_fold(extras[fits]))
+        score = np.multiply(score, masks if len(live) == len(masks) else masks[live], out=None if is_alike else score)
+        gradients = np.zeros_like(coefficients)
+        gradients[live] = score @ (x * problem.weights[rows, None])
+        return gradients
+
+    return sum(spread(of, chunks(len(problem.y), len(active), least=256)), np.zeros_like(coefficients))

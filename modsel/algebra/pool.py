@@ -21,6 +21,7 @@ from typing import Any
 import numpy as np
 
 from modsel.algebra.membership import CACHE, chunks
+from modsel.threads import for_each, spread
 
 _LEAST_LEFT = 1e-9
 _WORST_CHOLESKY = 1e4  # the squared norm of R's inverse, which times epsilon is X's loss of orthogonality
@@ -65,24 +66,34 @@ class Pool:
         self.noise = 1e-14 * np.abs(self.shift / self.scale + self.triangle[0] / self.triangle[0, 0])
         self.noise += 1e-13 * self.spread
 
-    def _chunks(self, columns: Sequence[np.ndarray], roots: np.ndarray | None) -> Iterator[tuple[slice, np.ndarray]]:
-        """Z, transposed, a few rows at a time."""
-        for rows in chunks(len(self.weights), len(columns), 2 * CACHE, least=4 * len(columns) + 4):
-            chunk = np.empty((len(columns) + 1, rows.stop - rows.start))
-            chunk[0] = 1
-            for own, column, shift in zip(chunk[1:], columns, self.shift[1:], strict=True):
-                np.subtract(column[rows], shift, out=own)
-            if self._rescaled:
-                chunk /= self.scale[:, None]
-            if roots is not None:
-                chunk *= roots[rows]
-            yield rows, chunk
+    def _chunks(self, columns: Sequence[np.ndarray]) -> Iterator[slice]:
+        return chunks(len(self.weights), len(columns), 2 * CACHE, least=4 * len(columns) + 4)
+
+    def _shifted(self, columns: Sequence[np.ndarray], roots: np.ndarray | None, rows: slice) -> np.ndarray:
+        """Some rows of Z, transposed."""
+        chunk = np.empty((len(columns) + 1, rows.stop - rows.start))
+        chunk[0] = 1
+        for own, column, shift in zip(chunk[1:], columns, self.shift[1:], strict=True):
+            np.subtract(column[rows], shift, out=own)
+        if self._rescaled:
+            chunk /= self.scale[:, None]
+        if roots is not None:
+            chunk *= roots[rows]
+        return chunk
 
     def _cholesky(self, columns: Sequence[np.ndarray], roots: np.ndarray | None) -> bool:
         n = len(self.weights)
         if n <= len(columns):
             return False
-        products = sum(chunk @ chunk.T for _, chunk in self._chunks(columns, roots)) / n
+
+        def products_of(rows: slice) -> np.ndarray:
+            chunk = self._shifted(columns, roots, rows)
+            return chunk @ chunk.T
+
+        def fill(rows: slice) -> None:
+            np.matmul(self._shifted(columns, roots, rows).T, inverse, out=self.rows[rows])
+
+        products = sum(spread(products_of, self._chunks(columns))) / n
         try:
             self.triangle = np.linalg.cholesky(products).T
         except np.linalg.LinAlgError:
@@ -91,14 +102,14 @@ class Pool:
         if not np.diag(products) @ (inverse**2).sum(axis=1) < _WORST_CHOLESKY + 4 * len(columns):
             return False
         if self.rows.size:
-            for rows, chunk in self._chunks(columns, roots):
-                np.matmul(chunk.T, inverse, out=self.rows[rows])
+            for_each(fill, self._chunks(columns))
         return True
 
     def _householder(self, columns: Sequence[np.ndarray], roots: np.ndarray | None) -> None:
         """Factor each chunk of rows, and then the stack of their triangles."""
         parts = []
-        for rows, chunk in self._chunks(columns, roots):
+        for rows in self._chunks(columns):
+            chunk = self._shifted(columns, roots, rows)
             if self.rows.size:
                 basis, triangle = np.linalg.qr(chunk.T)
                 self.rows[rows, : len(triangle)] = basis

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from modsel.algebra.membership import CACHE, chunks, grams_under
-from modsel.algebra.newton import Problem, by_fold
+from modsel.algebra.membership import CACHE, chunks
+from modsel.algebra.newton import Problem, by_fold, curvatures
 from modsel.algebra.quasi_newton import Minima, Objective, descend, positive_inverses, verified
 
 _LEAST_GAIN = 1e-6  # in the deviance; the step that promises this leaves far less
@@ -41,15 +41,6 @@ class Fits:
     coefficients: np.ndarray
     extras: np.ndarray
     converged: np.ndarray
-
-
-def curvatures(problem: Problem, coefficients: np.ndarray, extras: np.ndarray) -> np.ndarray:
-    """Each fit's H."""
-    found = []
-    for some in chunks(len(coefficients), len(problem.y), 8 * CACHE):
-        own = problem.likelihood.curvature(problem.y, problem.eta(coefficients[some]), by_fold(extras[some]))
-        found.append(grams_under(problem.x, own * problem.weights))
-    return np.concatenate(found)
 
 
 def nearest(bases: np.ndarray, points: np.ndarray, hessians: np.ndarray) -> np.ndarray:

@@ -15,6 +15,8 @@ from modsel.folds.base import Dependence, Folds, Scheme, packed
 from modsel.folds.dealing import deal_groups
 from modsel.sample.rows import Sample
 
+_SQUARES = 512
+
 
 @dataclass(frozen=True)
 class SpatialBlocks(Scheme):
@@ -78,9 +80,15 @@ class SpatialBlocks(Scheme):
         edge = np.flatnonzero(
             (np.abs(points / self.size % 1 - 0.5) >= 0.5 - 1.001 * self.buffer / self.size).any(axis=1)
         )
+        # Nor can two rows be near unless their squares touch, on a grid no finer than the buffer.
+        side = max(1.001 * self.buffer, np.ptp(points, axis=0).max() / _SQUARES)
+        squares = ((points - points.min(axis=0)) / side).astype(np.intp) @ [_SQUARES + 2, 1] + _SQUARES + 3
+        around = (np.arange(-1, 2)[:, None] * (_SQUARES + 2) + np.arange(-1, 2)).ravel()
         for fold in range(self.k):
-            kept = ids != fold
-            inside, outside = edge[~kept[edge]], edge[kept[edge]]
+            kept, is_near = ids != fold, np.zeros((_SQUARES + 4) ** 2, bool)
+            inside = edge[~kept[edge]]
+            is_near[squares[inside, None] + around] = True
+            outside = edge[kept[edge] & is_near[squares[edge]]]
             tree = KDTree(points[inside], balanced_tree=False)
             kept[outside] = tree.query(points[outside], distance_upper_bound=1.001 * self.buffer)[0] > self.buffer
             yield kept

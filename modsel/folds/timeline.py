@@ -30,6 +30,10 @@ class Timeline:
 
     @classmethod
     def of(cls, sample: Sample, time: str, ends: str | None) -> Timeline:
+        return sample.memo(("timeline", time, ends), lambda: cls._read(sample, time, ends))
+
+    @classmethod
+    def _read(cls, sample: Sample, time: str, ends: str | None) -> Timeline:
         start, end = _instants(sample, time), _instants(sample, ends or time)
         kind, end_kind = kind_of(sample[time]), kind_of(sample[ends or time])
         if kind != end_kind:
@@ -43,7 +47,7 @@ class Timeline:
                 f"{ends!r} is before {time!r} in {counted(len(early), 'row')}, first at position "
                 f"{sample.rows[early[0]]}. A label must end at or after its start."
             )
-        return cls(start, end, np.unique(start), sample, time)
+        return cls(start, end, np.sort(pd.unique(start)), sample, time)
 
     def period_from(self, day: pd.Timestamp, name: str) -> int:
         """The first period that is not before a date. One without a zone is by the column's own clock."""

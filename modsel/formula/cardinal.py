@@ -4,7 +4,7 @@ Function j of a cardinal spline is 1 at knot j, and 0 at the others. Knots sit a
 Constraints C on the coefficients are absorbed by keeping the last columns of the complete Q factor of C'.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import reduce
 from typing import Any, Self
 
@@ -15,7 +15,8 @@ from modsel.errors import ModselError
 from modsel.formula.functions import whole
 from modsel.formula.margins import wrapped
 from modsel.formula.notation import Notation
-from modsel.formula.transforms import Transform, finite_column, floats
+from modsel.formula.splines import SplinesInFolds, knots_in_folds
+from modsel.formula.transforms import InFolds, Transform, finite_column, floats, quantiles
 from modsel.saved.entry import Entry
 
 
@@ -37,6 +38,26 @@ def _absorbed(basis: np.ndarray, constraints: np.ndarray) -> np.ndarray:
     return basis @ np.linalg.qr(constraints.T, "complete")[0][:, len(constraints) :] if len(constraints) else basis
 
 
+def _knots(x: np.ndarray, count: int | None, knots: Any, lower_bound: Any, upper_bound: Any) -> np.ndarray:
+    """From sorted values, with the boundary's. `count` is of the inner ones."""
+    low, high = (
+        x[0] if lower_bound is None else floats(lower_bound),
+        x[-1] if upper_bound is None else floats(upper_bound),
+    )
+    if knots is not None:
+        inner = np.unique(floats(knots))
+    elif count is not None:
+        distinct = x[np.append(True, x[1:] > x[:-1]) & (x >= low) & (x <= high)]
+        inner = quantiles(distinct, np.arange(1, count + 1), count + 1)
+    else:
+        raise ModselError("It needs df= or knots=.")
+    if count not in (None, whole(len(inner), "The number of knots", 0)):
+        raise ModselError(f"Its df takes {count} knots, and {len(inner)} are given. Give only one of the two.")
+    if not (np.diff(every := np.array([low, *inner, high])) > 0).all():
+        raise ModselError(f"Its knots must be distinct, and inside {low:g} to {high:g}. Lower df, or move them.")
+    return every
+
+
 class Cardinal(Transform):
     kind = "cr"
     ends: Ends = "natural"
@@ -50,24 +71,19 @@ class Cardinal(Transform):
         upper_bound: Any = None,
         constraints: Any = None,
     ) -> None:
-        x = finite_column(x)
-        low, high = (
-            end if given is None else floats(given) for end, given in ((x.min(), lower_bound), (x.max(), upper_bound))
-        )
-        count = None if df is None else self._inner_count(df, constraints)
-        if knots is not None:
-            inner = np.unique(floats(knots))
-        elif count is not None:
-            inner = np.quantile(np.unique(x[(x >= low) & (x <= high)]), np.linspace(0, 1, count + 2)[1:-1])
-        else:
-            raise ModselError("It needs df= or knots=.")
-        if count not in (None, len(inner)):
-            raise ModselError(f"df={df} takes {count} knots, and {len(inner)} are given. Give only one of the two.")
-        self.knots = np.array([low, *inner, high])
-        if not (np.diff(self.knots) > 0).all():
-            raise ModselError(f"Its knots must be distinct, and inside {low:g} to {high:g}. Lower df, or move them.")
-        whole(len(inner), "The number of knots", 0)
-        self.constraints = _constraints(constraints, self._free(x if _is_centring(constraints) else x[:1]))
+        x, count = finite_column(x), None if df is None else self._inner_count(df, constraints)
+        self.asked, self.is_centred = (count, knots, lower_bound, upper_bound), _is_centring(constraints)
+        self.is_piecewise = self.ends == "natural" and (constraints is None or self.is_centred)
+        self.knots = _knots(np.sort(x), *self.asked)
+        self.constraints = _constraints(constraints, self._free(x if self.is_centred else x[:1]))
+
+    def in_folds(self, x: Sequence[Sorted], by: Any, training: np.ndarray) -> InFolds:
+        folds, knots = knots_in_folds(lambda values: _knots(values, *self.asked), len(self.knots), x[0], training)
+        pieces = splines(knots, self.ends)[0]
+        if self.is_centred and len(folds):
+            sums = np.array([pieces.on(x[0], fit) @ training[fold] for fit, fold in enumerate(folds)])
+            pieces = pieces.mapped(np.linalg.qr(sums[..., None], "complete")[0][..., 1:].swapaxes(1, 2))
+        return SplinesInFolds(folds, x[0], pieces)
 
     def _inner_count(self, df: Any, constraints: Any) -> int:
         taken = 0 if constraints is None else 1 if _is_centring(constraints) else len(np.atleast_2d(constraints))

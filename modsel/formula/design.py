@@ -269,6 +269,12 @@ class Design:
         return [factor for factor, variable in self.variables.items() if variable.state.lessons]
 
     @property
+    def are_learned(self) -> np.ndarray:
+        """By column, the intercept included."""
+        by_term = [not set(self.learned).isdisjoint(term) for term in self.formula.terms]
+        return np.repeat([False, *by_term], [int(self.formula.intercept), *self.widths])
+
+    @property
     def has_own_contrasts(self) -> bool:
         return any(own.levels is not None and own.levels.has_own_matrix for own in self.variables.values())
 

@@ -72,39 +72,39 @@ class Relearned:
                 self._found[key] = _OneByOne(whole, full, self._views)
         return self._found[key]
 
-    def stacked(self, design: Design, shifts: np.ndarray, spare: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def stacked(
+        self, design: Design, shifts: np.ndarray, spare: int, only_learned: bool = False
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The folds that give as many columns as all rows do; those columns; and the penalties of their wiggles.
 
         Columns are shaped (folds, columns, rows): the design's less their shifts, its wiggles, and some to `spare`.
         """
-        is_learned, folds, n = set(design.learned).__contains__, np.arange(len(self.training)), len(self.sample)
-        parts = {
-            one: self.of(design.variables[one[0]], one[1])
-            for own in design.crossings
-            for one in own
-            if is_learned(one[0])
-        }
+        learned, folds, n = design.learned, np.arange(len(self.training)), len(self.sample)
+        sides = dict.fromkeys(side for crossing in design.crossings for side in crossing if side[0] in learned)
+        parts = {(factor, full): self.of(design.variables[factor], full) for factor, full in sides}
         for part in parts.values():
             folds = folds[:0] if part is None else np.intersect1d(folds, part.folds)
-        x = np.empty((len(folds), design.width + design.wiggle_count + spare, n))
+        crossings = [(), *design.crossings] if design.formula.intercept else design.crossings
+        if only_learned:
+            terms = zip(design.formula.terms, design.layout, strict=True)
+            crossings = [one for term, own in terms if not set(term).isdisjoint(learned) for one in own]
+            shifts = shifts[design.are_learned]
+        x = np.empty((len(folds), len(shifts) + design.wiggle_count + spare, n))
         if not len(folds):
             return folds, x, np.empty((0, 0, 0))
-        found = {
-            one: (part, part.folds.searchsorted(folds).tolist()) for one, part in parts.items() if part is not None
-        }
+        found = {side: (own, own.folds.searchsorted(folds).tolist()) for side, own in parts.items() if own is not None}
 
         def columns(crossing: Crossing, number: int) -> Any:
-            sides = [
-                found[one][0].columns(found[one][1][number])
-                if one in found
-                else design.variables[one[0]].columns(self.sample, one[1])
-                for one in crossing
+            each = [
+                found[side][0].columns(found[side][1][number])
+                if side in found
+                else design.variables[side[0]].columns(self.sample, side[1])
+                for side in crossing
             ]
-            return sides[0] if len(sides) == 1 else np.reshape(products(list(map(list, sides)), n), (-1, n))
+            return each[0] if len(each) == 1 else np.reshape(products(list(map(list, each)), n), (-1, n))
 
-        place, wiggles = int(design.formula.intercept), design.width
-        x[:, :place] = 1
-        for crossing in design.crossings:
+        place, wiggles = 0, len(shifts)
+        for crossing in crossings:
             own = slice(place, place := place + design.width_of(crossing))
             if found.keys().isdisjoint(crossing):
                 x[:, own] = np.reshape(design.columns_of(crossing, self.sample), (-1, n)) - shifts[own, None]

@@ -11,7 +11,7 @@ boundary it continues along its tangent.
 two, the cube of the distance past it, less those multiples of the last two knots' cubes that leave a line beyond them.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Self, cast
@@ -68,13 +68,25 @@ def _spline(knots: np.ndarray, columns: np.ndarray, degree: int) -> Any:
 
 
 @dataclass(frozen=True, eq=False)
-class _Splines(InFolds):
+class SplinesInFolds(InFolds):
     folds: np.ndarray
     x: Sorted
     pieces: Pieces = field()
 
     def columns(self, number: int) -> np.ndarray:
         return self.pieces.on(self.x, number)
+
+
+def knots_in_folds(
+    knots_of: Callable[[np.ndarray], np.ndarray], count: int, x: Sorted, training: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The folds whose sorted values give so many distinct knots, and those knots."""
+    found = {}
+    for fold, values in enumerate(x.within(training)):
+        with suppress(ModselError):
+            if len(knots := knots_of(values)) == count and (np.diff(knots) > 0).all():
+                found[fold] = knots
+    return np.array(list(found), int), np.reshape(list(found.values()), (len(found), count))
 
 
 class _Spline(Transform):
@@ -89,16 +101,10 @@ class _Spline(Transform):
 
     def in_folds(self, x: Sequence[Sorted], by: Any, training: np.ndarray) -> InFolds:
         """Without an intercept, the span is the splines that are zero at the first knot."""
-        found = {}
-        for fold, values in enumerate(x[0].within(training)):
-            with suppress(ModselError):
-                found[fold] = _knots(values, *self.asked)
-        folds = np.array([fold for fold, own in found.items() if len(own) == len(self.places)], int)
-        knots = np.reshape([found[fold] for fold in folds], (len(folds), len(self.places)))
-        are_distinct = (np.diff(knots) > 0).all(axis=1)
-        pieces, _ = splines(knots[are_distinct], self.ends)
+        folds, knots = knots_in_folds(lambda values: _knots(values, *self.asked), len(self.places), x[0], training)
+        pieces, _ = splines(knots, self.ends)
         kept = pieces.coefficients[:, :, 1 - self.intercept :]
-        return _Splines(folds[are_distinct], x[0], Pieces(pieces.knots, np.ascontiguousarray(kept)))
+        return SplinesInFolds(folds, x[0], Pieces(pieces.knots, np.ascontiguousarray(kept)))
 
     def state(self) -> dict[str, Any]:
         return {"knots": self.places, "degree": self.degree, "intercept": self.intercept}

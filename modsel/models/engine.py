@@ -6,6 +6,7 @@ It may decline any fold that it is not sure of, which is then refitted. So it mu
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -53,6 +54,10 @@ class Engine(ABC):
     @abstractmethod
     def cross(self, membership: Membership, detail: Detail) -> FoldFits | None:
         """None declines every fold."""
+
+    def fitted(self, member: int, detail: Detail) -> Any:
+        """The member's Fitted on all rows, if that is at hand. Otherwise None."""
+        return None
 
     def loo_mse(self) -> np.ndarray:
         """For each member that has a shortcut to it."""

@@ -5,6 +5,7 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -60,6 +61,12 @@ class WholeFits:
         fit = self._fits.get(number)
         assert not isinstance(fit, str)
         return fit
+
+    def at_hand(self, wanted: Container[Procedure], detail: Detail) -> dict[Any, Fitted]:
+        """Fits of those candidates that their engines need not solve again."""
+        places = {self.candidates[n]: place for n, place in self.places.items() if self.candidates[n] in wanted}
+        fits = {candidate: engine.fitted(member, detail) for candidate, (engine, member) in places.items()}
+        return {candidate: fit for candidate, fit in fits.items() if fit is not None}
 
     def k(self, number: int) -> float:
         if number not in self.places:

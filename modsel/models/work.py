@@ -15,6 +15,7 @@ lazy from tqdm import tqdm
 
 from modsel.errors import ModselError
 from modsel.process import one_thread
+from modsel.threads import threaded
 
 _QUIET_SECONDS = 2
 
@@ -88,7 +89,7 @@ def working(n_jobs: int, progress: bool | None) -> Iterator[Work]:
         layout = "modsel {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
         bar = tqdm(total=1, bar_format=layout, delay=0 if progress else _QUIET_SECONDS, leave=False, miniters=0)
     try:
-        with one_thread(), np.errstate(all="ignore"):
+        with one_thread(), threaded(n_jobs), np.errstate(all="ignore"):
             yield Work(n_jobs, bar)
     finally:
         if bar is not None:

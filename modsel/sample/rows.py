@@ -98,7 +98,7 @@ class Sample:
     def memo[T](self, key: Hashable, compute: Callable[[], T]) -> T:
         """Work that all candidates share, done once for these rows."""
         if key not in self.memos:
-            self.memos[key] = compute()
+            self.memos.setdefault(key, compute())  # of two threads, the first to finish is kept
         return self.memos[key]
 
     def period_length(self, name: str) -> Any:

@@ -14,6 +14,7 @@ from modsel.scoring.surprises import score_with_surprises
 from modsel.scoring.tiles import OutOfFold, Tile, Which
 from modsel.scoring.uncertainty import Uncertainty
 from modsel.scoring.units import FEW_UNITS, Units
+from modsel.threads import for_each
 
 SE_METHODS = ("stable", "pointwise", "corrected_t")
 
@@ -48,10 +49,13 @@ class Scores:
         """For each metric, scores shaped (candidates, repeats)."""
         shape = self.out_of_fold.count, self.membership.repeats
         if new := {metric.name: np.empty(shape) for metric in metrics if metric.name not in self._by_repeat}:
-            for which in self.out_of_fold.groups():
+
+            def score(which: Which) -> None:
                 for some, repeats, tile in self.out_of_fold.tiles(which):
                     for metric in (metric for metric in metrics if metric.name in new):
                         new[metric.name][which[some], repeats] = metric.scores(tile)
+
+            for_each(score, self.out_of_fold.groups())
             for name, scores in new.items():
                 scores[self._void] = np.nan
                 self._by_repeat[name] = np.where(np.isfinite(scores), scores, np.nan)
@@ -107,28 +111,28 @@ class Scores:
             self.units, by_unit.mean(axis=0), squares, worth, self._training_ratio, from_training, across
         )
 
-    def _against(self, metric: Metric, rivals: Which, best: int) -> Iterator[tuple[Which, Uncertainty]]:
-        """Some rivals, and the uncertainty of how much worse than the `best` they are."""
-        own, own_by_row = self._by_unit(metric, best)
-        worth, (count, width) = self._worth(metric, best, own_by_row), own.shape
-        for which in self.out_of_fold.groups(rivals):
-            means, squares = np.zeros((2, len(which), width))
-            by_row = np.zeros((len(which), self.membership.n if self.units.crossed else 0))
-            for some, repeats, influence in self._influences(metric, which):
-                if self.units.crossed:
-                    by_row[some] += _over_repeats(influence)
-                differences = self.units.sums(influence)
-                differences -= own[repeats]
-                means[some] += _over_repeats(differences)
-                squares[some] += _over_repeats(np.square(differences, out=differences))
-            means *= metric.sign / count
-            squares *= self._coverage / count
-            for some in self.out_of_fold.pieces(len(which)):
-                across = self.units.variance_across(by_row[some] / count - own_by_row) if self.units.crossed else 0.0
-                yield (
-                    which[some],
-                    Uncertainty(self.units, means[some], squares[some], worth, self._training_ratio, 0, across),
-                )
+    def _against(
+        self, metric: Metric, which: Which, own: np.ndarray, own_by_row: np.ndarray, worth: float
+    ) -> Iterator[tuple[Which, Uncertainty]]:
+        """Some of a group of rivals, and the uncertainty of how much worse they are than one with these influences."""
+        count, width = own.shape
+        means, squares = np.zeros((2, len(which), width))
+        by_row = np.zeros((len(which), self.membership.n if self.units.crossed else 0))
+        for some, repeats, influence in self._influences(metric, which):
+            if self.units.crossed:
+                by_row[some] += _over_repeats(influence)
+            differences = self.units.sums(influence)
+            differences -= own[repeats]
+            means[some] += _over_repeats(differences)
+            squares[some] += _over_repeats(np.square(differences, out=differences))
+        means *= metric.sign / count
+        squares *= self._coverage / count
+        for some in self.out_of_fold.pieces(len(which)):
+            across = self.units.variance_across(by_row[some] / count - own_by_row) if self.units.crossed else 0.0
+            yield (
+                which[some],
+                Uncertainty(self.units, means[some], squares[some], worth, self._training_ratio, 0, across),
+            )
 
     def _worth(self, metric: Metric, candidate: int, by_row: np.ndarray) -> float:
         """What fitting one more parameter gains in a score with these influences, for each unit of its z squared.
@@ -183,15 +187,19 @@ class Scores:
         if len(scored) < 2:
             return Spread(diff_se, tied)
         units, level, rounding = self.units, 0.05 / (len(scored) - 1), 1e-9 * abs(scores[best])
-        for which, uncertainty in self._against(metric, scored[scored != best], best):
-            diff_se[which] = uncertainty.standard_error()
-            if method == "pointwise":
-                diff_se[which] = np.sqrt(
-                    units.total_power(uncertainty.influence, 2) * units.count / max(units.count - 1, 1)
-                    + uncertainty.across
-                )
-            drowning = diff[which] > 1e9 * (abs(scores[best]) or 1)  # the other losses in rounding, which needs no test
-            tied[which] = ~(drowning | uncertainty.are_worse(diff[which], level, rounding))
+        own, own_by_row = self._by_unit(metric, best)
+        worth = self._worth(metric, best, own_by_row)
+
+        def judge(rivals: Which) -> None:
+            for which, uncertainty in self._against(metric, rivals, own, own_by_row, worth):
+                diff_se[which] = uncertainty.standard_error()
+                if method == "pointwise":
+                    pointwise = units.total_power(uncertainty.influence, 2) * units.count / max(units.count - 1, 1)
+                    diff_se[which] = np.sqrt(pointwise + uncertainty.across)
+                drowning = diff[which] > 1e9 * (abs(scores[best]) or 1)  # the other losses in rounding: no test needed
+                tied[which] = ~(drowning | uncertainty.are_worse(diff[which], level, rounding))
+
+        for_each(judge, self.out_of_fold.groups(scored[scored != best]))
         tied[scored] |= units.count < 2  # with a single unit, nothing can be shown to be worse
         if method == "corrected_t":
             folds = self.by_fold(metric, np.arange(len(diff)))

@@ -46,7 +46,7 @@ class Selection(Procedure):
         standings = Standings.of(self.contest, sample, detail_for(self.contest.metric), self.work)
         standings, shares = self.share_out(standings)
         choice, known = self.choose(standings, shares)
-        return choice.fit(standings.sample, detail, known)
+        return choice.fit(standings.sample, detail, {**standings.whole.at_hand(choice.members, detail), **known})
 
     def share_out(self, standings: Standings) -> tuple[Standings, Shares]:
         """By the rule. One that leads or gets a share, but cannot be fitted to all rows, leaves the standings."""

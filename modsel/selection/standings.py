@@ -21,6 +21,7 @@ from modsel.scoring.scores import Scores, Spread, check_se
 from modsel.scoring.tiles import OutOfFold, Tile
 from modsel.selection.akaike import AkaikeWeights, Searches
 from modsel.selection.contest import Contest
+from modsel.threads import spread
 
 ROUNDING = 1e-11  # scores this close, relative to their size, are equal
 
@@ -147,7 +148,7 @@ class Standings:
                 yield [metric.scores(tile)[:, 0] for metric in target.metrics.values()]
 
         groups = chunks(len(numbers), len(truth.y), least=4)  # several candidates share a pass over the design
-        scores = np.hstack([part for group in groups for part in scores_of(numbers[group])])
+        scores = np.hstack(list(spread(lambda group: np.hstack(list(scores_of(numbers[group]))), groups)))
         return dict(zip(target.metrics, np.where(np.isfinite(scores), scores, np.nan), strict=True))
 
     def _unless_failed(self, values: np.ndarray) -> np.ndarray:

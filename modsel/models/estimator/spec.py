@@ -69,8 +69,8 @@ def estimator(
     grid        A dict of lists of parameter values, or a list of such dicts.
     complexity  A number that stands in for k, or a function from a grid point to one. The 1-SE rules need it.
     raw         False passes an array of the formula's coded columns, without the intercept. True passes a DataFrame
-                of its variables: named, uncoded, and with their gaps, unless another candidate needs those rows dropped.
-                Text arrives as categories, or for a pipeline as it is.
+                of its variables: named, uncoded, and with their gaps, unless another candidate needs those rows
+                dropped. Text arrives as categories, or for a pipeline as it is.
     """
     one_of("raw", raw, (False, True))
     scope = scope_of(formula)

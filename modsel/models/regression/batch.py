@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,14 @@ from modsel.algebra.pool import Pool
 from modsel.distributions.base import Distribution
 from modsel.distributions.transformed import smearing
 from modsel.errors import ModselError
-from modsel.models.base import Candidate
+from modsel.models.base import Candidate, Fitted
 from modsel.models.engine import Engine, FoldFits
 from modsel.models.families.weights import precisions_of
 from modsel.models.findings import Detail, Evidence
 from modsel.models.refit import refit
 from modsel.models.regression.absorbed import Absorbed, member_of, solve_any
 from modsel.models.regression.absorbed_folds import ByAbsorption
+from modsel.models.regression.fitted import FittedRegression
 from modsel.models.regression.folds import ByMoves, ByNewton
 from modsel.models.regression.leverage import ByLeverage, left_out
 from modsel.models.regression.member import Member, Place, SharedColumns
@@ -26,6 +28,7 @@ from modsel.models.regression.scatter import Scatter, predicted
 from modsel.models.regression.solved import LeastSquares, Solved
 from modsel.models.regression.stacked import ByStacks
 from modsel.sample.rows import Sample
+from modsel.threads import spread
 
 _POOL_WIDTH = 64  # past this, and twice its widest member, sharing costs more than it saves
 
@@ -44,14 +47,19 @@ def batches(candidates: Mapping[int, Candidate], sample: Sample, failures: dict[
         first, _ = next(iter(entrants.values()))
         pool = Pool(columns.distinct, first.weights, with_rows=True)
         alike: dict[tuple[Pool, bool], dict[int, Solved]] = defaultdict(dict)
-        for number, (member, place) in entrants.items():
-            try:
-                solved = solve_any(member, pool, place)
-            except ModselError as error:
-                failures[number] = str(error)
+        for number, solved in zip(entrants, spread(partial(_solved_or_reason, pool), entrants.values()), strict=True):
+            if isinstance(solved, str):
+                failures[number] = solved
             else:
-                alike[solved.pool, member.design.has_fixed_span][number] = solved
+                alike[solved.pool, solved.member.design.has_fixed_span][number] = solved
         yield from (Batch(own, some, [candidates[number] for number in some]) for (own, _), some in alike.items())
+
+
+def _solved_or_reason(pool: Pool, entrant: tuple[Member, Place]) -> Solved | str:
+    try:
+        return solve_any(entrant[0], pool, entrant[1])
+    except ModselError as error:
+        return str(error)
 
 
 def _pooled(members: Mapping[int, Member]) -> list[tuple[SharedColumns, Entrants]]:
@@ -84,6 +92,9 @@ class Batch(Engine):
 
     def evidence(self, member: int) -> Evidence:
         return self.solved[member].evidence()
+
+    def fitted(self, member: int, detail: Detail) -> Fitted:
+        return FittedRegression.of(self.solved[member], detail)
 
     def cross(self, membership: Membership, detail: Detail) -> FoldFits | None:
         if not self.solved[0].member.design.has_fixed_span:

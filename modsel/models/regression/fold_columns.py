@@ -1,11 +1,12 @@
 """One regression's columns in several folds, each of which learns some of its own.
 
-They are formed, on all rows. But least squares needs only their products, and where the only learned term is a plain
-spline, those follow from sums of powers.
+They are formed, on all rows. But least squares needs only their products, so the folds can share the columns that
+learn nothing. And where the only learned term is a plain spline, its products follow from sums of powers.
 """
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -59,20 +60,67 @@ class Formed(FoldColumns):
         return (coefficients[:, None] @ self.x).take(fits * self.x.shape[2] + rows)
 
 
-def can_sum(solved: Solved) -> bool:
-    member, design = solved.member, solved.member.design
-    if not solved.family.is_least_squares or member.response.transform or design.smooths or len(design.learned) > 1:
-        return False
-    is_alone = [term for term in design.formula.terms if design.learned[0] in term] == [tuple(design.learned)]
-    return is_alone and piecewise(design.variables[design.learned[0]], member.sample) is not None
+@dataclass(frozen=True, eq=False)
+class _Shared(FoldColumns):
+    others: np.ndarray  # (the fixed columns and the response, rows)
+    is_learned: np.ndarray  # of the design's columns and the response
+
+    @staticmethod
+    def _others(solved: Solved) -> tuple[np.ndarray, np.ndarray]:
+        member, is_learned = solved.member, np.append(solved.member.design.are_learned, False)
+        constant = [np.ones(len(member.y))] if member.has_intercept else []
+        every = compress([*constant, *member.matrix.columns, member.target], ~is_learned)
+        return np.array(list(every), np.float64) - np.append(solved.shifts, solved.level)[~is_learned, None], is_learned
+
+    @abstractmethod
+    def _products(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Of the learned columns with themselves, and with the others."""
+
+    @abstractmethod
+    def _learned_at(self, fits: np.ndarray, rows: np.ndarray) -> np.ndarray: ...
+
+    def _learned_etas(self, coefficients: np.ndarray, fits: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return np.einsum("rc,rc->r", self._learned_at(fits, rows), coefficients[fits])
+
+    def grams(self, weights: np.ndarray) -> np.ndarray:
+        own, across = self._products(weights)
+        joined = np.block([[grams_under(self.others.T, weights), across.swapaxes(1, 2)], [across, own]])
+        places = np.argsort(np.argsort(self.is_learned, kind="stable"))
+        return joined[:, places[:, None], places]
+
+    def at(self, fits: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        found, is_learned = np.empty((len(rows), len(self.is_learned) - 1)), self.is_learned[:-1]
+        found[:, is_learned], found[:, ~is_learned] = self._learned_at(fits, rows), self.others[:-1, rows].T
+        return found
+
+    def etas(self, coefficients: np.ndarray, fits: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        is_learned = self.is_learned[:-1]
+        fixed = (coefficients[:, ~is_learned] @ self.others[:-1]).take(fits * self.others.shape[1] + rows)
+        return fixed + self._learned_etas(coefficients[:, is_learned], fits, rows)
 
 
 @dataclass(frozen=True, eq=False)
-class Summed(FoldColumns):
+class PartlyFormed(_Shared):
+    x: np.ndarray  # (folds, learned columns, rows)
+
+    @classmethod
+    def of(cls, solved: Solved, relearned: Relearned) -> PartlyFormed:
+        folds, x, shapes = relearned.stacked(solved.member.design, solved.shifts, spare=0, only_learned=True)
+        return cls(folds, shapes, *cls._others(solved), x)
+
+    def _products(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        weighted = self.x * weights[:, None]
+        across = weighted.reshape(-1, weights.shape[1]) @ self.others.T
+        return weighted @ self.x.swapaxes(1, 2), across.reshape(*self.x.shape[:2], -1)
+
+    def _learned_at(self, fits: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return self.x[fits, :, rows]
+
+
+@dataclass(frozen=True, eq=False)
+class Summed(_Shared):
     pieces: Pieces
     x: Sorted
-    others: np.ndarray  # (the fixed columns and the response, rows)
-    is_spline: np.ndarray  # of the design's columns and the response
 
     @classmethod
     def of(cls, solved: Solved, relearned: Relearned) -> Summed:
@@ -80,27 +128,21 @@ class Summed(FoldColumns):
         variable = design.variables[design.learned[0]]
         part, found = relearned.of(variable, False), piecewise(variable, member.sample)
         assert part is not None and part.pieces is not None and found is not None
-        first = [False] * member.has_intercept
-        is_spline = np.array(
-            [*first, *np.repeat([variable.factor in one for one in design.formula.terms], design.widths), False]
-        )
-        every = [*[np.ones(len(member.y))] * member.has_intercept, *member.matrix.columns, member.target]
-        others = np.array([every[column] for column in np.flatnonzero(~is_spline)], np.float64)
-        others -= np.append(solved.shifts, solved.level)[~is_spline, None]
-        return cls(part.folds, np.empty((len(part.folds), 0, 0)), part.pieces, found[1][0], others, is_spline)
+        return cls(part.folds, np.empty((len(part.folds), 0, 0)), *cls._others(solved), part.pieces, found[1][0])
 
-    def grams(self, weights: np.ndarray) -> np.ndarray:
-        own, across = self.pieces.sums(self.x, weights, self.others)
-        joined = np.block([[grams_under(self.others.T, weights), across.swapaxes(1, 2)], [across, own]])
-        places = np.argsort(np.argsort(self.is_spline, kind="stable"))
-        return joined[:, places[:, None], places]
+    def _products(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.pieces.sums(self.x, weights, self.others)
 
-    def at(self, fits: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        found, is_spline = np.empty((len(rows), len(self.is_spline) - 1)), self.is_spline[:-1]
-        found[:, is_spline], found[:, ~is_spline] = self.pieces.at(self.x.given[rows], fits), self.others[:-1, rows].T
-        return found
+    def _learned_at(self, fits: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return self.pieces.at(self.x.given[rows], fits)
 
-    def etas(self, coefficients: np.ndarray, fits: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        is_spline = self.is_spline[:-1]
-        curves = self.pieces.mapped(coefficients[:, None, is_spline]).at(self.x.given[rows], fits)[:, 0]
-        return curves + (coefficients[:, ~is_spline] @ self.others[:-1]).take(fits * len(self.x.given) + rows)
+    def _learned_etas(self, coefficients: np.ndarray, fits: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return self.pieces.mapped(coefficients[:, None]).at(self.x.given[rows], fits)[:, 0]
+
+
+def kind_for(solved: Solved) -> type[Formed | PartlyFormed | Summed]:
+    member, design = solved.member, solved.member.design
+    if not solved.family.is_least_squares or member.response.transform or design.smooths or not design.learned:
+        return Formed
+    is_alone = [term for term in design.formula.terms if design.learned[0] in term] == [tuple(design.learned)]
+    return Summed if is_alone and piecewise(design.variables[design.learned[0]], member.sample) else PartlyFormed

@@ -16,8 +16,11 @@ from modsel.models.families.weights import precisions_of
 from modsel.models.findings import Detail
 from modsel.models.regression.maxima import can_start_folds, in_folds
 from modsel.models.regression.member import Member
+from modsel.models.regression.rare import RareLevels
 from modsel.models.regression.scatter import Scatter, predicted
 from modsel.models.regression.solved import Generalised, LeastSquares, Solved
+from modsel.notes import Note
+from modsel.threads import spread
 
 
 @dataclass(frozen=True)
@@ -58,11 +61,18 @@ class _ByCoefficients(FoldFits):
         self.sound = np.zeros((len(solved), membership.count), bool)
         whole = np.array([one.direction for one in solved])
         self.directions = np.tile(whole.T, (membership.count, 1, 1))  # (folds, the pool's columns, members)
+        self.rare: dict[int, RareLevels] = {}  # by member
         self.scatters = self._solve(which)
 
     @abstractmethod
     def _solve(self, which: np.ndarray) -> dict[int, Scatter]:
         """Fill in the `directions` and what is `sound`. Gives each member's scatter, by fold."""
+
+    def unseen(self, member: int) -> Iterator[dict[str, np.ndarray]]:
+        return self.rare[member].unseen(self.sound[member]) if member in self.rare else iter(())
+
+    def problems(self, member: int) -> Iterator[Sequence[Note]]:
+        return self.rare[member].problems(self.sound[member]) if member in self.rare else iter(())
 
     def _variances(self, members: np.ndarray, membership: Membership) -> Sequence[Any] | np.ndarray:
         return [None] * len(members)
@@ -99,6 +109,12 @@ class ByMoves(_ByCoefficients):
             self.pool.rows, self.pool.weights, bases, residuals, self.membership
         )
         self.directions[..., which] += moves
+        for member in which[~self.sound[which].all(axis=1)].tolist() if self.sizes is None else ():
+            solved: Any = self.solved[member]
+            if (rare := RareLevels.of(solved, self.membership)) is not None:
+                self.rare[member] = rare
+                coordinates, self.sound[member] = rare.by_least_squares(solved)
+                self.directions[..., member] = np.nan_to_num(coordinates) @ solved.span.basis.T
         return dict(zip(which.tolist(), map(self._scatter, which, some, sums, strict=True), strict=True))
 
     def _scatter(self, number: int, solved: LeastSquares, sums: np.ndarray) -> Scatter:
@@ -122,19 +138,24 @@ class ByNewton(_ByCoefficients):
     """Any other family."""
 
     def _solve(self, which: np.ndarray) -> dict[int, Scatter]:
-        return {member: self._solve_one(member) for member in which.tolist()}
+        return dict(zip(which.tolist(), spread(self._solve_one, which.tolist()), strict=True))
 
     def _solve_one(self, member: int) -> Scatter:
         solved, membership, sound = self.solved[member], self.membership, self.sound[member]
         assert isinstance(solved, Generalised)
         family, problem = solved.family, solved.problem()
-        if solved.is_completely_separated or not can_start_folds(problem, family, solved.maximum):
+        if (rare := RareLevels.of(solved, membership)) is not None and rare.can_start(solved, problem):
+            self.rare[member] = rare
+        elif solved.is_completely_separated or not can_start_folds(problem, family, solved.maximum):
             return Scatter()
         extras = np.zeros((membership.count, len(family.extra_names)))
         # A mask takes a byte for each row of each fold, and the search for extras takes several floats.
         width = max(membership.n // (1 if family.extra_names else 16), solved.span.rank**2, BATCH // 256)
         for folds in chunks(membership.count, width, BATCH):
-            coordinates, extras[folds], sound[folds] = in_folds(problem, family, solved.maximum, membership, folds)
+            if member in self.rare:
+                coordinates, sound[folds] = self.rare[member].by_newton(solved, problem, folds)
+            else:
+                coordinates, extras[folds], sound[folds] = in_folds(problem, family, solved.maximum, membership, folds)
             self.directions[folds, :, member] = np.where(sound[folds, None], coordinates, 0) @ solved.span.basis.T
         if self.sizes is None:
             return Scatter()

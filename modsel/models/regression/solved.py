@@ -18,6 +18,7 @@ from modsel.models.families.continuous import gaussian_loglik
 from modsel.models.families.single import single
 from modsel.models.families.weights import FRACTIONAL
 from modsel.models.findings import Evidence
+from modsel.models.regression.levels import LevelDirections
 from modsel.models.regression.maxima import highest
 from modsel.models.regression.member import Member, Place
 from modsel.models.regression.spanned import Spanned
@@ -183,6 +184,10 @@ class Generalised(Solved):
         self.iterations = solution.iterations
         self.is_completely_separated = self._separates_completely(solution.status)
         self.status = newton.Status.SEPARATED if self.is_completely_separated else solution.status
+        if self.status is newton.Status.SEPARATED and not self.is_completely_separated:
+            every = np.ones((1, len(member.y)), bool)
+            for levels in LevelDirections.each(self):  # so that where they stop does not depend on the start
+                self.coordinates = levels.at_limits(self.coordinates[None], levels.sides(None), every)[0]
 
     def problem(self) -> newton.Problem:
         member = self.member

@@ -18,10 +18,11 @@ from modsel.models.engine import FoldFits
 from modsel.models.findings import Detail
 from modsel.models.regression import smoothing
 from modsel.models.regression.absorbed import Absorbed
-from modsel.models.regression.fold_columns import FoldColumns, Formed, Summed, can_sum
+from modsel.models.regression.fold_columns import FoldColumns, Formed, Summed, kind_for
 from modsel.models.regression.folds import TrainingSizes, precisions_by_cell
 from modsel.models.regression.scatter import Scatter, predicted
 from modsel.models.regression.solved import Solved
+from modsel.threads import for_each
 
 _LEAST_SHARE = 1e-7  # of any direction among the standardised columns, and of the response in the residuals
 _MOST_HELD = 2**27  # predictions
@@ -48,13 +49,16 @@ class ByStacks(FoldFits):
         self.members = {number: _Member(solved[number], membership, detail) for number in which}
         if not which:
             return
-        formed = [own.member.design for own in self.members.values() if own.kind is Formed]
+        formed = [own.member.design for own in self.members.values() if own.kind is not Summed]
         learned = sum({factor: own.variables[factor].size for own in formed for factor in own.learned}.values())
         width = learned + max((own.width + own.wiggle_count for own in formed), default=0) + 8
-        for folds in chunks(membership.count, width * membership.n, 2 * BATCH):
+
+        def solve(folds: slice) -> None:
             relearned = Relearned(solved[0].member.sample, membership.training(folds))
             for number, member in self.members.items():
                 self.sound[number, member.solve(folds.start, relearned)] = True
+
+        for_each(solve, chunks(membership.count, width * membership.n, 2 * BATCH))
 
     def held_out(self, members: np.ndarray, membership: Membership, repeats: slice) -> Iterator[Distribution]:
         return (self.members[number].held_out(membership, repeats) for number in members.tolist())
@@ -69,7 +73,7 @@ class _Member:
         self.variances = np.zeros(membership.ids.size) if self.sizes is not None and self.is_linear else None
         self.deviances, self.ranks = np.ones((2, membership.count))
         self.moments = np.ones((len(self.transform.moments(np.zeros(1))) if self.transform else 0, membership.count))
-        self.kind = Summed if can_sum(solved) else Formed
+        self.kind = kind_for(solved)
         self.rows = None if self.is_linear else smoothing.rows_of(solved)
 
     def _are_stable(self, grams: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ import numpy as np
 from modsel.algebra import subspaces
 from modsel.algebra.joint import JointDeviance
 from modsel.algebra.membership import BATCH, CACHE, chunks
+from modsel.algebra.newton import curvatures
 from modsel.algebra.quasi_newton import hessians
 from modsel.algebra.turns import are_close
 from modsel.errors import ModselError
@@ -30,6 +31,7 @@ from modsel.models.search.fitters import SubsetFitter
 from modsel.models.search.triangle import columns_of
 from modsel.models.work import Work
 from modsel.sample.rows import Sample
+from modsel.threads import spread
 
 WIDEST = 64  # columns
 
@@ -67,9 +69,11 @@ class BatchFitter(SubsetFitter):
             return super().fit(subsets, work)
         used = columns_of(self.main.member.design, subsets)
         k, loglik = self.k - self.copies * (~used).sum(axis=1), np.empty(len(used))
-        for some in chunks(len(used), max(int(self.k) ** 2, len(self.sample) // 4), BATCH // 2):
-            loglik[some] = self._logliks(self._bases(used[some]), used[some])
-            (work or Work()).part((some.stop - some.start) / len(used)).done()
+        parts = list(chunks(len(used), max(int(self.k) ** 2, len(self.sample) // 4), BATCH // 2))
+        found = spread(lambda some: self._logliks(self._bases(used[some]), used[some]), parts)
+        for some, own in zip(parts, found, strict=True):
+            loglik[some] = own
+            (work or Work()).part(len(own) / len(used)).done()
         if (is_left := np.isnan(loglik)).any():
             loglik[is_left] = super().fit(subsets[:, is_left])[1]
         return k.astype(float), loglik
@@ -96,7 +100,7 @@ class GeneralisedFitter(BatchFitter):
         """Each starts from the fit with just its own strong columns, and all of the weak ones."""
         whole, problem = self.main, self.problem
         point, extras = whole.coordinates[None], whole.extras[None]
-        hessian = subspaces.curvatures(problem, point, extras)
+        hessian = curvatures(problem, point, extras)
         variances = np.einsum("ci,ij,cj->c", whole.to_slopes, np.linalg.inv(hessian[0]), whole.to_slopes)
         is_weak = (whole.to_slopes @ whole.coordinates) ** 2 / variances * self._size < _STRONG
         patterns, parents = np.unique(used | is_weak, axis=0, return_inverse=True)
@@ -108,19 +112,17 @@ class GeneralisedFitter(BatchFitter):
         )
         parents = parents.ravel()
         return self._of(
-            self._fits(bases, points[parents], extras[parents], subspaces.curvatures(problem, points, extras)[parents])
+            self._fits(bases, points[parents], extras[parents], curvatures(problem, points, extras)[parents])
         )
 
     @property
     def _size(self) -> float:
         return self.main.total_weight / (self.main.pearson_ratio() if self.main.family.scales_errors else 1)
 
-    def _fits(
-        self, bases: np.ndarray, points: np.ndarray, extras: np.ndarray, curvatures: np.ndarray
-    ) -> subspaces.Fits:
+    def _fits(self, bases: np.ndarray, points: np.ndarray, extras: np.ndarray, hessians: np.ndarray) -> subspaces.Fits:
         problem, family = self.problem, self.main.family
         found = subspaces.maximised(
-            problem, bases, subspaces.nearest(bases, points, curvatures), extras.copy(), curvatures, self._size
+            problem, bases, subspaces.nearest(bases, points, hessians), extras.copy(), hessians, self._size
         )
         active = np.flatnonzero(found.converged) if family.extra_names else np.arange(0)
         for _ in range(20):
@@ -130,9 +132,7 @@ class GeneralisedFitter(BatchFitter):
             found.extras[active] = self._best_extras(found.coefficients[active], before)
             if len(active := active[~are_close(problem, family, found.extras[active], before, 1e-6)]):
                 own = found.coefficients[active], found.extras[active]
-                again = subspaces.maximised(
-                    problem, bases[active], *own, subspaces.curvatures(problem, *own), self._size
-                )
+                again = subspaces.maximised(problem, bases[active], *own, curvatures(problem, *own), self._size)
                 found.coefficients[active], found.converged[active], active = (
                     again.coefficients,
                     again.converged,
