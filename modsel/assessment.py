@@ -23,7 +23,7 @@ from modsel.results.groups import Groups, group_report
 from modsel.results.methods import paragraph
 from modsel.results.predictor import Trained
 from modsel.results.residuals import QuantileResiduals
-from modsel.results.shipped import Shipped
+from modsel.results.result import Result
 from modsel.results.short_names import short_names
 from modsel.results.summary import candidate_notes
 from modsel.results.view import Reports, View, picked
@@ -62,8 +62,8 @@ def nested(
         return Assessment(prepare(candidates, data, settings, outer), final, work)
 
 
-class Assessment(Shipped):
-    """The error of a whole selection on rows that it never saw, and the model to ship.
+class Assessment(Result):
+    """The error of a whole selection on rows that it never saw, and the final model.
 
     `table` has the pooled outer scores with 95% intervals; `by_fold`, each outer fold's choice and scores; `choices`,
     how often each candidate won; and `comparison`, the selection on all training rows.
@@ -81,8 +81,10 @@ class Assessment(Shipped):
         standings, shares = selection.share_out(Standings.of(selection.contest, call.sample, target.detail, each))
         super().__init__(call, standings)
         self._final = final
-        self._shipped = self._trained(*(self._elected() if final == "vote" else selection.choose(standings, shares)))
-        self.best = self._shipped.choice.name
+        self._final_model = self._trained(
+            *(self._elected() if final == "vote" else selection.choose(standings, shares))
+        )
+        self.best = self._final_model.choice.name
         self.checkpoint: Evaluation[Fit] | None = None
 
         metrics, membership = target.metrics, self.folds.membership
@@ -117,7 +119,7 @@ class Assessment(Shipped):
 
     @property
     def _predictor(self) -> Trained:
-        return self._shipped
+        return self._final_model
 
     @property
     def scores(self) -> pd.Series:
@@ -176,7 +178,7 @@ class Assessment(Shipped):
         kept as the `checkpoint`.
         """
         evaluation = super().evaluate(frame, against, metrics)
-        if self._shipped.is_validation(frame):
+        if self._final.is_validation(frame):
             self.checkpoint = evaluation
         return evaluation
 
@@ -184,10 +186,9 @@ class Assessment(Shipped):
         selection, table = self._call.selection, self.table.copy()
         elected = "most often chosen" if self._is_by_count else "the outer folds' median"
         why = elected if self._final == "vote" else f"on all rows, the {phrases.reason(selection)}"
-        shipped = f"leads the shipped {selection.rule.mixture.split()[0]}" if selection.rule.mixture else "shipped"
         final = f"Leads the final {selection.rule.mixture.split()[0]}" if selection.rule.mixture else "Final model"
         notes: list[Note | str] = [
-            Note(f"* {shipped} ({why})", footnote=f"* {final} ({why})", is_legend=True),
+            Note(f"* {final[0].lower()}{final[1:]} ({why})", footnote=f"* {final} ({why})", is_legend=True),
             _INTERVALS,
         ]
         if self.comparison.folds is not None:
@@ -256,7 +257,7 @@ class Assessment(Shipped):
             assessed.append(f"The final model {how} those folds.")
         if self.checkpoint is not None:
             assessed.append(f"The final model was checked on {counted(self.checkpoint.n, 'validation row')}.")
-        return paragraph(self._call, self.comparison._standings, self._shipped.choice, self._notes(), assessed)
+        return paragraph(self._call, self.comparison._standings, self._final_model.choice, self._notes(), assessed)
 
     def _out_of_fold(self) -> tuple[Truth, dict[str, np.ndarray]]:
         forecast, raw = self._outer.forecast, self._outer.raw
@@ -280,9 +281,7 @@ class Assessment(Shipped):
         target = self._call.selection.target
         own = charts.of_folds(self.folds) | charts.of_predictions(target, self._out_of_fold, self._classes)
         own |= (
-            charts.of_residuals(self._residuals)
-            | charts.of_choices(self.choices)
-            | charts.of_fit(lambda: self._shipped)
+            charts.of_residuals(self._residuals) | charts.of_choices(self.choices) | charts.of_fit(lambda: self._final)
         )
         own |= charts.of_groups(lambda: self.by_group, target, lambda name: self.scores[name])
         own |= charts.of_forecasts(target, self._residuals, self.folds)

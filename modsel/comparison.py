@@ -21,7 +21,7 @@ from modsel.results.groups import Groups, group_report
 from modsel.results.methods import paragraph
 from modsel.results.predictor import Trained
 from modsel.results.residuals import QuantileResiduals
-from modsel.results.shipped import Shipped
+from modsel.results.result import Result
 from modsel.results.side_by_side import side_by_side
 from modsel.results.significance import nested_tests, tests_report
 from modsel.results.summary import candidate_notes, summary, title
@@ -91,7 +91,7 @@ def compare(
         return Comparison(call, Standings.of(selection.contest, call.sample, selection.target.detail, work), work)
 
 
-class Comparison(Shipped):
+class Comparison(Result):
     """Candidates ranked on shared rows and folds.
 
     `table` holds every figure at full precision, best first. `best` names the candidate that the rule chose, or the one

@@ -51,7 +51,7 @@ class _Nested(BaseEstimator):
     """Takes the arguments of `modsel.nested`, but for the data, which goes to `fit`.
 
     `y` is given the name of the formulas' response, and an array's columns are named x0, x1 and so on. After `fit`,
-    `assessment_` holds the Assessment and `best_` names the shipped candidate.
+    `assessment_` holds the Assessment and `best_` names the final candidate.
     """
 
     def __init__(

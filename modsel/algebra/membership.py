@@ -62,7 +62,7 @@ def grams_under(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 def _products(part: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Of one matrix or a stack. BLAS halves the work when it sees a matrix times itself."""
-    if part.shape[-1] < 12 or not weights.min() >= 0:
+    if part.shape[-1] < 20 or not weights.min() >= 0:
         return (part.swapaxes(-1, -2) * weights[..., None, :]) @ part
     part = part * np.sqrt(weights)[..., None]
     return part.swapaxes(-1, -2) @ part
@@ -227,11 +227,19 @@ class Membership:
 
     def training_totals(self, codes: np.ndarray, count: int, values: np.ndarray) -> np.ndarray:
         """Of a value for each row, over each fold's training rows with each code: shaped (folds, codes)."""
-        totals = []
+        every, parts = np.bincount(codes, values, count), []
+        previous = np.ones((1, self.n), np.int8)
         for folds in chunks(self.count, self.n, BATCH):
-            (rows, owners), size = self.held_or_kept(folds), (folds.stop - folds.start) * count
-            totals.append(np.bincount(owners * count + codes[rows], values[rows], size).reshape(-1, count))
-        return np.vstack(totals) if self.kept is not None else np.bincount(codes, values, count) - np.vstack(totals)
+            if self.kept is None:
+                (rows, owners), signs = self.held_or_kept(folds), np.array(-1)
+            else:  # from the rows that enter and leave
+                masks = self.training(folds).view(np.int8)
+                changes, previous = np.diff(masks, axis=0, prepend=previous).ravel(), masks[-1:]
+                places = np.flatnonzero(changes != 0)
+                (owners, rows), signs = np.divmod(places, self.n), changes[places]
+            size = (folds.stop - folds.start) * count
+            parts.append(np.bincount(owners * count + codes[rows], signs * values[rows], size).reshape(-1, count))
+        return every + (np.vstack(parts) if self.kept is None else np.vstack(parts).cumsum(axis=0))
 
     def predict(self, x: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
         """Each row times its fold's coefficients (folds, columns, models), shaped (models, repeats, rows)."""

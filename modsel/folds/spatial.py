@@ -48,7 +48,7 @@ class SpatialBlocks(Scheme):
         return replace(self, k=count or self.k)
 
     def _points(self, sample: Sample) -> np.ndarray:
-        return np.column_stack([sample.numbers(name, "coordinate") for name in (self.x, self.y)])
+        return np.array([sample.numbers(name, "coordinate") for name in (self.x, self.y)]).T
 
     def dependence(self, sample: Sample) -> Dependence:
         east, north = (pd.factorize(cell, sort=True)[0] for cell in np.floor(self._points(sample) / self.size).T)

@@ -266,7 +266,7 @@ class Design:
 
     @property
     def learned(self) -> list[Factor]:
-        return [factor for factor, variable in self.variables.items() if variable.state.lessons]
+        return [factor for factor, variable in self.variables.items() if variable.state.learned_count]
 
     @property
     def are_learned(self) -> np.ndarray:
@@ -290,7 +290,7 @@ class Design:
         return all(
             factor.program.affine
             and factor.function is not None
-            and self.variables[factor].state.lessons == 1
+            and self.variables[factor].state.learned_count == 1
             and getattr(self.variables[factor].state.transforms.get(factor.program.canonical), "learned", False)
             and all(term - {factor} in terms for term in terms if factor in term)
             for factor in self.learned

@@ -61,7 +61,7 @@ class State:
         self.transforms: dict[str, Transform] = {}
 
     @property
-    def lessons(self) -> int:
+    def learned_count(self) -> int:
         return len(self.summaries) + sum(transform.learned for transform in self.transforms.values())
 
 
@@ -338,7 +338,7 @@ def _with_gaps(value: Value, gaps: np.ndarray) -> Value:
     """From that of the other rows."""
     places = np.where(gaps, -1, np.cumsum(~gaps) - 1)
     if isinstance(value, Levels):
-        return replace(value, codes=np.append(value.codes, -1)[places])
+        return replace(value, codes=np.append(value.codes, np.intp(-1))[places])
     return tuple(np.append(column, np.nan)[places] for column in value)
 
 

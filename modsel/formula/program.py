@@ -38,7 +38,7 @@ class Program:
     names: set[str]  # to be found in the caller's scope or among the built-in ones
     called: set[str]
     required: set[int]  # columns that may not be missing
-    vetted: set[int]  # columns whose text the user has not vouched for
+    vetted: set[int]  # columns whose text must be checked, since no C() says that it is levels
     by: int | None  # the first column of the whole call's by=
     plain: bool  # made only of operators and calls by name
     affine: bool  # learns only a shift, a scale or an orthogonal basis, of something that learns nothing

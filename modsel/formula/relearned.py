@@ -25,7 +25,7 @@ def piecewise(variable: Variable, sample: Sample) -> tuple[Transform, list[Sorte
     def found() -> tuple[Transform, list[Sorted], Any] | None:
         factor, state = variable.factor, variable.state
         transform: Any = state.transforms.get(factor.program.canonical)
-        if state.lessons > 1 or not getattr(transform, "is_piecewise", False) or not transform.learned:
+        if state.learned_count > 1 or not getattr(transform, "is_piecewise", False) or not transform.learned:
             return None
         args, keywords = factor.arguments(sample, state)
         columns = args if factor.is_smooth else args[:1] or [keywords["x"]]

@@ -149,7 +149,7 @@ def _shift_in(node: ast.expr, factor: Factor) -> float | None:
 
 def _plain(factor: Factor, sample: Sample) -> Response:
     value, state = learned_value(factor, sample)
-    if state.lessons:
+    if state.learned_count:
         raise ModselError(
             f"The response {factor.label} is learned from all rows, so held-out rows would shape what is predicted. "
             "Model the column itself, or give the summary as a number."

@@ -32,7 +32,7 @@ def learned_value(factor: Factor, sample: Sample) -> tuple[Value, State]:
 
     def relearn() -> tuple[Value, State]:
         value, state = learned_value(factor, sample.whole)
-        if not state.lessons:
+        if not state.learned_count:
             return _part(value, sample), state
         value, state = _learn(factor, sample, state)
         return _require_defined(factor, sample, value), state
@@ -43,14 +43,14 @@ def learned_value(factor: Factor, sample: Sample) -> tuple[Value, State]:
 def _learn(factor: Factor, sample: Sample, like: State | None = None) -> tuple[Value, State]:
     """Knots, means and the like are those of the observations, which under frequency weights are not the rows."""
     value, state = factor.learn(sample, like)
-    if not state.lessons or sample.n == len(sample):
+    if not state.learned_count or sample.n == len(sample):
         return value, state
     state = factor.learn(sample.memo("repeated", sample.repeated), state)[1]
     return factor.evaluate(sample, state), state
 
 
 def applied_value(factor: Factor, sample: Sample, state: State) -> Value:
-    if not state.lessons and (known := sample.whole.memos.get(("learned", factor))):
+    if not state.learned_count and (known := sample.whole.memos.get(("learned", factor))):
         return _part(known[0], sample)
     if sample.parent is None:
         vet_text(factor, sample)

@@ -67,7 +67,7 @@ def told_once(refits: Iterable[Refit], known: Sequence[Note], folds: int, unseen
         counts[Note("various columns aliased and dropped")] = sum(counts.pop(problem) for problem in aliased)
 
     told = []
-    for label, lacking in unseen.items():
+    for label, lacking in sorted(unseen.items()):
         before, after = f"{label} had a level unseen in training for ", f", scored {unseen_as}"
         told.append(Note(before + counted(len(lacking), "row") + after, figure=(before, len(lacking), f" rows{after}")))
     for problem, count in counts.items():

@@ -1,1 +1,1 @@
-"""What users are handed: tables, paragraphs and plots, and the model that a result ships."""
+"""What users are handed: tables, paragraphs and plots, and the model that a result chose."""

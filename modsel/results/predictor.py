@@ -45,7 +45,7 @@ def digest_of(y: np.ndarray) -> bytes:
 
 
 def optimism(why: str, who: str = "model") -> Note:
-    return Note(f"{why}, so their scores flatter the {who}", footnote=f"{why}, so the {who}'s scores are optimistic")
+    return Note(f"{why}, so the {who}'s scores are optimistic")
 
 
 class Predictor(ABC):

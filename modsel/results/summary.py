@@ -29,7 +29,7 @@ _HEADERS |= {"cumulative_weight": "cumulative", "in_95_set": "95% set", "cp": "C
 _DECIMALS |= {"cumulative_weight": 3, "cp": 2, "r2_marginal": 3, "r2_conditional": 3}
 _DECIMALS |= {f"{prefix}{name}": 1 for name in CRITERIA for prefix in ("", "delta_")}
 OPTIMISTIC = Note(
-    "These scores made the choice, so they flatter it",
+    "These scores made the choice, so they are optimistic",
     "use nested() or a final test for an honest one",
     footnote="The same rows were used to score and to select the models, so the best score is optimistic",
 )

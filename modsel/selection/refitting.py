@@ -10,8 +10,8 @@ var(g) mean(C) / (mean of C's diagonal - mean of the rest). For K folds, that is
 Folds in time, or with buffers, would ask a model about rows far from any that it serves. They are scored on the rows
 that all of them train on, and get no such term where those are few.
 
-An estimator flatters itself on its training rows, so its g_k is compared only with those of the same estimator. Where
-folds differ in size, so would the share of flattered rows: it is scored on its training rows alone, and in time, where
+An estimator scores too well on its training rows, so its g_k is compared only with those of the same estimator. Where
+folds differ in size, so would the share of those rows: it is scored on its training rows alone, and in time, where
 sizes differ most, not at all.
 
 A learned threshold sits in one of many dips in a rough curve of cost, and a few folds often all find the same dip.

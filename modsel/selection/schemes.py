@@ -54,7 +54,7 @@ class Schemes:
         return [
             Note(
                 f"{name} was not given {listing(ignored)}, so related rows may fall on both sides, and its "
-                "scores may flatter",
+                "scores may be optimistic",
                 footnote=f"Rows related by {' and '.join(ignored)} were not kept apart, so scores may be optimistic",
             )
             for name, own in followed.items()

@@ -52,7 +52,7 @@ def test_a_count_inherits_from_the_split(structure, three, auto):
     study = nested("y ~ x", split, outer=3, cv=3)
     assert pairs(study.folds) == pairs(study.comparison.folds) == pairs(three.split(split.train))
     assert pairs(compare("y ~ x", split).folds) == pairs(auto.split(split.train))
-    assert not any("flatter" in note for note in study.notes)
+    assert not any("optimistic" in note for note in study.notes)
 
 
 def test_the_default_makes_do_with_few_groups():
@@ -70,7 +70,7 @@ def test_the_default_makes_do_with_few_groups():
     ids=repr,
 )
 def test_folds_that_ignore_the_structure_of_the_split_are_noted(structure, cv):
-    assert any("flatter" in note for note in compare("y ~ x", holdout(DATA, **structure), cv=cv).notes)
+    assert any("optimistic" in note for note in compare("y ~ x", holdout(DATA, **structure), cv=cv).notes)
 
 
 @pytest.mark.parametrize(("years", "inner", "outer"), [(4, 2, 1), (5, 3, 2), (6, 4, 3), (7, 5, 4), (12, 5, 5)])

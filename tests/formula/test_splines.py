@@ -2,11 +2,15 @@
 
 import numpy as np
 import pandas as pd
+import patsy
 import pytest
 
 import modsel
+from modsel import compare
 from tests.formula.fitting import assert_close, columns, fit, simulated
 from tests.models.examples import R_FLEXIBLE
+from tests.models.refitting import check_against_refits
+from tests.results.keeping.cases import DATA, rows
 
 
 @pytest.mark.parametrize("case", R_FLEXIBLE["splines"])
@@ -36,3 +40,30 @@ def test_a_column_or_a_variable_called_s_hides_no_smooth():
     s, data = 2, simulated().rename(columns={"x": "s", "z": "k"})
     assert "edf(s(s, k=4))" in fit("y ~ s(s, k=4) + k", data).chosen.parameters
     assert_close(columns(modsel.compare("y ~ I(s * w)", simulated(), cv=None)), s * data.w)
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        "cr(x, df=5)",
+        "cr(x, df=3)",
+        "cr(x, df=4, constraints='center')",
+        "cr(x, knots=[-0.5, 0.4], lower_bound=-1, upper_bound=1)",
+        "cc(x, df=4)",
+        "cc(x, df=3, constraints='center', lower_bound=-1, upper_bound=1)",
+        "te(cr(x, df=3), cc(z, df=3), constraints='center')",
+    ],
+)
+def test_cardinal_splines_are_patsys(term):
+    train, new = rows(100), rows(40, seed=1).assign(x=lambda d: 2 * d["x"])
+    y, x = patsy.dmatrices(f"y ~ 0 + {term}", train)
+    slopes, fit = np.linalg.lstsq(x, y[:, 0])[0], compare(f"y ~ 0 + {term}", train, cv=None).chosen
+    np.testing.assert_allclose(fit.coefficients["estimate"], slopes, rtol=1e-8)
+    np.testing.assert_allclose(fit.predict(new), patsy.dmatrix(x.design_info, new) @ slopes, rtol=1e-8)
+
+
+@pytest.mark.parametrize(
+    "terms", ["cr(x, df=4, constraints='center') * h", "0 + cr(x, df=4)", "impute(gappy) * g + cut(z, 2)"]
+)
+def test_learned_columns_beside_shared_ones_equal_refits(terms):
+    check_against_refits(f"y ~ {terms} + u", DATA, cv=4, metrics="log_loss", weights="w")

@@ -66,11 +66,11 @@ def test_an_unseen_level_is_refused_by_predict_and_noted_by_evaluate():
     assert any("unseen" in note and "120 rows" in note for note in result.evaluate(frame).notes)
 
 
-def test_validation_rows_that_made_the_choice_are_said_to_flatter():
+def test_validation_rows_that_made_the_choice_are_said_to_be_optimistic():
     split = holdout(DATA, validation=0.2)
     for cv in (3, "validation"):
         notes = compare(LINES, split, cv=cv).evaluate(split.validation).notes
-        assert any("flatter" in note for note in notes) == (cv == "validation")
+        assert any("optimistic" in note for note in notes) == (cv == "validation")
 
 
 def test_the_final_test_of_a_search_names_the_subset():

@@ -40,4 +40,4 @@ def test_exports_take_the_short_names_and_the_screen_the_whole():
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_exports_speak_to_a_reader_and_not_to_the_analyst(name):
     result = example(name)
-    assert not re.search(r"flatter|shipped|\w\(\)|\.table|cv=", result.to_html() + result.methods())
+    assert not re.search(r"made the choice|\w\(\)|\.table|cv=", result.to_html() + result.methods())

@@ -49,9 +49,10 @@ class ByStacks(FoldFits):
         self.members = {number: _Member(solved[number], membership, detail) for number in which}
         if not which:
             return
-        formed = [own.member.design for own in self.members.values() if own.kind is not Summed]
-        learned = sum({factor: own.variables[factor].size for own in formed for factor in own.learned}.values())
-        width = learned + max((own.width + own.wiggle_count for own in formed), default=0) + 8
+        formed = [own for own in self.members.values() if own.kind is not Summed]
+        designs = [own.member.design for own in formed]
+        learned = sum({factor: own.variables[factor].size for own in designs for factor in own.learned}.values())
+        width = learned + max((own.width for own in formed), default=0) + 8
 
         def solve(folds: slice) -> None:
             relearned = Relearned(solved[0].member.sample, membership.training(folds))
@@ -75,6 +76,12 @@ class _Member:
         self.moments = np.ones((len(self.transform.moments(np.zeros(1))) if self.transform else 0, membership.count))
         self.kind = kind_for(solved)
         self.rows = None if self.is_linear else smoothing.rows_of(solved)
+
+    @property
+    def width(self) -> int:
+        """Of the columns that are formed in each fold."""
+        design = self.member.design
+        return design.width + design.wiggle_count if self.kind is Formed else int(design.are_learned.sum())
 
     def _are_stable(self, grams: np.ndarray) -> np.ndarray:
         pool, columns, width = self.solved.pool, self.solved.place.columns, self.solved.rank

@@ -22,7 +22,7 @@ def of_predictions(
     source: Callable[[], tuple[Truth, Mapping[str, np.ndarray]]],
     classed: Callable[[], tuple[Truth, np.ndarray]],
 ) -> Charts:
-    """`source()` gives the truth and some curves, of which the last is the shipped model's.
+    """`source()` gives the truth and some curves, of which the last is the chosen model's.
 
     `classed()` gives the truth and the number of the class that each row was given.
     """

@@ -28,7 +28,7 @@ from modsel.selection.rules import Shares
 from modsel.selection.standings import Standings
 
 
-class Shipped(Predicting):
+class Result(Predicting):
     best: str
 
     def __init__(self, call: Call, standings: Standings) -> None:
