@@ -178,7 +178,7 @@ class Assessment(Result):
         kept as the `checkpoint`.
         """
         evaluation = super().evaluate(frame, against, metrics)
-        if self._final.is_validation(frame):
+        if self._final_model.is_validation(frame):
             self.checkpoint = evaluation
         return evaluation
 
@@ -281,7 +281,9 @@ class Assessment(Result):
         target = self._call.selection.target
         own = charts.of_folds(self.folds) | charts.of_predictions(target, self._out_of_fold, self._classes)
         own |= (
-            charts.of_residuals(self._residuals) | charts.of_choices(self.choices) | charts.of_fit(lambda: self._final)
+            charts.of_residuals(self._residuals)
+            | charts.of_choices(self.choices)
+            | charts.of_fit(lambda: self._final_model)
         )
         own |= charts.of_groups(lambda: self.by_group, target, lambda name: self.scores[name])
         own |= charts.of_forecasts(target, self._residuals, self.folds)
