@@ -84,12 +84,13 @@ class AbsorbedProblem(Problem):
 
     def is_concave(self, curvatures: np.ndarray) -> bool:
         cells = self.cells.reweighted(curvatures)
-        return bool((cells.is_present == self.cells.is_present).all()) and is_positive(
-            gram(cells.centred(self.x)[0], curvatures)
-        )
+        keeps_every_cell = bool((cells.is_present == self.cells.is_present).all())
+        return keeps_every_cell and is_positive(gram(cells.centred(self.x)[0], curvatures))
 
     def solved(self, curvatures: np.ndarray, right: np.ndarray) -> np.ndarray:
-        cells, (dense, by_cell) = self.cells.reweighted(curvatures), np.split(right, [self.x.shape[1]])
-        (centred, means), roots = cells.centred(self.x), np.sqrt(self.cells.totals) * self.cells.is_present
+        cells = self.cells.reweighted(curvatures)
+        dense, by_cell = np.split(right, [self.x.shape[1]])
+        centred, means = cells.centred(self.x)
+        roots = np.sqrt(self.cells.totals) * self.cells.is_present
         step = solve_or_shortest(gram(centred, curvatures), dense - (by_cell * roots) @ means)
         return np.append(step, (by_cell * roots * cells.inverses - means @ step) * roots)

@@ -72,18 +72,16 @@ class Branching:
         """
         inverse = np.linalg.inv(triangle[:-1, :-1] / np.linalg.norm(triangle[:-1, :-1], axis=0))
         self.lattice, self.owners, self.left = lattice, owners, budget
-        self.inverse, self.coefficients, self.sum = (
-            inverse @ inverse.T,
-            inverse @ triangle[:-1, -1],
-            triangle[-1, -1] ** 2,
-        )
+        self.inverse = inverse @ inverse.T
+        self.coefficients = inverse @ triangle[:-1, -1]
+        self.sum = triangle[-1, -1] ** 2
         errors = np.sqrt(self.inverse.diagonal())
         self.scales = 1 / (np.linalg.eigvalsh(self.inverse / np.outer(errors, errors))[-1] * errors**2)
         self.condition = np.linalg.cond(inverse) ** 2
         self.bits = _ONE << owners.astype(np.uint64)  # by column
-        self.brings, self.bars, self.takes_along = (
-            _as_bits(own)[owners] for own in (lattice.brings, lattice.bars, lattice.brings.T)
-        )
+        self.brings = _as_bits(lattice.brings)[owners]
+        self.bars = _as_bits(lattice.bars)[owners]
+        self.takes_along = _as_bits(lattice.brings.T)[owners]
 
     def best(self, goal: Goal, advance: Callable[[float], None] = lambda share: None) -> np.ndarray:
         """Subsets that include those wanted, as a boolean array shaped (terms, subsets)."""
@@ -99,7 +97,8 @@ class Branching:
             nodes = self._children(nodes if bounds[-1] <= limit else nodes[np.flatnonzero(bounds <= limit)])
             bounds, undecided = self._bounds(nodes, goal), nodes.columns.shape[1]
             kept = np.flatnonzero((bounds <= limit) & (bounds < np.inf))
-            advance(before - nodes.shares[kept].sum() * (undecided > 0))
+            still_open = nodes.shares[kept].sum() if undecided else 0.0
+            advance(before - still_open)
             self.left -= len(bounds) * (undecided**2 + 400)
             if self.left < 0 or len(found) > _STACK * 8:
                 raise OutOfBudget
@@ -119,12 +118,8 @@ class Branching:
 
     def _children(self, nodes: _Nodes) -> _Nodes:
         """The nodes' own arrays are reordered, so that each one's next column is its last."""
-        inverses, coefficients, columns, every = (
-            nodes.inverses,
-            nodes.coefficients,
-            nodes.columns,
-            np.arange(len(nodes.sums)),
-        )
+        inverses, coefficients, columns = nodes.inverses, nodes.coefficients, nodes.columns
+        every = np.arange(len(nodes.sums))
         bits = self.bits[columns]
         is_out, is_in = (bits & own[:, None] > 0 for own in (nodes.barred, nodes.taken))
         costs = coefficients**2 / np.einsum("fii->fi", inverses)
@@ -133,10 +128,8 @@ class Branching:
         for own in (coefficients, columns, inverses, inverses.swapaxes(1, 2)):
             own[every, chosen], own[:, -1] = own[:, -1].copy(), own[every, chosen]
 
-        both, shares = (
-            np.append(inside, outside),
-            nodes.shares / np.bincount(np.append(inside, outside), minlength=len(every)),
-        )
+        both = np.append(inside, outside)
+        shares = nodes.shares / np.bincount(both, minlength=len(every))
         children = _Nodes(
             inverses[both, :-1, :-1],
             coefficients[both, :-1],

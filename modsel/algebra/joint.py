@@ -130,9 +130,8 @@ class JointProblem:
         for p, q, curvature in self.curvatures(point[None], slice(None), is_exact):
             weights, one, other = 2 * self.copies * curvature[0], self.xs[p], self.xs[q]
             x = np.ascontiguousarray(one) if one is other else np.hstack([one, other])
-            block = membership.grams(x, weights, gram(x, weights), folds)[
-                :, : one.shape[1], x.shape[1] - other.shape[1] :
-            ]
+            grams = membership.grams(x, weights, gram(x, weights), folds)
+            block = grams[:, : one.shape[1], x.shape[1] - other.shape[1] :]
             hessians[:, self.places[p], self.places[q]] = block
             hessians[:, self.places[q], self.places[p]] = block.swapaxes(1, 2)
         return hessians
@@ -212,7 +211,9 @@ class JointDeviance:
         """How many times too long each step is, or 1."""
         problem, excess = self.problem, np.ones(len(points))
         is_free = [problem.likelihood.is_concave and x is problem.xs[0] for x in problem.xs]  # no plateau can trap it
-        for fits, rows in self._chunks(len(points)) if not all(is_free) else ():
+        if all(is_free):
+            return excess
+        for fits, rows in self._chunks(len(points)):
             is_training = self.training[slots[fits] % len(self.training), rows]
             moves, etas = problem.moves(steps[fits], rows), problem.moves(points[fits], rows)
             for part in np.flatnonzero(np.logical_not(is_free)):

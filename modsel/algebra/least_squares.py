@@ -131,13 +131,8 @@ def _by_grams(
             both = np.column_stack([basis, residual])
             products = both.T @ (grams.reshape(-1, width) @ both).reshape(len(grams), width, -1)
             move, stable = solve_where_stable(products[:, :-1, :-1], products[:, :-1, -1:])
-            yield (
-                model,
-                folds,
-                move[..., 0],
-                products[:, -1, -1] - (move[..., 0] * products[:, :-1, -1]).sum(axis=1),
-                stable,
-            )
+            left = products[:, -1, -1] - (move[..., 0] * products[:, :-1, -1]).sum(axis=1)
+            yield model, folds, move[..., 0], left, stable
 
 
 def _by_held_out_rows(

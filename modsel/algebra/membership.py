@@ -231,12 +231,14 @@ class Membership:
         previous = np.ones((1, self.n), np.int8)
         for folds in chunks(self.count, self.n, BATCH):
             if self.kept is None:
-                (rows, owners), signs = self.held_or_kept(folds), np.array(-1)
+                rows, owners = self.held_or_kept(folds)
+                signs = np.array(-1)
             else:  # from the rows that enter and leave
                 masks = self.training(folds).view(np.int8)
                 changes, previous = np.diff(masks, axis=0, prepend=previous).ravel(), masks[-1:]
                 places = np.flatnonzero(changes != 0)
-                (owners, rows), signs = np.divmod(places, self.n), changes[places]
+                owners, rows = np.divmod(places, self.n)
+                signs = changes[places]
             size = (folds.stop - folds.start) * count
             parts.append(np.bincount(owners * count + codes[rows], signs * values[rows], size).reshape(-1, count))
         return every + (np.vstack(parts) if self.kept is None else np.vstack(parts).cumsum(axis=0))

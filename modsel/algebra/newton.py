@@ -157,16 +157,16 @@ def _newton(problem: Problem, coefficients: np.ndarray, extras: Extras) -> Solut
         floor = _FLAT * (abs(deviance) + 1e-3) if problem.likelihood.can_separate else np.nan
         # On the way to separation each step gains 1 / e of the last, so many can be taken as one.
         leap = min(np.log(gain / floor), 10) if 0.3 < gain / last_gain < 0.45 and 10 * floor < gain < 1e9 * floor else 1
-        for stretch in [leap, *_HALVINGS] if leap > 1 else _HALVINGS:
+        stretches = [leap, *_HALVINGS] if leap > 1 else _HALVINGS
+        for stretch in stretches:
             trial = problem.deviance(eta + stretch * move, extras)
             # Once the gain is lost in rounding, the deviance can no longer judge a step.
             enough = deviance - gain if stretch > 1 else deviance + 1e-14 * abs(deviance)
             if trial <= enough or (np.isfinite(trial) and stretch == 1 and length < 1e-6):
                 break
         else:
-            return Solution(
-                coefficients, deviance, Status.SEPARATED if gain < floor else Status.UNFINISHED, extras, iteration
-            )
+            status = Status.SEPARATED if gain < floor else Status.UNFINISHED
+            return Solution(coefficients, deviance, status, extras, iteration)
         coefficients, eta, deviance = coefficients + stretch * step, eta + stretch * move, trial
         if length < 1000 * _TOLERANCE and stretch == 1:  # Newton's next step would be about the square of this one
             return Solution(coefficients, deviance, Status.CONVERGED, extras, iteration)
@@ -179,10 +179,8 @@ def _newton(problem: Problem, coefficients: np.ndarray, extras: Extras) -> Solut
 def _newton_step(problem: Problem, eta: np.ndarray, extras: Extras) -> tuple[np.ndarray, float]:
     """The step, and the fall in deviance that it promises. Where the likelihood is not concave, Fisher's step."""
     y, weights, likelihood = problem.y, problem.weights, problem.likelihood
-    gradient, curvature = (
-        problem.projected(weights * likelihood.score(y, eta, extras)),
-        likelihood.curvature(y, eta, extras),
-    )
+    gradient = problem.projected(weights * likelihood.score(y, eta, extras))
+    curvature = likelihood.curvature(y, eta, extras)
     if not curvature.min() >= 0 and not problem.is_concave(weights * curvature):
         curvature = likelihood.information(eta, extras)
     step = problem.solved(weights * curvature, gradient)
@@ -283,7 +281,8 @@ def _gradients(
     is_alike = (coefficients == coefficients[0]).all() and (extras == extras[0]).all()  # then one score serves all
 
     def of(rows: slice) -> np.ndarray:
-        x, masks = problem.x[rows], training[:, rows] if len(active) == len(training) else training[active, rows]
+        x = problem.x[rows]
+        masks = training[:, rows] if len(active) == len(training) else training[active, rows]
         # In time, many folds have none of these rows.
         live = np.flatnonzero(masks.any(axis=1))
         fits = slice(1) if is_alike else live

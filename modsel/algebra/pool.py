@@ -58,8 +58,8 @@ class Pool:
         self.scale = np.append(1, scale)
         self.rows = np.empty((n, min(n, len(columns) + 1)) if with_rows else (0, 0))
         roots = None if weights is None else np.sqrt(self.weights * n)
-        if not self._cholesky(columns, roots):
-            self._householder(columns, roots)
+        triangle = self._cholesky(columns, roots)
+        self.triangle: np.ndarray = self._householder(columns, roots) if triangle is None else triangle
         if with_rows and roots is not None:
             self.rows /= roots[:, None]
         self.spread = np.sqrt((self.triangle[1:] ** 2).sum(axis=0))
@@ -81,10 +81,11 @@ class Pool:
             chunk *= roots[rows]
         return chunk
 
-    def _cholesky(self, columns: Sequence[np.ndarray], roots: np.ndarray | None) -> bool:
+    def _cholesky(self, columns: Sequence[np.ndarray], roots: np.ndarray | None) -> np.ndarray | None:
+        """R, with `rows` filled in; or None where this way would lose accuracy."""
         n = len(self.weights)
         if n <= len(columns):
-            return False
+            return None
 
         def products_of(rows: slice) -> np.ndarray:
             chunk = self._shifted(columns, roots, rows)
@@ -95,18 +96,18 @@ class Pool:
 
         products = sum(spread(products_of, self._chunks(columns))) / n
         try:
-            self.triangle = np.linalg.cholesky(products).T
+            triangle = np.linalg.cholesky(products).T
         except np.linalg.LinAlgError:
-            return False
-        inverse = np.linalg.inv(self.triangle)
+            return None
+        inverse = np.linalg.inv(triangle)
         if not np.diag(products) @ (inverse**2).sum(axis=1) < _WORST_CHOLESKY + 4 * len(columns):
-            return False
+            return None
         if self.rows.size:
             for_each(fill, self._chunks(columns))
-        return True
+        return triangle
 
-    def _householder(self, columns: Sequence[np.ndarray], roots: np.ndarray | None) -> None:
-        """Factor each chunk of rows, and then the stack of their triangles."""
+    def _householder(self, columns: Sequence[np.ndarray], roots: np.ndarray | None) -> np.ndarray:
+        """R, with `rows` filled in. It factors each chunk of rows, and then the stack of their triangles."""
         parts = []
         for rows in self._chunks(columns):
             chunk = self._shifted(columns, roots, rows)
@@ -118,11 +119,11 @@ class Pool:
             parts.append((rows, triangle))
         turn, triangle = np.linalg.qr(np.vstack([triangle for _, triangle in parts]))
         root = np.sqrt(len(self.weights))
-        self.triangle = triangle / root
         if self.rows.size:
             for rows, part in parts:
                 self.rows[rows] = self.rows[rows, : len(part)] @ (root * turn[: len(part)])
                 turn = turn[len(part) :]
+        return triangle / root
 
     def vectors(self, columns: Sequence[int] | np.ndarray, has_intercept: bool) -> np.ndarray:
         """Columns in X's coordinates. Only a model with a constant may use them shifted."""

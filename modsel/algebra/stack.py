@@ -49,7 +49,9 @@ class Stack:
 
     def grams(self, weights: np.ndarray, which: np.ndarray) -> np.ndarray:
         """X'WX."""
-        grams, is_halved = np.zeros((len(which), *self.x.shape[1:2] * 2)), self.x.shape[1] >= 16 and weights.min() >= 0
+        width = self.x.shape[1]
+        grams = np.zeros((len(which), width, width))
+        is_halved = width >= 16 and weights.min() >= 0  # BLAS halves the work when it sees a matrix times itself
         weights = (np.sqrt(weights) if is_halved else weights)[:, None]
         for some, x in self._chunks(which):
             for rows in chunks(x.shape[2], x.shape[1], 2 * CACHE, least=512):

@@ -62,8 +62,10 @@ def residual_sums(
 def _pass_over(stack: np.ndarray) -> np.ndarray:
     """The triangles without their first column."""
     out = np.zeros_like(stack[1:, 1:])
+    if not stack.size:
+        return out
     loose = stack[0, 1:]
-    for row in range(len(out) if stack.size else 0):
+    for row in range(len(out)):
         fixed = stack[row + 1, row + 1 :]
         size = np.sqrt(fixed[0] ** 2 + loose[0] ** 2)
         empty = size == 0
@@ -80,10 +82,8 @@ def subset_fits(
 
     Yields the subsets, their kept columns, the inverses of their triangles, their coordinates and residual sums.
     """
-    vectors, floor = (
-        np.vstack([pool.vectors(columns, has_intercept).T, response]),
-        pool.joint_floor(columns, has_intercept),
-    )
+    vectors = np.vstack([pool.vectors(columns, has_intercept).T, response])
+    floor = pool.joint_floor(columns, has_intercept)
     widths = used.sum(axis=1)
     for width in np.unique(widths):
         alike = np.flatnonzero(widths == width)
@@ -126,9 +126,8 @@ def neighbour_sums(
     sums, ranks = np.full(len(used), np.nan), np.full(len(used), span.rank)
     added, dropped = used & ~within, ~used[:, kept]
     grows = added.any(axis=1)
-    for some, new in _by_width(
-        added, grows & ~(within & ~used).any(axis=1) & (span.rank + added.sum(axis=1) < len(response))
-    ):
+    only_grows = grows & ~(within & ~used).any(axis=1)
+    for some, new in _by_width(added, only_grows & (span.rank + added.sum(axis=1) < len(response))):
         bases, triangles = np.linalg.qr(left.T[new].transpose(0, 2, 1))
         sound = (np.abs(triangles.diagonal(axis1=1, axis2=2)) > floor[new]).all(axis=1)
         explained = np.einsum("srw,sw->sr", bases, residual @ bases)

@@ -73,11 +73,8 @@ def maximised(
         steps[back] /= 2
         coefficients[back] -= steps[back]
         coefficients[ahead] += step[~overshot]
-        steps[ahead], gains[ahead], converged[ahead] = (
-            step[~overshot],
-            gain[~overshot],
-            np.abs(gain[~overshot]) < _LEAST_GAIN,
-        )
+        steps[ahead], gains[ahead] = step[~overshot], gain[~overshot]
+        converged[ahead] = np.abs(gain[~overshot]) < _LEAST_GAIN
         if not len(active := active[~converged[active] & np.isfinite(gains[active])]):
             break
     return Fits(coefficients, extras, converged)
@@ -97,9 +94,8 @@ def minimised(
         return values, (gradients[:, None] @ bases[slots])[:, 0]
 
     slots, inverses = np.arange(len(bases)), positive_inverses(_within(bases, hessian))
-    found = descend(
-        within, slots, (inverses @ ((hessian @ point) @ bases)[..., None])[..., 0], inverses, least_gain=1e-7
-    )
+    start = (inverses @ ((hessian @ point) @ bases)[..., None])[..., 0]
+    found = descend(within, slots, start, inverses, least_gain=1e-7)
     if are_doubtful is not None:
         doubtful = np.flatnonzero(are_doubtful((bases @ found.points[..., None])[..., 0]))
         found.put(doubtful, verified(within, doubtful, found.take(doubtful)))

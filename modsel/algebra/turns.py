@@ -117,11 +117,13 @@ def extras_by_differences(
 ) -> np.ndarray:
     """`best_extras` for any family whose deviance is minus twice its log density."""
     eta, extras = problem.eta(coefficients), start.copy()
+    if not len(extras):
+        return extras
 
     def deviances(values: np.ndarray) -> np.ndarray:
         return np.einsum("fr,fr->f", weights, problem.likelihood.deviance(problem.y, eta, by_fold(values)))
 
-    for _ in range(100 if len(extras) else 0):
+    for _ in range(100):
         gradients, hessians = _differences(deviances, extras)
         sizes, directions = np.linalg.eigh(np.nan_to_num(hessians))
         # Downhill even where the deviance is not convex, and never far.

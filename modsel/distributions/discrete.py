@@ -108,7 +108,8 @@ class Counts(OfPositiveMean):
         c, power = 4 * alpha * mean * (1 + alpha * mean), 1 / alpha + 1
         multiple, total = 1 / np.sqrt(1 + c * power), np.full(len(mean), 0.5)  # half of the height at v = 0
         for v in np.arange(_STRIDE, _REACH, _STRIDE):
-            cosine_squared = 1 / (1 + (tangent_squared := (multiple * np.sinh(v)) ** 2))
+            tangent_squared = (multiple * np.sinh(v)) ** 2
+            cosine_squared = 1 / (1 + tangent_squared)
             total += np.cosh(v) * cosine_squared**2 * np.exp(-power * np.log1p(c * tangent_squared * cosine_squared))
         return np.where(self.alpha == 0, poisson, mean * (1 + alpha * mean) * 4 / np.pi * multiple * _STRIDE * total)
 

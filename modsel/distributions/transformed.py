@@ -61,7 +61,8 @@ class Logarithm:
     def written(self, prediction: str, moments: Sequence[Any], number: Spell, variance: str = "") -> str:
         """The smeared mean, in which the moments are widened by any `variance`."""
         exponent = prediction if self.unit == 1 else f"{number(self.unit)} * {prediction}"
-        exponent += variance and f" + {number(self.unit**2 / 2)} * {variance}"
+        if variance:
+            exponent += f" + {number(self.unit**2 / 2)} * {variance}"
         return f"exp({exponent}) * {number(moments[0])}{_less(self.shift, number) if self.shift else ''}"
 
 
@@ -99,7 +100,8 @@ class Root:
         return [2 * (roots + moments[0]), 2 * roots, np.ones_like(roots)]
 
     def written(self, prediction: str, moments: Sequence[Any], number: Spell, variance: str = "") -> str:
-        root, widening = f"pmax({prediction}, 0)", variance and f" + {variance}"
+        root = f"pmax({prediction}, 0)"
+        widening = f" + {variance}" if variance else ""
         is_centred = abs(moments[0]) < 1e-12 * np.sqrt(moments[1])  # as the residuals of least squares are
         cross = "" if is_centred else f"{_less(-2 * moments[0], number)} * {root}"
         return f"{root}^2{cross}{_less(self.shift - moments[1], number)}{widening}"

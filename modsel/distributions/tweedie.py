@@ -102,9 +102,8 @@ class Tweedie(Distribution):
     def _above_zero_up_to(self, y: np.ndarray) -> np.ndarray:
         rate, shape = self._rate, (2 - self.power) / (self.power - 1)
         j, stride = _numbers(rate, np.sqrt(rate), np.sqrt(rate * (self.power - 1)))
-        chances = np.exp(-_misfit(j, rate) - _looked_up(lambda j, a: stirling_error(a * j), j, 1.0)) / np.sqrt(
-            2 * np.pi * j
-        )
+        errors = _looked_up(lambda j, a: stirling_error(a * j), j, 1.0)
+        chances = np.exp(-_misfit(j, rate) - errors) / np.sqrt(2 * np.pi * j)
         return stride * (chances * gammainc(j * shape, y * rate * shape / self.mean)).sum(axis=0)
 
     def cdf(self, y: np.ndarray) -> np.ndarray:
