@@ -38,12 +38,8 @@ class _Sharpe(BuiltIn):
     def _moments(self, tile: Tile) -> tuple[np.ndarray, ...]:
         returns = self.losses(tile)
         mean, square = ((values * tile.shares).sum(axis=-1, keepdims=True) for values in (returns, returns**2))
-        return (
-            returns,
-            mean,
-            square,
-            self._ratio(mean, square, ((tile.shares > 0) @ tile.truth.observations)[..., None]),
-        )
+        count = ((tile.shares > 0) @ tile.truth.observations)[..., None]
+        return returns, mean, square, self._ratio(mean, square, count)
 
     def scores(self, tile: Tile) -> np.ndarray:
         return math.sqrt(self.periods) * self._moments(tile)[-1][..., 0]

@@ -108,7 +108,9 @@ def metrics_for(
 
 def as_sequence(metrics: Any) -> tuple[Any, ...]:
     """One metric may be given bare."""
-    return tuple(metrics if np.iterable(metrics) and not isinstance(metrics, str) else [metrics] if metrics else [])
+    if np.iterable(metrics) and not isinstance(metrics, str):
+        return tuple(metrics)
+    return (metrics,) if metrics else ()
 
 
 def with_further(known: Mapping[str, Metric], asked: Sequence[Any], kind: Kind, threshold: float) -> dict[str, Metric]:
@@ -219,7 +221,7 @@ def binary_metrics(y: Any, probability: Any, threshold: float = 0.5) -> pd.Serie
                 f"{what}, but is {listing(values[bad], 3)} in {counted(bad.sum(), 'row')}. Mend or drop them."
             )
     truth = Truth(y, None, BINARY)
-    predictions = Tile(truth, Forecast(probability[None, None]), truth.one_fold, threshold)
+    tile = Tile(truth, Forecast(probability[None, None]), truth.one_fold, threshold)
     with np.errstate(all="ignore"):
         metrics = metrics_for(BINARY, _DECISIONS, None, threshold)
-        return pd.Series({name: metric.scores(predictions)[0, 0] for name, metric in metrics.items()})
+        return pd.Series({name: metric.scores(tile)[0, 0] for name, metric in metrics.items()})

@@ -94,8 +94,11 @@ class Metric(Portable):
 
     def scores(self, tile: Tile) -> np.ndarray:
         """Shaped (candidates, repeats)."""
-        if self.loss is not None:
-            return _weighted(self.losses(tile), self.shares(tile))
+        if self.loss is None:
+            return self._of_each_repeat(tile)
+        return _weighted(self.losses(tile), self.shares(tile))
+
+    def _of_each_repeat(self, tile: Tile) -> np.ndarray:
         scores = [
             self._whole(tile, tile.means[candidate, repeat, rows], rows) for candidate, repeat, rows in tile.series()
         ]
@@ -235,4 +238,29 @@ class BuiltIn(Metric):
         if self.root:
             scores = self.scores(tile)[..., None]
             influence *= np.where(scores == 0, 0, 0.5 / scores)
+        return influence
+
+
+@dataclass(frozen=True)
+class OfAllRows(BuiltIn):
+    """A score that is no mean of losses, and that has a formula for each row's influence."""
+
+    def score_and_influence(self, tile: Tile, means: np.ndarray, rows: np.ndarray) -> tuple[float, np.ndarray]:
+        """From one candidate's `means` for those rows."""
+        raise NotImplementedError
+
+    def _whole(self, tile: Tile, means: np.ndarray, rows: np.ndarray, weights: np.ndarray | None = None) -> float:
+        return self.score_and_influence(tile, means, rows)[0]
+
+    def scores(self, tile: Tile) -> np.ndarray:
+        return self._of_each_repeat(tile)
+
+    def fold_scores(self, tile: Tile) -> np.ndarray:
+        return self._of_each_fold(tile)
+
+    def influence(self, tile: Tile, units: np.ndarray | None) -> np.ndarray:
+        influence = np.zeros(tile.shape)
+        for candidate, repeat, rows in tile.series():
+            means = tile.means[candidate, repeat, rows]
+            influence[candidate, repeat, rows] = self.score_and_influence(tile, means, rows)[1]
         return influence

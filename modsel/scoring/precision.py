@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from modsel.scoring.auc import starts_of_ties
-from modsel.scoring.metrics import BuiltIn
+from modsel.scoring.metrics import OfAllRows
 from modsel.scoring.tiles import Tile
 
 
@@ -31,23 +31,6 @@ def _score_and_influence(means: np.ndarray, y: np.ndarray, weights: np.ndarray) 
 
 
 @dataclass(frozen=True)
-class AveragePrecision(BuiltIn):
-    def _of(self, tile: Tile, means: np.ndarray, rows: np.ndarray) -> tuple[float, np.ndarray]:
+class AveragePrecision(OfAllRows):
+    def score_and_influence(self, tile: Tile, means: np.ndarray, rows: np.ndarray) -> tuple[float, np.ndarray]:
         return _score_and_influence(means, tile.y[rows], tile.truth.shares[rows])
-
-    def scores(self, tile: Tile) -> np.ndarray:
-        scores = [
-            self._of(tile, tile.means[candidate, repeat, rows], rows)[0] for candidate, repeat, rows in tile.series()
-        ]
-        return np.reshape(scores, tile.means.shape[:2])
-
-    def fold_scores(self, tile: Tile) -> np.ndarray:
-        folds = [tile.membership.cells.of(fold) for fold in range(tile.membership.count)]
-        by_cell = tile.means.reshape(len(tile.means), -1)
-        return np.array([[self._of(tile, own[cells], cells % len(tile.y))[0] for cells in folds] for own in by_cell])
-
-    def influence(self, tile: Tile, units: np.ndarray | None) -> np.ndarray:
-        influence = np.zeros(tile.means.shape)
-        for candidate, repeat, rows in tile.series():
-            influence[candidate, repeat, rows] = self._of(tile, tile.means[candidate, repeat, rows], rows)[1]
-        return influence

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
-from modsel.scoring.metrics import BuiltIn
+from modsel.scoring.metrics import OfAllRows
 from modsel.scoring.tiles import Tile
 from modsel.scoring.truth import Kind
 
@@ -29,28 +29,32 @@ def _moments(kind: Kind, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.nd
     """The mean, the variance, and the function whose derivatives those are."""
     if kind.is_binary:
         return expit(eta), expit(eta) * expit(-eta), np.logaddexp(0, eta)
-    return (np.exp(eta),) * 3 if kind.has_counts else (eta, np.ones(len(eta)), eta**2 / 2)
+    if kind.has_counts:
+        mean = np.exp(eta)
+        return mean, mean, mean
+    return eta, np.ones(len(eta)), eta**2 / 2
 
 
 @dataclass(frozen=True)
-class Recalibration(BuiltIn):
+class Recalibration(OfAllRows):
     is_slope: bool = False
 
     needs_sizes = True
 
-    def _fit(self, tile: Tile, means: np.ndarray, rows: np.ndarray) -> tuple[float, np.ndarray]:
+    def score_and_influence(self, tile: Tile, means: np.ndarray, rows: np.ndarray) -> tuple[float, np.ndarray]:
         """The coefficient, and each row's influence on it. NaN where it has no finite estimate."""
         truth = tile.truth
-        kind, sizes = truth.kind, 1 if truth.sizes is None else truth.sizes[rows]
+        kind = truth.kind
+        sizes = 1 if truth.sizes is None else truth.sizes[rows]
         y, shares, x = tile.y[rows] / sizes, truth.shares[rows] * sizes, _linked(kind, means / sizes)
         shares = shares / shares.sum()
         centred = x - shares @ x
         spread = np.sqrt(shares @ centred**2)
         if not np.isfinite(spread) or (self.is_slope and spread <= 1e-9 * np.abs(x).max()):
             return np.nan, np.full(len(rows), np.nan)
-        columns, offset = (
-            (np.array([np.ones(len(y)), centred / spread]), 0.0) if self.is_slope else (np.ones((1, len(y))), x)
-        )
+        columns = np.array([np.ones(len(y)), centred / spread]) if self.is_slope else np.ones((1, len(y)))
+        offset = 0.0 if self.is_slope else x
+        scale = spread if self.is_slope else 1
         coefficients = np.zeros(len(columns))
         coefficients[0] = _linked(kind, np.array([shares @ y]))[0] - np.mean(offset)
 
@@ -63,7 +67,7 @@ class Recalibration(BuiltIn):
             if not shares @ variances > 1e-9:  # the rows are separated, or all alike
                 break
             influence = np.linalg.pinv(columns * shares * variances @ columns.T, 0) @ columns * shares * (y - fitted)
-            step, scale = influence.sum(axis=1), spread if self.is_slope else 1
+            step = influence.sum(axis=1)
             if np.abs(step).max() <= 1e-9 * (1 + np.abs(coefficients).max()):
                 return (coefficients + step)[-1] / scale, influence[-1] / scale
             start = loglik(coefficients)
@@ -71,19 +75,3 @@ class Recalibration(BuiltIn):
                 step /= 2
             coefficients += step
         return np.nan, np.full(len(rows), np.nan)
-
-    def scores(self, tile: Tile) -> np.ndarray:
-        found = [self._fit(tile, tile.means[one, repeat, rows], rows)[0] for one, repeat, rows in tile.series()]
-        return np.reshape(found, tile.shape[:2])
-
-    def _whole(self, tile: Tile, means: np.ndarray, rows: np.ndarray, weights: np.ndarray | None = None) -> float:
-        return self._fit(tile, means, rows)[0]
-
-    def fold_scores(self, tile: Tile) -> np.ndarray:
-        return self._of_each_fold(tile)
-
-    def influence(self, tile: Tile, units: np.ndarray | None) -> np.ndarray:
-        influence = np.zeros(tile.shape)
-        for one, repeat, rows in tile.series():
-            influence[one, repeat, rows] = self._fit(tile, tile.means[one, repeat, rows], rows)[1]
-        return influence

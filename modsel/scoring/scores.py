@@ -129,10 +129,8 @@ class Scores:
         squares *= self._coverage / count
         for some in self.out_of_fold.pieces(len(which)):
             across = self.units.variance_across(by_row[some] / count - own_by_row) if self.units.crossed else 0.0
-            yield (
-                which[some],
-                Uncertainty(self.units, means[some], squares[some], worth, self._training_ratio, 0, across),
-            )
+            uncertainty = Uncertainty(self.units, means[some], squares[some], worth, self._training_ratio, 0, across)
+            yield which[some], uncertainty
 
     def _worth(self, metric: Metric, candidate: int, by_row: np.ndarray) -> float:
         """What fitting one more parameter gains in a score with these influences, for each unit of its z squared.
@@ -148,9 +146,9 @@ class Scores:
         worth = np.abs(by_row).sum() / (n if metric.loss is not None else np.sqrt(n * np.count_nonzero(by_row)))
         worth = max(worth, metric.least_worth(truth, rows, self.mean(metric)[candidate]))
         if self.units.codes is not None:
-            worth *= (self.units.sums(by_row) ** 2 / (1 - self.units.shares)).sum() / (
-                by_row**2 / truth.observations
-            ).sum()
+            between_units = (self.units.sums(by_row) ** 2 / (1 - self.units.shares)).sum()
+            if_independent = (by_row**2 / truth.observations).sum()
+            worth *= between_units / if_independent
         return float(np.nan_to_num(worth))
 
     def _centred(self, by_row: np.ndarray, flags: np.ndarray) -> np.ndarray:
@@ -214,8 +212,12 @@ class Scores:
         if np.isnan(score) or self.units.count < 2:
             return np.nan, np.nan
         y, predicted = self.out_of_fold.truth.y, (self.membership.ids >= 0).any(axis=0)
-        sides = {1: [y], 0: [1 - y], -1: [np.ones_like(y)]}[metric.among]
-        sides = [y, 1 - y] if metric.pairs and self.out_of_fold.truth.kind.is_binary else sides
+        if metric.pairs and self.out_of_fold.truth.kind.is_binary:
+            sides = [y, 1 - y]
+        elif metric.among < 0:
+            sides = [np.ones_like(y)]
+        else:
+            sides = [y if metric.among == 1 else 1 - y]
         count = min(int(self.units.total(self.units.sums(side * predicted) > 0)) for side in sides)
         worth = np.nan_to_num(metric.least_worth(self.out_of_fold.truth, self.units.rows, score))
         low, high = self._own(metric, 0, worth, from_training).interval(score, metric.bounds, max(count, 2))

@@ -19,7 +19,7 @@ _LEAST_CHANCE = 1e-9
 
 
 def score_with_surprises(metric: BuiltIn, tile: Tile, score: float) -> float:
-    """`p` holds one candidate and one repeat."""
+    """`tile` holds one candidate and one repeat."""
     truth, predicted = tile.truth, tile.membership.ids[0] >= 0
 
     def losses(y: np.ndarray) -> np.ndarray:
