@@ -252,5 +252,6 @@ class Validation(Scheme):
                 f"There are {held.sum():,} complete validation rows and {(~held).sum():,} training rows. "
                 "Make the split with more of each."
             )
-        membership, description = Membership.of(held[None] - 1, 1), counted(int(held.sum()), "validation row")
+        membership = Membership.of(np.where(held, 0, -1)[None], 1)
+        description = counted(int(held.sum()), "validation row")
         return Folds(membership, sample.rows, sample.size, description, self.dependence(sample))

@@ -65,6 +65,11 @@ class KFold(_Grouped):
     def lowered(self, spare_periods: int = 1) -> Scheme:
         return _DefaultKFold(**vars(self))
 
+    def _strata(self, sample: Sample, classes: np.ndarray | None) -> np.ndarray | None:
+        if self.strata is None:
+            return None
+        return classes if self.strata == "auto" else sample.codes(self.strata)
+
     def build(self, sample: Sample, seed: int, classes: np.ndarray | None) -> Folds:
         dependence = self.dependence(sample)
         groups = dependence.groups
@@ -73,7 +78,7 @@ class KFold(_Grouped):
         if k > units:
             have = counted(units, "row") if groups is None else f"{counted(units, 'group')} in {self.groups!r}"
             raise ModselError(f"{k} folds cannot be made from {have}. Ask for fewer folds, or use LeaveOneOut().")
-        strata = classes if self.strata == "auto" else None if self.strata is None else sample.codes(self.strata)
+        strata = self._strata(sample, classes)
 
         check_repeats(self.repeats, min(sample.n, k * len(sample)))
         generator = np.random.default_rng(seed)
@@ -88,8 +93,10 @@ class KFold(_Grouped):
                 own[:] = deal(len(sample), k, generator, strata)
         ids = ids + np.arange(0, k * self.repeats, k, dtype=np.min_scalar_type(-k * self.repeats))[:, None]
         description = f"{k}-fold CV" + (f" × {self.repeats}" if self.repeats > 1 else "")
-        description += f" by {self.groups}" if self.groups else ""
-        description += "" if strata is None else ", stratified" + f" on {self.strata}" * (self.strata != "auto")
+        if self.groups:
+            description += f" by {self.groups}"
+        if strata is not None:
+            description += ", stratified" if self.strata == "auto" else f", stratified on {self.strata}"
         membership = Membership.of(ids, k * self.repeats)
         return _folds(membership, sample, f"{description}, seed {seed}", dependence, pieces)
 

@@ -37,8 +37,8 @@ class SpatialBlocks(Scheme):
         whole_number("The number of folds", self.k, 2)
         whole_number("seed", 0 if self.seed is None else self.seed, 0)
         self.check_names()
-        lengths = isinstance(self.size, Real) and isinstance(self.buffer, Real)
-        if not (lengths and 0 < self.size < np.inf and 0 <= self.buffer < np.inf):
+        are_numbers = isinstance(self.size, Real) and isinstance(self.buffer, Real)
+        if not (are_numbers and 0 < self.size < np.inf and 0 <= self.buffer < np.inf):
             raise ModselError(f"size must be above 0 and buffer at least 0, not {self.size!r} and {self.buffer!r}.")
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
@@ -62,9 +62,8 @@ class SpatialBlocks(Scheme):
                 f"{self.k} folds cannot be made from {counted(count, 'block')} of size {self.size:g}. "
                 "Use a smaller size or fewer folds."
             )
-        ids = deal_groups(dependence.groups, self.k, 1, np.random.default_rng(seed), counts=sample.counts)[
-            0, dependence.groups
-        ]
+        by_block = deal_groups(dependence.groups, self.k, 1, np.random.default_rng(seed), counts=sample.counts)[0]
+        ids = by_block[dependence.groups]
         kept = None
         if self.buffer:
             kept = packed(

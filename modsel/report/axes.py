@@ -46,10 +46,10 @@ def named_rows(ax: Axes | None, names: Iterable[object]) -> tuple[Axes, np.ndarr
     heights = np.array([label.count("\n") + 1.5 for label in labels])  # in lines
     places, total = heights.cumsum() - heights / 2, heights.sum() + 1
     widest = max((display_width(line) for label in labels for line in label.split("\n")), default=0)
-    own = ax is None
+    is_new = ax is None
     ax = prepare(ax, max(5.5, 3.9 + 0.068 * widest), max(2, 0.9 + 0.15 * total))
     points = ax.bbox.height * 72 / ax.figure.dpi
-    size = FONT if own else np.clip(points / total / 1.15, 4, FONT)  # the caller's figure cannot grow
+    size = FONT if is_new else np.clip(points / total / 1.15, 4, FONT)  # the caller's figure cannot grow
     ax.set_yticks(places, labels, fontsize=size, **LITERAL)
     ax.set_ylim(total - 0.5, -0.5)
     ax.tick_params(axis="y", length=0)

@@ -88,7 +88,7 @@ def grid(table: Table, digits: int | None = None) -> Grid:
             precisions = by_row
         elif column.is_p:
             precisions = [Precision(max(digits or 0, 3), is_p=True)] * len(table.names)
-        elif _counts(column):
+        elif _holds_counts(column):
             precisions = [Precision(0)] * len(table.names)
         elif column.like in by_header:
             # A difference too small for the digits of its score is zero, for the reader.
@@ -128,7 +128,7 @@ def _finite(values: Iterable[Any]) -> list[float]:
     return [float(value) for value in values if _is_number(value) and math.isfinite(value)]
 
 
-def _counts(column: Column) -> bool:
+def _holds_counts(column: Column) -> bool:
     return column.decimals == 0 and all(value.is_integer() for value in _finite(column.values))
 
 

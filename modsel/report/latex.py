@@ -64,7 +64,8 @@ class Layout:
 
     def taken(self, columns: Iterable[Cells]) -> float:
         """The width that is not left for the names."""
-        return MARKS * bool(self.grid.marks) + sum(GAP + self.width(column) for column in columns)
+        marks = MARKS if self.grid.marks else 0
+        return marks + sum(GAP + self.width(column) for column in columns)
 
     @cached_property
     def room(self) -> float:
@@ -112,16 +113,18 @@ def _tabulars(layout: Layout, height: float, footnotes: list[Box]) -> list[Box]:
     # Read upwards, so that every header ends on the last line.
     upwards = (layout.header(column)[::-1] for column in [grid.names, *grid.columns])
     headers = list(zip_longest(*upwards, fillvalue=""))[::-1]
+    above_marks = [""] if grid.marks else []
     top = [
         rf"\medskip{{\{size.command}\setlength{{\tabcolsep}}{{{gap / 2}em}}%",
         _beginning(layout),
         r"\toprule",
-        *(_line([""] * bool(grid.marks) + [escape(text) for text in line]) for line in headers),
+        *(_line([*above_marks, *map(escape, line)]) for line in headers),
         r"\midrule",
     ]
+    frame = len(headers) + 2  # the lines that every page of it repeats
     if grid.heading:
         top.insert(0, rf"\medskip{{\{size.command}\itshape {_prose(grid.heading)}\par}}")
-    frame = len(headers) + 2 + 2 * bool(grid.heading)
+        frame += 2
     rows: list[Box] = []
     for place, name in enumerate(grid.names.texts):
         row = _row(layout, place)
@@ -146,8 +149,14 @@ def _beginning(layout: Layout) -> str:
     grid = layout.grid
     marks = "@{}c@{ }" if grid.marks else "@{}"
     names = "l" if layout.longest <= layout.room else f"p{_line_less(layout.taken(grid.columns))}"
-    kinds = ("r" if c.numeric else "l" if layout.cells_width(c) <= PROSE else f"p{{{PROSE}em}}" for c in grid.columns)
-    return rf"\begin{{tabular}}{{{marks}{names}{''.join(kinds)}@{{}}}}"
+    others = "".join(_alignment(layout, column) for column in grid.columns)
+    return rf"\begin{{tabular}}{{{marks}{names}{others}@{{}}}}"
+
+
+def _alignment(layout: Layout, column: Cells) -> str:
+    if column.numeric:
+        return "r"
+    return "l" if layout.cells_width(column) <= PROSE else f"p{{{PROSE}em}}"
 
 
 def _line_less(width: float) -> str:

@@ -83,9 +83,10 @@ def _table(document: Any, grid: Grid, room: float) -> None:
         own.width = Pt(width)
     for number in range(-1, count):
         row = table.add_row()
-        for flag in ("cantSplit", "tblHeader") if number < 0 else ("cantSplit",):
+        flags = ["cantSplit", "tblHeader"] if number < 0 else ["cantSplit"]
+        for flag in flags:
             row._tr.get_or_add_trPr().append(parse_xml(f"<w:{flag} {nsdecls('w')}/>"))
-        top = 8 if number < 0 else 4 if number == 0 or number in grid.rules else 0
+        top = _rule_above(number, grid)
         for cell, column in zip(row.cells, columns, strict=True):
             text = column.header if number < 0 else column.texts[number]
             text = text.translate(_IN_NUMBERS) if column.numeric and number >= 0 else text
@@ -93,6 +94,13 @@ def _table(document: Any, grid: Grid, room: float) -> None:
             form.alignment = WD_ALIGN_PARAGRAPH.RIGHT if column.numeric else WD_ALIGN_PARAGRAPH.LEFT
             form.keep_with_next = count < 40  # a longer table has to break somewhere
             _rule(cell, {"top": top, "bottom": 8 if number == count - 1 else 0})
+
+
+def _rule_above(row: int, grid: Grid) -> int:
+    """In eighths of a point. The header is row -1."""
+    if row < 0:
+        return 8
+    return 4 if row == 0 or row in grid.rules else 0
 
 
 def _rule(cell: Any, eighths: dict[str, int]) -> None:

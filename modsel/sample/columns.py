@@ -94,9 +94,8 @@ def _read_objects(column: pd.Series, name: str) -> Values:
             kind == "decimal" and all(value.is_finite() and value == int(value) for value in distinct)
         )
         numbers = _numbers(distinct, whole)
-        if (
-            whole and has_lost_digits(numbers) and len(np.unique(numbers)) < len(numbers)
-        ):  # only identifiers are so long
+        # Only identifiers are so long.
+        if whole and has_lost_digits(numbers) and len(np.unique(numbers)) < len(numbers):
             return _levels(codes, [int(value) for value in distinct], None)
         return pd.api.extensions.take(numbers, codes, allow_fill=True)
     if kind == "boolean":
@@ -127,7 +126,9 @@ def _levels(codes: np.ndarray, raw: list[Any], declared: pd.CategoricalDtype | N
 
 def as_level(value: Any) -> Any:
     """Text that is to be matched with the data's, cleaned as that was."""
-    return _strip(value) or "" if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    return _strip(value) or ""
 
 
 def _strip(text: str) -> str | None:
@@ -138,7 +139,7 @@ def _strip(text: str) -> str | None:
 
 
 def without_unused(levels: pd.Categorical) -> pd.Categorical:
-    """Counts, where pandas would sort."""
+    """It counts the codes, which is quicker than the sort in pandas' own method."""
     used = np.bincount(levels.codes + np.intp(1), minlength=len(levels.categories) + 1)[1:] > 0
     return levels if used.all() else levels.set_categories(levels.categories[used])
 

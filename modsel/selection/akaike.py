@@ -41,7 +41,8 @@ class AkaikeWeights:
         totals = np.append(0, weights.cumsum()).clip(max=1)
         before, after = (np.searchsorted(-weights, -self.by_row, side) for side in ("left", "right"))
         size = int(np.searchsorted(totals, 0.95))
-        return totals[after] + 0 * self.by_row, (before < size) & (self.by_row > 0), size
+        cumulative = totals[after] + 0 * self.by_row  # NaN stays NaN
+        return cumulative, (before < size) & (self.by_row > 0), size
 
 
 def _twins(rows: list[int], loglik: np.ndarray, k: np.ndarray, searches: Searches) -> dict[int, tuple[int, int]]:

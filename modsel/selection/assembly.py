@@ -54,7 +54,8 @@ def specs_of(candidates: Any, remembered: Scope | None = None) -> dict[str, Spec
         raise ModselError("The candidates come first and the data second: compare(formulas, data).")
     visible = caller_names() | (remembered or {})
     specs: dict[str, Spec] = {}
-    for name, spec in candidates.items() if isinstance(candidates, Mapping) else ((None, one) for one in candidates):
+    given = candidates.items() if isinstance(candidates, Mapping) else ((None, one) for one in candidates)
+    for name, spec in given:
         if isinstance(spec, str):
             spec = FormulaSpec(spec, capture(spec, visible), None)
         if not isinstance(spec, Spec):
@@ -108,9 +109,11 @@ def assemble(
     default = options.stated_family or plainest(_inferred_kind(response))
     families = {name: stated[name] or default for name, spec in specs.items() if spec.has_family}
     kinds = {family.kind for family in families.values()} or {default.kind}
-    kind = _inferred_kind(response) if response.shape else kinds.pop() if len(kinds) == 1 else CONTINUOUS
     if response.shape:
+        kind = _inferred_kind(response)
         _check_classes(response, sample, [name for name in families if stated[name] is None], options)
+    else:
+        kind = kinds.pop() if len(kinds) == 1 else CONTINUOUS
     # An estimator takes the responses that the others take.
     for_estimators = next((one for one in families.values() if one.is_quasi and one.kind == kind), plainest(kind))
     if options.weights is not None:
@@ -164,7 +167,7 @@ def assemble(
         groupings,
         options.fixed_threshold,
         options.seed,
-        _exposure(candidates.values()),
+        _offsets_of_target(candidates.values()),
     )
     criterion = next((spec.own_criterion for spec in specs.values() if spec.own_criterion), "aicc")
     by = getattr(options.by, "name", options.by) or (next(iter(metrics)) if schemes.inner else criterion)
@@ -182,7 +185,7 @@ def _exposures(formulas: Mapping[str, Formula], families: Mapping[str, Family], 
     return frozenset(one for formula in compress(formulas.values(), are_logs) for one in formula.offsets)
 
 
-def _exposure(candidates: Iterable[Candidate]) -> tuple[Factor, ...]:
+def _offsets_of_target(candidates: Iterable[Candidate]) -> tuple[Factor, ...]:
     """The offsets of the first that has any under a log link."""
     settings = (one.setting for one in candidates if one.setting.family.link == "log")
     return next((one.formula.offsets for one in settings if one.formula.offsets and not one.family.kind.is_binary), ())

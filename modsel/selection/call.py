@@ -39,7 +39,8 @@ class Call:
 
 
 def prepare(candidates: Any, data: Any, options: Options, outer: Any = None) -> Call:
-    specs, split = specs_of(candidates), data if isinstance(data, Split) else None
+    specs = specs_of(candidates)
+    split = data if isinstance(data, Split) else None
     frame = as_frame(data if split is None else split.train)
     notes = shift_notes(frame)
     schemes = Schemes.of(options.cv, outer, split, len(frame))
@@ -75,11 +76,16 @@ def prepare(candidates: Any, data: Any, options: Options, outer: Any = None) -> 
     reader = replace(reader, weights_type=sample.weights_type)
     if split is not None and split.structure is None and sample.n > len(sample):
         notes.append(Note("The split keeps each row whole, so it holds out cells of the table and not observations"))
-    if not selection.contest.has_one_basis:
-        notes.append(Note(f"The criteria are empty: {why_incomparable(selection.contest)}"))
     contest, families = selection.contest, selection.target.families
-    if contest.is_ranked_by_metric and len(families) > 1 and selection.target.kind.is_binary and contest.has_one_basis:
-        notes += [] if all(family.has_fixed_variance for family in families) else [_SPREAD_IS_UNSCORED]
+    if not contest.has_one_basis:
+        notes.append(Note(f"The criteria are empty: {why_incomparable(contest)}"))
+    elif (
+        contest.is_ranked_by_metric
+        and len(families) > 1
+        and selection.target.kind.is_binary
+        and not all(family.has_fixed_variance for family in families)
+    ):
+        notes.append(_SPREAD_IS_UNSCORED)
     if options.family is None:
         notes += dict.fromkeys(note for one in selection.contest.candidates.values() for note in one.doubts(sample))
     return Call(selection, sample, frame.index, reader, split, schemes, [*sample.drop_note(), *notes])

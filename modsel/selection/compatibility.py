@@ -58,8 +58,9 @@ def check_ranking(selection: Selection) -> None:
             "A search ranks by a criterion; use nested() for its error." if searches else "Give cv=, or rank by 'aicc'."
         )
         raise ModselError(f"by={contest.by!r} needs cross-validation, and nothing here is cross-validated. {remedy}")
-    for candidate in contest.candidates.values() if contest.scheme is None else ():
-        candidate.check_criterion(contest.by)
+    if contest.scheme is None:
+        for candidate in contest.candidates.values():
+            candidate.check_criterion(contest.by)
     if (contest.by in CRITERIA or rule.needs_likelihoods) and not contest.has_one_basis:
         raise _mixed_bases(contest)
     if rule.needs_metric and not contest.is_ranked_by_metric:

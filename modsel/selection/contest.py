@@ -69,7 +69,8 @@ class Target:
         columns = {name: sample.numbers(name, "metric's") for name in self.metric_columns}
         y, weights = self.response.y(sample), self.response.weights(sample)
         logs = [Variable.of(factor, sample).columns(sample, False)[0] for factor in self._offsets_to_score]
-        width, sizes = math.prod(self.response.shape), np.exp(sum(logs)) if logs else None
+        width = math.prod(self.response.shape)
+        sizes = np.exp(sum(logs)) if logs else None
         return Truth(y, weights, self.kind, columns, sample.counts, sample.exposure, width, sizes)
 
     def state(self, saver: Saver) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from modsel.errors import ModselError, counted, listing, whole_number
+from modsel.folds.base import Scheme
 from modsel.folds.random import KFold
 from modsel.folds.temporal import WalkForward
 from modsel.folds.timeline import Timeline, is_date, read_date, spelled_date
@@ -82,19 +83,26 @@ def holdout(
     parts = [frame.iloc[np.flatnonzero(zones == zone)].copy() for zone in (_TRAIN, _VALIDATION, _TEST)]
     parts[2] = parts[2] if ready is None else ready
     purged = np.count_nonzero(zones == _PURGED)
-    if not all(
-        len(part) or not wanted
-        for part, wanted in zip(parts, (True, shares[0] or "validation" in days, True), strict=True)
-    ):
+    wants_validation = shares[0] > 0 or "validation" in days
+    if not len(parts[0]) or not len(parts[2]) or (wants_validation and not len(parts[1])):
         raise ModselError(
             f"The zones would hold {len(parts[0]):,} training, {len(parts[1]):,} validation and {len(parts[2]):,} test "
             f"rows, with {purged:,} purged. Change the shares, or split data with more rows, groups or periods."
         )
-    how = f"by {time}" if time else f"by {groups}, seed {seed}" if groups else f"at random, seed {seed}"
+    structure: Scheme | None
+    if time:
+        structure, how = WalkForward(time, ends=ends), f"by {time}"
+    elif groups:
+        structure, how = KFold(groups=groups), f"by {groups}, seed {seed}"
+    else:
+        structure, how = None, f"at random, seed {seed}"
     how += "".join(f", {name} from {spelled_date(day)}" for name, day in days.items())
-    how = "the test rows given apart" if ready is not None and not (shares[0] or time) else how
-    how += (f", stratified on {strata}" if strata else "") + (f", {purged:,} purged" if purged else "")
-    structure = WalkForward(time, ends=ends) if time else KFold(groups=groups) if groups else None
+    if ready is not None and not (shares[0] or time):
+        how = "the test rows given apart"
+    if strata:
+        how += f", stratified on {strata}"
+    if purged:
+        how += f", {purged:,} purged"
     return Split(parts[0], parts[1], parts[2], structure, how)
 
 
@@ -112,9 +120,12 @@ def _cut(sizes: np.ndarray, shares: list[float], starts: Mapping[str, int] = fro
     `starts` are the first units of any zones that were given as dates.
     """
     middles = (np.cumsum(sizes) - sizes / 2) / sizes.sum()
-    test = starts.get("test", min(int(np.searchsorted(middles, 1 - shares[1])), len(sizes) - (shares[1] > 0)))
-    before = sizes[:test].sum() / sizes.sum() if "test" in starts else 1 - shares[1]
-    validation = min(int(np.searchsorted(middles, before - shares[0])), test - (shares[0] > 0))
+    validation_share, test_share = shares
+    latest_test = len(sizes) - 1 if test_share > 0 else len(sizes)
+    test = starts.get("test", min(int(np.searchsorted(middles, 1 - test_share)), latest_test))
+    before = sizes[:test].sum() / sizes.sum() if "test" in starts else 1 - test_share
+    latest_validation = test - 1 if validation_share > 0 else test
+    validation = min(int(np.searchsorted(middles, before - validation_share)), latest_validation)
     validation = min(starts.get("validation", validation), test)
     return np.searchsorted([validation, test], np.arange(len(sizes)), side="right")
 
@@ -145,9 +156,8 @@ def _zones_in_time(
     line = Timeline.of(timed, time, None)
     period, end = np.searchsorted(line.periods, line.start), line.end.astype(labelled.end.dtype)
     end[np.searchsorted(timed.rows, rows)] = labelled.end
-    planned = _cut(np.bincount(period), shares, {name: line.period_from(day, name) for name, day in days.items()})[
-        period
-    ]
+    starts = {name: line.period_from(day, name) for name, day in days.items()}
+    planned = _cut(np.bincount(period), shares, starts)[period]
     zones = planned.copy()
     for zone in np.unique(planned[planned > _TRAIN]):
         zones[(planned < zone) & (end >= line.start[planned == zone].min())] = _PURGED

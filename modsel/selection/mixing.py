@@ -26,11 +26,11 @@ def mixed_held_out(out_of_fold: OutOfFold, shares: np.ndarray) -> Distribution:
     """Over all cells."""
     which = heaviest(shares)
     own = shares[which] / shares[which].sum()
-    has_shapes = bool(out_of_fold.tile(which[:1]).forecast.distributions)
-    if has_shapes and len(which) <= MOST_MIXED:
+    has_distributions = bool(out_of_fold.tile(which[:1]).forecast.distributions)
+    if has_distributions and len(which) <= MOST_MIXED:
         return mixed([held_out(out_of_fold, number) for number in which], own)
     mean: Any = sum(share * held_out(out_of_fold, number).mean for number, share in zip(which, own, strict=True))
-    if not has_shapes:
+    if not has_distributions:
         return Classes(mean) if mean.ndim > 1 else Point(mean)
     few = thinned(own, MOST_MIXED)
     return mixed([held_out(out_of_fold, which[place]) for place in few], few.values(), mean)

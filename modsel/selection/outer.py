@@ -60,9 +60,8 @@ class OuterFolds:
         """The rows that the folds score, and the whole distribution for each in the first fold that does."""
         membership, forecast = self._membership, self.forecast
         rows, cells = membership.first_cells()
-        if (
-            self._detail is Detail.MEANS and not self.choices[0].shape
-        ):  # then the folds kept too little, but they need not choose again
+        if self._detail is Detail.MEANS and not self.choices[0].shape:
+            # The folds kept too little, but they need not choose again.
             builder = ForecastBuilder(1, membership.repeats, membership.n, (), with_distributions=True)
             for fold in np.unique(membership.ids.ravel()[cells]).tolist():
                 fit = self.choices[fold].fit(self._sample.take(membership.train(fold)), Detail.DISTRIBUTION)

@@ -83,7 +83,7 @@ def _why_unscored(standings: Standings, number: int, metric: Metric) -> str:
 def _why_unranked(standings: Standings, number: int) -> Note:
     by, metric = standings.contest.by, standings.contest.metric
     if by.endswith("aicc") and np.isfinite(standings.loglik[number]):
-        needed = standings.k[number] + 1 + standings.contest.is_quasi
+        needed = standings.k[number] + (2 if standings.contest.is_quasi else 1)  # QAICc also counts the overdispersion
         return Note(f"unranked: {IN_SAMPLE[by]} needs more than {needed:g} rows, and there are {standings.sample.n}")
     if by in IN_SAMPLE:
         return Note(f"unranked: it has no {IN_SAMPLE[by]}", "give cv=" if standings.candidates[number].shrinks else "")

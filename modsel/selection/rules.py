@@ -72,7 +72,8 @@ def _akaike(standings: Standings) -> Shares:
         )
     members = {standings.candidates[row]: weight for row, weight in weights.plain.items()}
     for shortlist, own in weights.searched:
-        members |= shortlist.members(own) if own.any() else {}
+        if own.any():
+            members |= shortlist.members(own)
     pairs = list(members.items())
     return Shares(weights.counted_once, dict(pairs[place] for place in heaviest(np.array(list(members.values())))))
 

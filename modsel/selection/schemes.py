@@ -28,11 +28,14 @@ class Schemes:
             if split is None or not len(split.validation):
                 raise ModselError("cv='validation' needs a validation zone. Pass modsel.holdout(data, validation=0.2).")
             return cls(Validation(size, inherited), None, inherited)
-        stated = [None if one is None or is_count(one) else as_scheme(one, size, inherited) for one in (cv, outer)]
-        inside, outside = (
-            own or (None if one is None else as_scheme(one, size, other, inherited))
-            for one, own, other in zip((cv, outer), stated, stated[::-1], strict=True)
-        )
+        inside = None if cv is None or is_count(cv) else as_scheme(cv, size, inherited)
+        outside = None if outer is None or is_count(outer) else as_scheme(outer, size, inherited)
+        # A count takes its structure from the other scheme, if that was spelled out.
+        stated_inside = inside
+        if is_count(cv):
+            inside = as_scheme(cv, size, outside, inherited)
+        if is_count(outer):
+            outside = as_scheme(outer, size, stated_inside, inherited)
         if outside is not None and is_count(outer) and outer == DEFAULT_OUTER:
             outside = outside.lowered(spare_periods=1 if inside is None else 2)  # the inner folds need two
         structured = (one for one in (inherited, outside, inside) if one is not None and one.resized(None) is not None)

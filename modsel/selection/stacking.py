@@ -74,7 +74,8 @@ class _Loss:
 class _QuadraticLoss(_Loss):
     def __init__(self, out_of_fold: OutOfFold, metric: Metric) -> None:
         super().__init__(out_of_fold, metric)
-        self._power, self._of_pair = 2 if metric.root else 1, cache(self._of_even_mixture)
+        self._power = 2 if metric.root else 1
+        self._of_pair = cache(self._of_even_mixture)
 
     def _of_even_mixture(self, one: int, other: int) -> np.ndarray:
         """By repeat, before any root."""
