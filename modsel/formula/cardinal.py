@@ -40,10 +40,8 @@ def _absorbed(basis: np.ndarray, constraints: np.ndarray) -> np.ndarray:
 
 def _knots(x: np.ndarray, count: int | None, knots: Any, lower_bound: Any, upper_bound: Any) -> np.ndarray:
     """From sorted values, with the boundary's. `count` is of the inner ones."""
-    low, high = (
-        x[0] if lower_bound is None else floats(lower_bound),
-        x[-1] if upper_bound is None else floats(upper_bound),
-    )
+    low = x[0] if lower_bound is None else floats(lower_bound)
+    high = x[-1] if upper_bound is None else floats(upper_bound)
     if knots is not None:
         inner = np.unique(floats(knots))
     elif count is not None:
@@ -71,7 +69,8 @@ class Cardinal(Transform):
         upper_bound: Any = None,
         constraints: Any = None,
     ) -> None:
-        x, count = finite_column(x), None if df is None else self._inner_count(df, constraints)
+        x = finite_column(x)
+        count = None if df is None else self._inner_count(df, constraints)
         self.asked, self.is_centred = (count, knots, lower_bound, upper_bound), _is_centring(constraints)
         self.is_piecewise = self.ends == "natural" and (constraints is None or self.is_centred)
         self.knots = _knots(np.sort(x), *self.asked)
@@ -86,7 +85,12 @@ class Cardinal(Transform):
         return SplinesInFolds(folds, x[0], pieces)
 
     def _inner_count(self, df: Any, constraints: Any) -> int:
-        taken = 0 if constraints is None else 1 if _is_centring(constraints) else len(np.atleast_2d(constraints))
+        if constraints is None:
+            taken = 0
+        elif _is_centring(constraints):
+            taken = 1
+        else:
+            taken = len(np.atleast_2d(constraints))
         without_knots = (1 if self.ends == "cyclic" else 2) - taken
         return whole(df, "df", max(without_knots, 1)) - without_knots
 

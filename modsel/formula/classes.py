@@ -51,11 +51,8 @@ def with_new_classes(response: Response, sample: Sample) -> Response:
         return response
     value = applied_value(response.factor, sample, response.state)
     known = list(response.classes or ())
-    new = [
-        one
-        for one in (value if isinstance(value, Levels) else Levels.of(value[0])).present().labels
-        if one not in known
-    ]
+    levels = value if isinstance(value, Levels) else Levels.of(value[0])
+    new = [label for label in levels.present().labels if label not in known]
     if not new:
         return response
     classes = [*known, *new]
@@ -71,7 +68,7 @@ def with_new_classes(response: Response, sample: Sample) -> Response:
 
 
 def _labels(response: Response, sample: Sample, any_two: bool, may_be_shares: bool, says_classes: bool) -> list[Any]:
-    """None for numbers, unless they stand for classes. Two numbers do so if they are 0 and 1, or under `any_two`."""
+    """Empty for numbers, unless they stand for classes. Two numbers do so if they are 0 and 1, or under `any_two`."""
     if response.has_trials:
         return []
     value = learned_value(response.factor, sample)[0]

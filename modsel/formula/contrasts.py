@@ -48,7 +48,9 @@ def _count(n: Any) -> int | None:
     """R also takes the levels in place of their number."""
     if isinstance(n, str):
         raise ModselError(f"R's contrasts take the number of levels, not {n!r}. For a reference, use relevel().")
-    return n if n is None else len(n) if hasattr(n, "__len__") else int(n)
+    if n is None:
+        return None
+    return len(n) if hasattr(n, "__len__") else int(n)
 
 
 def _against(position: int, levels: list[Any]) -> patsy.Treatment:

@@ -132,6 +132,11 @@ class Design:
     def crossings(self) -> list[Crossing]:
         return [crossing for crossings in self.layout for crossing in crossings]
 
+    @property
+    def crossings_with_intercept(self) -> list[Crossing]:
+        """Any intercept comes first, as the crossing of no factors."""
+        return [(), *self.crossings] if self.formula.intercept else self.crossings
+
     def width_of(self, crossing: Crossing) -> int:
         return math.prod(self.variables[factor].width(full) for factor, full in crossing)
 
@@ -286,7 +291,9 @@ class Design:
         """
         if self.has_own_contrasts:
             return False
-        terms = {frozenset(term) for term in self.formula.terms + ((),) * self.formula.intercept}
+        terms = {frozenset(term) for term in self.formula.terms}
+        if self.formula.intercept:
+            terms.add(frozenset())
         return all(
             factor.program.affine
             and factor.function is not None

@@ -219,7 +219,8 @@ class Factor(Portable):
 
         names = {**BUILT_IN, **self.scope, **OPERATIONS, "_labelled": Labelled}
         names |= {"_keep": keep, "_call": call, "_given": given}
-        names |= {"te": Tensor} if self.is_smooth and "te" not in self.scope else {}
+        if self.is_smooth and "te" not in self.scope:
+            names["te"] = Tensor
         for name in self.program.inputs:
             column = self.columns[int(name[2:])]
             names[name] = _as_input(sample[column], name[:2], column in sample.declared, self.is_trusted)
@@ -357,11 +358,8 @@ def _as_value(result: Any, n: int) -> Value:
         raise ModselError("A term must give one value for each row.")
     if isinstance(result, Levels):
         return result
-    if result.dtype == object and pd.api.types.infer_dtype(np.ravel(result)) in (
-        "floating",
-        "integer",
-        "mixed-integer-float",
-    ):
+    numeric_types = ("floating", "integer", "mixed-integer-float")
+    if result.dtype == object and pd.api.types.infer_dtype(np.ravel(result)) in numeric_types:
         result = np.asarray(result, np.float64)
     if result.ndim == 1 and result.dtype.kind in "bOUT":
         return Levels.of(result)

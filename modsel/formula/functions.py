@@ -162,9 +162,8 @@ def _undefined_only_with(value: Any, *columns: Any) -> Any:
 def _index(value: Any) -> Any:
     if isinstance(value, tuple):
         return tuple(map(_index, value))
-    return (
-        value.astype(np.intp) if hasattr(value, "dtype") and _kind(value) == "f" and (value % 1 == 0).all() else value
-    )
+    are_whole = hasattr(value, "dtype") and _kind(value) == "f" and (value % 1 == 0).all()
+    return value.astype(np.intp) if are_whole else value
 
 
 def _log(x: Any, base: float | None = None) -> Any:

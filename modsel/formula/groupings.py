@@ -120,7 +120,8 @@ class Varying:
             stop = start + len(design.parts)
             blocks += [slice(start, stop)] if term.is_correlated else [slice(j, j + 1) for j in range(start, stop)]
             start = stop
-        columns, whitening = np.hstack([_own_columns(design, sample) for design in designs]), np.zeros((start, start))
+        columns = np.hstack([_own_columns(design, sample) for design in designs])
+        whitening = np.zeros((start, start))
         for block in blocks:
             whitening[block, block] = _whitening(columns[:, block], sample.weights)
         names = [name for design in designs for name in design.names]

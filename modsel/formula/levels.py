@@ -102,9 +102,8 @@ def _tidy(label: Any) -> Any:
 
 
 def _spelled(label: Any) -> str:
-    return (
-        str(label).upper() if isinstance(label, bool) or label in ("True", "False") else str(label)
-    )  # as R spells them
+    """As R spells it."""
+    return str(label).upper() if isinstance(label, bool) or label in ("True", "False") else str(label)
 
 
 def as_label(typed: Any) -> Any:
@@ -135,7 +134,8 @@ def _interaction(*factors: Any, sep: str = ".", drop: bool = True, lex_order: bo
     """As in R, the first factor varies fastest among the levels. Those that no row has are always dropped."""
     each = [Levels.of(factor) for factor in factors]
     codes = np.column_stack([levels.codes for levels in each])
-    complete, step = (codes >= 0).all(axis=1), 1 if lex_order else -1
+    complete = (codes >= 0).all(axis=1)
+    step = 1 if lex_order else -1
     cells, positions = np.unique(codes[complete, ::step], axis=0, return_inverse=True)
     labels = [sep.join(str(one.labels[code]) for one, code in zip(each, cell[::step], strict=True)) for cell in cells]
     if len(set(labels)) < len(labels):

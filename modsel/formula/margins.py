@@ -62,7 +62,8 @@ class Basis:
 
     @classmethod
     def of(cls, knots: np.ndarray, is_cyclic: bool) -> Basis:
-        (fits, k), (cardinal, roots) = knots.shape, splines(knots, "cyclic" if is_cyclic else "natural")
+        fits, k = knots.shape
+        cardinal, roots = splines(knots, "cyclic" if is_cyclic else "natural")
         _, sizes, directions = np.linalg.svd(roots, full_matrices=False)
         lines = np.ones((fits, 1 if is_cyclic else 2, roots.shape[2]))
         lines[:, 1:] = (knots - knots.mean(axis=1, keepdims=True))[:, None, : roots.shape[2]]

@@ -46,7 +46,7 @@ def design_info(design: Design, kept: np.ndarray, read: Read) -> patsy.DesignInf
     """`kept` numbers the columns that are not aliased, counting the intercept."""
     first = int(design.formula.intercept)
     codings: OrderedDict[patsy.Term, list[patsy.SubtermInfo]] = OrderedDict()
-    if first:
+    if design.formula.intercept:
         codings[patsy.INTERCEPT] = [patsy.SubtermInfo([], {}, 1)]
     factors: dict[frozenset[Any], Any] = {}  # patsy's description of each term, by our factors
     owners = np.repeat(np.arange(len(design.widths)), design.widths)

@@ -170,7 +170,8 @@ class _Rewriter(ast.NodeTransformer):
 
     def _exact(self, node: ast.expr) -> ast.expr:
         """A column that is only compared needs no floats, in which long identifiers would merge."""
-        self.vetted |= columns_in(node) if is_column(node) else set()
+        if is_column(node):
+            self.vetted |= columns_in(node)
         return self._as(node, "_e")
 
     def visit_Name(self, node: ast.Name, form: str = "_c") -> ast.Name:

@@ -42,7 +42,8 @@ class _OneByOne(InFolds):
                 own = Variable.of(whole.factor, training)
                 if own.size == whole.size and _curves(own) == _curves(whole) and not len(own.unseen(every)):
                     found[fold] = np.array([*own.columns(every, full), *(own.wiggles(every) if own.smooth else ())])
-                    smooths += [own.smooth.penalties] if own.smooth else []
+                    if own.smooth:
+                        smooths.append(own.smooth.penalties)
         self.folds, self._columns = np.array(list(found), int), list(found.values())
         self.penalties = np.concatenate(smooths) if smooths else None
 
@@ -84,7 +85,7 @@ class Relearned:
         parts = {(factor, full): self.of(design.variables[factor], full) for factor, full in sides}
         for part in parts.values():
             folds = folds[:0] if part is None else np.intersect1d(folds, part.folds)
-        crossings = [(), *design.crossings] if design.formula.intercept else design.crossings
+        crossings = design.crossings_with_intercept
         if only_learned:
             terms = zip(design.formula.terms, design.layout, strict=True)
             crossings = [one for term, own in terms if not set(term).isdisjoint(learned) for one in own]
@@ -105,11 +106,13 @@ class Relearned:
 
         place, wiggles = 0, len(shifts)
         for crossing in crossings:
-            own = slice(place, place := place + design.width_of(crossing))
+            own = slice(place, place + design.width_of(crossing))
+            place = own.stop
             if found.keys().isdisjoint(crossing):
                 x[:, own] = np.reshape(design.columns_of(crossing, self.sample), (-1, n)) - shifts[own, None]
                 continue
-            rest = slice(wiggles, wiggles := wiggles + design.variables[crossing[0][0]].wiggle_count)
+            rest = slice(wiggles, wiggles + design.variables[crossing[0][0]].wiggle_count)
+            wiggles = rest.stop
             for number, out in enumerate(x):
                 made = np.reshape(columns(crossing, number), (-1, n))
                 np.subtract(made[: own.stop - own.start], shifts[own, None], out=out[own])

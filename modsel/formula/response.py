@@ -125,11 +125,9 @@ def _transform_of(factor: Factor) -> Transform | None:
     shift = _shift_in(call.args[0], factor)
     if shift is None:
         return None
-    return (
-        Root(shift)
-        if factor.function == "sqrt"
-        else Logarithm(_UNITS[factor.function], shift + (factor.function == "log1p"))
-    )
+    if factor.function == "sqrt":
+        return Root(shift)
+    return Logarithm(_UNITS[factor.function], shift + 1 if factor.function == "log1p" else shift)
 
 
 def _shift_in(node: ast.expr, factor: Factor) -> float | None:
@@ -138,9 +136,9 @@ def _shift_in(node: ast.expr, factor: Factor) -> float | None:
     if not isinstance(node, ast.BinOp) or not isinstance(node.op, ast.Add | ast.Sub):
         return None
     is_sum = isinstance(node.op, ast.Add)
-    column, constant = (
-        (node.right, node.left) if is_sum and ast.unparse(node.right) == "_c0" else (node.left, node.right)
-    )
+    column, constant = node.left, node.right
+    if is_sum and ast.unparse(node.right) == "_c0":
+        column, constant = constant, column
     names = {part.id for part in ast.walk(constant) if isinstance(part, ast.Name)}
     if ast.unparse(column) != "_c0" or not all(isinstance(factor.scope.get(name), Real) for name in names):
         return None

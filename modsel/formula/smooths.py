@@ -70,10 +70,8 @@ def _margins(columns: Sequence[Any], k: Any, bs: Any, knots: Any) -> list[Margin
     if knots is not None and count > 1 and not (isinstance(knots, list | tuple) and len(knots) == count):
         raise ModselError("knots= takes an entry for each column, as in knots=[None, c(0, 24)].")
     sizes = [whole(own, "k", 3, MOST_K) for own in _by_margin("k", k, count)]
-    cycles, given = (
-        map(_is_cyclic, _by_margin("bs", bs, count)),
-        [knots] * count if knots is None or count == 1 else knots,
-    )
+    cycles = map(_is_cyclic, _by_margin("bs", bs, count))
+    given = [knots] * count if knots is None or count == 1 else knots
     return list(map(Margin.of, sizes, cycles, given, strict=True))
 
 
@@ -148,7 +146,7 @@ class Tensor(Transform):
 
         x = [Sorted(finite_column(column)) for column in columns]
         distinct = [margin.distinct(own.values) for margin, own in zip(self.margins, x, strict=True)]
-        if any(len(own) < 2 + margin.is_cyclic for margin, own in zip(self.margins, distinct, strict=True)):
+        if any(len(own) < (3 if margin.is_cyclic else 2) for margin, own in zip(self.margins, distinct, strict=True)):
             raise ModselError("Its column has too few distinct values for a curve. Leave it out.")
         self.knots = [margin.knots(own) for margin, own in zip(self.margins, distinct, strict=True)]
         _check_size(max(map(len, self.knots)), MOST_K)
@@ -224,7 +222,8 @@ class Tensor(Transform):
 
     @classmethod
     def restored(cls, state: Entry) -> Self:
-        bases, labels, shares, first = list(map(Basis.restored, state["margins"])), [], np.ones(1), 0
+        bases = list(map(Basis.restored, state["margins"]))
+        labels, shares, first = [], np.ones(1), 0
         if by := state["by"]:
             labels, first = by["levels"].constant(), int(by["is_ordered"].flag())
             shares = by["shares"].array(len(labels))

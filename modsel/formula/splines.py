@@ -55,7 +55,9 @@ def _knots(x: np.ndarray, df: Any, knots: Any, boundary: list[Any], free: int) -
 
 def _off_the_boundary(knots: np.ndarray, low: float, high: float) -> np.ndarray:
     """Ties can put a quantile on the boundary. R moves it an eighth of the way to the next knot, if any."""
-    for end in (low, high) if len(knots) and (knots[0] == low or knots[-1] == high) else ():
+    if not len(knots) or (knots[0] != low and knots[-1] != high):
+        return knots
+    for end in (low, high):
         if (tied := knots == end).all():
             return knots[:0]
         if tied.any():
@@ -94,16 +96,21 @@ class _Spline(Transform):
     degree = 3
 
     def _learn(self, x: Any, df: Any, knots: Any, boundary: list[Any], free: int, intercept: bool) -> None:
-        self.asked, self.intercept = (df, knots, boundary, free + intercept), intercept
+        self.asked, self.intercept = (df, knots, boundary, free + 1 if intercept else free), intercept
         self.places = _knots(np.sort(finite_column(x)), *self.asked)
         self.knots = self.places.repeat([self.degree + 1, *[1] * (len(self.places) - 2), self.degree + 1])
         self.is_piecewise = self.degree == 3 and bool((np.diff(self.places) > 0).all())
+
+    @property
+    def _first(self) -> int:
+        """The first function that is kept."""
+        return 0 if self.intercept else 1
 
     def in_folds(self, x: Sequence[Sorted], by: Any, training: np.ndarray) -> InFolds:
         """Without an intercept, the span is the splines that are zero at the first knot."""
         folds, knots = knots_in_folds(lambda values: _knots(values, *self.asked), len(self.places), x[0], training)
         pieces, _ = splines(knots, self.ends)
-        kept = pieces.coefficients[:, :, 1 - self.intercept :]
+        kept = pieces.coefficients[:, :, self._first :]
         return SplinesInFolds(folds, x[0], Pieces(pieces.knots, np.ascontiguousarray(kept)))
 
     def state(self) -> dict[str, Any]:
@@ -144,7 +151,7 @@ class BasisSpline(_Spline):
         self.degree, intercept = whole(degree, "The degree", 0, 20), bool(intercept or include_intercept)
         boundary = [lower_bound, upper_bound] if Boundary_knots is None else sorted(Boundary_knots)
         self._learn(x, df, knots, boundary, self.degree, intercept)
-        self.columns = np.eye(len(self.knots) - self.degree - 1)[:, 1 - intercept :]
+        self.columns = np.eye(len(self.knots) - self.degree - 1)[:, self._first :]
         self.learned = knots is None or any(end is None for end in boundary)
 
     def __call__(self, x: Any) -> np.ndarray:
@@ -159,7 +166,7 @@ class NaturalSpline(_Spline):
     ) -> None:
         boundary = [None, None] if Boundary_knots is None else sorted(Boundary_knots)
         self._learn(x, df, knots, boundary, 1, bool(intercept))
-        columns = np.eye(len(self.knots) - 4)[:, 1 - bool(intercept) :]
+        columns = np.eye(len(self.knots) - 4)[:, self._first :]
         bends = _spline(self.knots, columns, 3)(self.knots[[0, -1]], 2)
         self.columns = columns @ np.linalg.qr(bends.T, "complete")[0][:, 2:]
         self.learned = knots is None or Boundary_knots is None
@@ -220,12 +227,16 @@ def _harrells_knots(x: np.ndarray, count: int) -> np.ndarray:
     if len(distinct) <= count + 2:
         return distinct[1:-1]
     is_heap = ties >= 0.05 * len(x)
-    low, high = (is_heap[[0, -1]] & ~is_heap[1:-1].any()).tolist()
+    low, high = (is_heap[[0, -1]] & ~is_heap[1:-1].any()).tolist()  # whether that end gets such a knot
     x = x[(x > (distinct[1] if low else -np.inf)) & (x < (distinct[-2] if high else np.inf))]
-    tail, left = 0.1 if count == 3 else 0.05 if count < 7 else 0.025, count - int(low) - int(high)
+    tail = {3: 0.1, 4: 0.05, 5: 0.05, 6: 0.05}.get(count, 0.025)
+    left = count - int(low) - int(high)
     knots = np.quantile(x, np.linspace(tail if left > 2 else 0.5, 1 - tail, left))
     if len(np.unique(knots)) < min(left, 3):
         knots = np.quantile(x, np.linspace(tail, 1 - tail, 2 * left))
     if 5 <= len(x) < 100 and left > 1:
-        knots[0], knots[left - 1] = knots[0] if low else x[4], knots[left - 1] if high else x[-5]
+        if not low:
+            knots[0] = x[4]
+        if not high:
+            knots[left - 1] = x[-5]
     return np.append(knots, distinct[[1, -2]][[low, high]])

@@ -117,7 +117,9 @@ class Parser:
                     f"{name}= takes fixed terms, or '~ .' alone for those of the main formula, and not {text!r}. Write "
                     "them out, and leave random terms to the main formula."
                 )
-        _refuse_misplaced_smooths(formula := replace(formula, further=further) if further else formula)
+        if further:
+            formula = replace(formula, further=further)
+        _refuse_misplaced_smooths(formula)
         return formula
 
     def _parse(self, text: str, scope: Scope) -> Formula:
@@ -212,10 +214,15 @@ def _runs(tokens: Sequence[Token], text: str) -> Iterator[list[Token]]:
         if not depth and token.text == ",":
             raise pointing("Terms are joined with +, not with commas.", text, token.start, token.end)
         if not depth and token.text in _SYMBOLS and not (run and token.text == "("):
-            yield from [run, [token]] if run else [[token]]
+            if run:
+                yield run
+            yield [token]
             run = []
         else:
-            depth += (token.text in OPENING) - (token.text in CLOSING)
+            if token.text in OPENING:
+                depth += 1
+            elif token.text in CLOSING:
+                depth -= 1
             run.append(token)
     if run:
         yield run
@@ -235,7 +242,7 @@ def _refuse_giveaways(formula: Formula, text: str) -> None:
 
 
 def _refuse_misplaced_smooths(formula: Formula) -> None:
-    for term in formula.terms if formula.smooths else ():
+    for term in formula.terms:
         if len(term) > 1 and any(factor.is_smooth for factor in term):
             raise ModselError(
                 f"A smooth cannot be crossed, as in {term_name(term)}. For a curve in each level write g + s(x, by=g), "

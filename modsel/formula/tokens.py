@@ -50,8 +50,10 @@ def tokenize(text: str) -> list[Token]:
     while position < len(text):
         match = _TOKEN.match(text, position)
         if match is None:
-            problem = {"$": "Name the column alone, without its frame."}.get(text[position], "Remove it.")
-            if text[position] in "`'\"":
+            problem = "Remove it."
+            if text[position] == "$":
+                problem = "Name the column alone, without its frame."
+            elif text[position] in "`'\"":
                 problem = "Close the quotation."
             raise pointing(f"{text[position]!r} cannot be read here. {problem}", text, position, position + 1)
         if match.lastgroup != "space":
@@ -79,8 +81,11 @@ def translate(
         piece, length = token.text, 1
         if token.kind == "sign":
             piece = _SIGNS.get(piece, piece)
-            brackets = [*brackets, piece] if piece in OPENING else brackets[:-1] if piece in CLOSING else brackets
-            if piece == ":" and brackets[-1:] == ["lambda"]:
+            if piece in OPENING:
+                brackets.append(piece)
+            elif piece in CLOSING:
+                brackets = brackets[:-1]
+            elif piece == ":" and brackets[-1:] == ["lambda"]:
                 brackets.pop()
             elif piece == ":" and brackets[-1:] in ([], ["("]):  # anywhere else it is Python's
                 piece = "@ _range @"
@@ -143,7 +148,8 @@ def _checked(pieces: list[tuple[str, Token]], text: str) -> str:
                 break
         words = [token for _, token in pieces]
         hint = "Check its operators, commas and brackets; a name with spaces or signs goes in backticks."
-        hint = "Put the negation in brackets, as in x * (!b)." if place.text == "!" else hint
+        if place.text == "!":
+            hint = "Put the negation in brackets, as in x * (!b)."
         problem = f"{text[words[0].start : words[-1].end]!r:.80} is not a valid expression. {hint}"
         raise pointing(problem, text, place.start, place.end) from None
     return source
@@ -153,6 +159,8 @@ def depths(tokens: Sequence[Token]) -> Iterator[tuple[Token, int]]:
     """Each token, with the number of brackets around it."""
     depth = 0
     for token in tokens:
-        depth -= token.text in CLOSING
+        if token.text in CLOSING:
+            depth -= 1
         yield token, depth
-        depth += token.text in OPENING
+        if token.text in OPENING:
+            depth += 1

@@ -175,7 +175,8 @@ class Poly(Transform):
         below, size = [notation.number(self.first), *columns], 0.0
         for j, (shift, next_size) in enumerate(self.steps):
             recurrence = f"({x} {notation.signed(-self.center - shift * self.scale)}) * {below[j]}"
-            recurrence += f" - {notation.number(size * self.scale)} * {below[j - 1]}" if j else ""
+            if j:
+                recurrence += f" - {notation.number(size * self.scale)} * {below[j - 1]}"
             yield f"{columns[j]} = ({recurrence}) / {notation.number(next_size * self.scale)}"
             size = next_size
 

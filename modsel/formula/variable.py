@@ -72,7 +72,8 @@ def _require_defined(factor: Factor, sample: Sample, value: Value) -> Value:
     if factor.is_column or (not isinstance(value, Levels) and all(np.isfinite(column).all() for column in value)):
         return value
     bad = value.codes < 0 if isinstance(value, Levels) else ~np.isfinite(sum(column * 0 for column in value))
-    bad = bad & ~factor.gaps(sample) if factor.takes_gaps else bad
+    if factor.takes_gaps:
+        bad = bad & ~factor.gaps(sample)
     if np.any(bad):
         first = np.flatnonzero(bad)[:1]
         where = ", ".join(f"{name} is {listing(sample[name][first])}" for name in factor.columns[:3])
@@ -124,7 +125,9 @@ class Variable:
         return self.levels is not None and self.levels.contrast is None
 
     def width(self, full: bool) -> int:
-        return self.count - (0 if full else 1) if self.has_indicators else len(self.suffixes(full))
+        if not self.has_indicators:
+            return len(self.suffixes(full))
+        return self.count if full else self.count - 1
 
     def suffixes(self, full: bool) -> list[str]:
         if self.levels is None:

@@ -114,7 +114,8 @@ class Average(Fitted):
         places = {fit: place for place, (fit, _) in enumerate(self.members)}
         typical = [
             {"share": share, "member": places[fit]} if fit in places else {"share": share, **state_of(fit, saver)}
-            for fit, share in (() if self.typical is self.members else self.typical)
+            for fit, share in self.typical
+            if self.typical is not self.members
         ]
         members = [{"share": share, **state_of(fit, saver)} for fit, share in self.members]
         return {"members": members, "typical": typical or None}
@@ -148,10 +149,8 @@ class Average(Fitted):
             is_kept = ~np.isnan(one.values)
             presence[number, places], aliased[number, places] = one.presence * is_kept, one.aliased + ~is_kept
             doubt[number, places] = presence[number, places] * np.nan_to_num(1 / np.asarray(one.freedom))
-            values[number, places[is_kept]], variances[number, places[is_kept]] = (
-                one.values[is_kept],
-                one.variances[is_kept],
-            )
+            values[number, places[is_kept]] = one.values[is_kept]
+            variances[number, places[is_kept]] = one.variances[is_kept]
         shares = np.array([share for _, share in self.members])
         mean = shares @ values
         unconditional = shares @ (variances + (values - mean) ** 2)

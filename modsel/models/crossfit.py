@@ -136,10 +136,8 @@ def _check_size(candidates: Sequence[Procedure], membership: Membership) -> None
             "fits. Use fewer candidates, folds or repeats."
         )
     else:
-        held = (
-            sum(candidate.engines is None or candidate.keeps_predictions for candidate in candidates)
-            * membership.ids.size
-        )
+        keeping = sum(candidate.engines is None or candidate.keeps_predictions for candidate in candidates)
+        held = keeping * membership.ids.size
     if (held := held * math.prod(candidates[0].shape)) > MOST_HELD:
         raise ModselError(
             f"The candidates would make {held:,} held-out predictions, past the limit of {MOST_HELD:,} that can be "

@@ -97,7 +97,8 @@ def term_tests(found: Coefficients) -> Iterator[tuple[str, Test]]:
     for (formula, term), own in terms.items():
         holding = [one for (part, other), one in terms.items() if part == formula and set(term) < set(other)]
         above = [place for one in holding for place in one]
-        (df, statistic), (df_above, of_above) = _of_dropping(found, own + above), _of_dropping(found, above)
+        df, statistic = _of_dropping(found, own + above)
+        df_above, of_above = _of_dropping(found, above)
         name, places = f"{formula}: {':'.join(term)}" if formula else ":".join(term), np.array(own)
         gain = np.maximum(statistic - of_above, 0)
         yield name, _of_wald(df - df_above, gain, found, places) if df > df_above else Test(0)
@@ -122,12 +123,11 @@ def _of_dropping(found: Coefficients, columns: list[int]) -> tuple[int, float]:
 def _outside(smaller: Span, design: Design, sample: Sample) -> tuple[np.ndarray, np.ndarray] | None:
     """The design's columns that the smaller span lacks, and what is left of each. None if they are too many."""
     numbers, left, start = [np.arange(0)], [np.empty((len(sample), 0))], 0
-    for crossing in [(), *design.crossings] if design.formula.intercept else design.crossings:
+    for crossing in design.crossings_with_intercept:
         width = design.width_of(crossing)
         if design.are_indicators(crossing) and width > MOST_TESTED / 20:
-            codes = Indicators([design.variables[one] for one, _ in crossing], [full for _, full in crossing], 0).codes(
-                sample
-            )
+            indicators = Indicators([design.variables[one] for one, _ in crossing], [full for _, full in crossing], 0)
+            codes = indicators.codes(sample)
             if smaller.holds(Span(left[0], cells=(codes + 1) % (width + 1)).probe()[:, None])[0]:
                 start += width
                 continue
@@ -174,7 +174,8 @@ def of_pair(
     sample: Sample,
 ) -> Test:
     """The smaller comes first in each pair, and `fit` gives the larger's."""
-    (smaller, larger), df = settings, round(evidence[1].k - evidence[0].k)
+    smaller, larger = settings
+    df = round(evidence[1].k - evidence[0].k)
     gain, family = np.maximum(evidence[1].loglik - evidence[0].loglik, 0), larger.family
     if larger.formula.random and not family.is_quasi:
         return likelihood_ratio(df, gain, edges)

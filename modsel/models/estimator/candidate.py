@@ -72,7 +72,8 @@ class Estimator(Portable, Candidate):
         if not hasattr(last, "fit") or not may_predict(last):
             raise ModselError(f"Its last step, {last!r:.60}, does not predict. End the pipeline with a model.")
         is_wrapper = hasattr(last, "estimator") or hasattr(last, "estimators")
-        if self._classifies and not (may_have if is_wrapper else hasattr)(last, "predict_proba"):
+        has_method = may_have if is_wrapper else hasattr
+        if self._classifies and not has_method(last, "predict_proba"):
             raise ModselError(_NO_PROBABILITIES)
         if not self._classifies and isinstance(self.model, BaseEstimator) and is_classifier(self.model):
             kind = self.setting.family.kind
@@ -116,7 +117,8 @@ class Estimator(Portable, Candidate):
         target, origins = y, np.arange(len(y))
         if (offset := inputs.design.offset(sample)) is not None:
             target = y / np.exp(offset) if is_rate else y - offset
-            weights = np.exp(offset) * (1 if weights is None else weights) if is_rate else weights
+            if is_rate:
+                weights = np.exp(offset) * (1 if weights is None else weights)
         if self._has_shares(y):  # a classifier needs a row of events and a row of non-events
             weights = np.append(y, 1 - y) * (1 if weights is None else np.tile(weights, 2))
             rows = np.flatnonzero(weights)
@@ -127,7 +129,8 @@ class Estimator(Portable, Candidate):
         if setting.family.kind.has_classes:
             present, ranks = np.unique(target, return_inverse=True)
             problems += absent_classes(setting.response.classes or (), present.tolist())
-            classes, target = (present, ranks) if is_from(model, "xgboost") else (None, target)  # which allows no gap
+            if is_from(model, "xgboost"):  # which allows no gap among the classes
+                classes, target = present, ranks
         with guarded(problems):
             problems += inherit_folds(model, setting.structure, sample, origins, target, setting.seed)
             model.fit(x, target, **({} if weights is None else {prepare_for_weights(model): weights.copy()}))

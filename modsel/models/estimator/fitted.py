@@ -88,8 +88,6 @@ class FittedEstimator(Portable, Fitted):
     def restored(cls, state: Entry, loader: Loader, members: Callable[[Entry], Fitted]) -> FittedEstimator:
         inputs, model = restored_inputs(state, loader), loader.named(state["using"])
         classes = state["classes"].positions(len(loader.response.classes or ())) if state["classes"] else None
-        setting, moments = (
-            Setting.restored(state, loader, inputs.design.formula),
-            [one.array() for one in state["moments"]],
-        )
+        setting = Setting.restored(state, loader, inputs.design.formula)
+        moments = [one.array() for one in state["moments"]]
         return cls(setting, inputs, state["using"].text(), model, state["is_rate"].flag(), classes, [], moments)

@@ -44,9 +44,10 @@ def inherit_folds(
             pairs: Pairs | None = _by_groups(part.cv, structure, sample, origins, y)
         else:
             made_by = partial(_pairs, sample, origins, y, seed, name.startswith(_PREDICT_EVERY_ROW))
-            pairs = (
-                made_by(part.cv) if has_columns else _inherited(structure, part.cv, made_by) if sees_all_rows else None
-            )
+            if has_columns:
+                pairs = made_by(part.cv)
+            else:
+                pairs = _inherited(structure, part.cv, made_by) if sees_all_rows else None
         if pairs is None:
             problems.append(
                 Note(f"its {name} tunes on random rows, which its cv cannot avoid there", "tune it by grid=")

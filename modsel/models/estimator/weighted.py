@@ -54,7 +54,9 @@ def _prepare(model: Any, what: str, is_wrapped: bool) -> None:
             f"{name}.fit takes no sample_weight, so the {what} would be lost. Use an estimator that does, or "
             f"leave the {what} out for every candidate."
         )
-    for slot in () if name.startswith(_RESAMPLE) else slots:
+    if name.startswith(_RESAMPLE):
+        return
+    for slot in slots:
         held = getattr(model, slot)
         for inner in [pair[-1] for pair in held] if isinstance(held, list) else [held]:
             _prepare(inner, what, is_wrapped=True)

@@ -83,7 +83,9 @@ class Family(ABC):
     def ratio(self) -> str:
         """What the exponential of a coefficient is, if it means anything."""
         if self.link == "log":
-            return "risk ratio" if self.kind.is_binary else "rate ratio" if self.kind.has_counts else "mean ratio"
+            if self.kind.is_binary:
+                return "risk ratio"
+            return "rate ratio" if self.kind.has_counts else "mean ratio"
         if self.link == "cloglog" and self.kind.is_binary:
             return "hazard ratio"
         return "odds ratio" if self.link == "logit" else ""

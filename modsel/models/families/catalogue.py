@@ -74,12 +74,12 @@ def _options_of(family: Family) -> list[str]:
     joint = _joint(family)
     if joint is None:
         return []
-    has_spread = any(part.formula == "dispersion" for part in joint.own_parts)
-    return [
-        *joint.takes_zeros,
-        *(["dispersion"] if has_spread else []),
-        *(["power"] if hasattr(joint, "power") else []),
-    ]
+    options = list(joint.takes_zeros)
+    if any(part.formula == "dispersion" for part in joint.own_parts):
+        options.append("dispersion")
+    if hasattr(joint, "power"):
+        options.append("power")
+    return options
 
 
 def _joint(family: Family) -> JointFamily | None:
@@ -103,9 +103,11 @@ def with_options(family: Family, **options: Any) -> Family:
             changes[name] = _power(value)
         elif name == "dispersion":
             changes[name] = _one_sided(name, value)
+        elif name == "zero":
+            changes["zeros"] = Inflation(_one_sided(name, value))
         else:
-            make = Inflation if name == "zero" else CountHurdle if family.kind.has_counts else Hurdle
-            changes["zeros"] = make(_one_sided(name, value))
+            hurdle = CountHurdle if family.kind.has_counts else Hurdle
+            changes["zeros"] = hurdle(_one_sided(name, value))
     joint = _joint(family)
     assert joint is not None
     return replace(joint, **changes)

@@ -23,8 +23,9 @@ class _JointForm(JointFamily):
     form_of: ClassVar[type[ExponentialFamily]]
 
     def __init_subclass__(cls) -> None:
-        for name in ("name", "kind", "links", "is_positive", "limit") if hasattr(cls, "form_of") else ():
-            setattr(cls, name, getattr(cls.form_of, name))
+        if hasattr(cls, "form_of"):
+            for name in ("name", "kind", "links", "is_positive", "limit"):
+                setattr(cls, name, getattr(cls.form_of, name))
 
     @property
     def single(self) -> ExponentialFamily:

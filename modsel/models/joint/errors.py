@@ -77,11 +77,13 @@ def confidence(
 ) -> Confidence:
     """`variances` are shaped (rows, entries of a mean)."""
     freedom = np.repeat(freedom, variances.shape[1]) if np.ndim(freedom) else freedom
-    scale, mean, variances = Binomial("logit") if family.kind.has_classes else family, mean.ravel(), variances.ravel()
+    scale = Binomial("logit") if family.kind.has_classes else family
+    mean, variances = mean.ravel(), variances.ravel()
     if scale.has_units or scale.link == "log":
         centre = scale.linked(mean)
         return through_link(scale, centre, variances / scale.function.slope(centre, mean) ** 2, freedom)
     # Under separation, a probability that rounds to 0 or 1 has no slope, which would pass for certainty.
-    centre, is_extreme = scale.linked(mean.clip(1e-12, 1 - 1e-12)), is_separated & ((mean < 1e-12) | (mean > 1 - 1e-12))
+    centre = scale.linked(mean.clip(1e-12, 1 - 1e-12))
+    is_extreme = is_separated & ((mean < 1e-12) | (mean > 1 - 1e-12))
     on_link = variances / scale.function.slope(centre, scale.mean(centre)) ** 2
     return through_link(scale, centre, np.where(is_extreme, np.maximum(on_link, 1e4), on_link), freedom)

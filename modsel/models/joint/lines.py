@@ -41,11 +41,10 @@ class Lines:
         ):
             to_slopes.append(np.ones((1, 1)) if span is None else unit * span.to_slopes)
             slopes = to_slopes[-1] @ point[place]
-            lines.append(
-                slopes[0]
-                if span is None
-                else LinearPredictor(_design(span, sides), span.span.kept, span.shifts, slopes, 0.0)
-            )
+            if span is None:
+                lines.append(slopes[0])
+            else:
+                lines.append(LinearPredictor(_design(span, sides), span.span.kept, span.shifts, slopes, 0.0))
         return cls(lines, to_slopes)
 
     @property
@@ -60,8 +59,9 @@ class Lines:
         xs = []
         for line, mapping in zip(self.lines, self.to_slopes, strict=True):
             xs.append(np.ones((len(sample), mapping.shape[1])))
-            for rows, chunk in line.chunks(sample) if isinstance(line, LinearPredictor) else ():
-                xs[-1][rows] = chunk.T @ mapping
+            if isinstance(line, LinearPredictor):
+                for rows, chunk in line.chunks(sample):
+                    xs[-1][rows] = chunk.T @ mapping
         return xs
 
     @property

@@ -96,8 +96,11 @@ class Limits:
         is_drawn = any(own.all() for part, own in pairs if part.low)
         return any(own.any() and not (is_drawn and own.all()) for part, own in pairs if not part.low)
 
+    def notes_of_separation(self) -> list[Note]:
+        return [separation(self.is_complete)] if self.separate else []
+
     def notes(self) -> list[Note]:
-        notes = [separation(self.is_complete)] if self.separate else []
+        notes = self.notes_of_separation()
         for part, own in zip(self.parts, self.sides, strict=True):
             for side, phrase in ((-1, part.low), (1, part.high)):
                 if phrase and (own == side).any():

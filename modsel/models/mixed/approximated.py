@@ -9,9 +9,9 @@ import numpy as np
 from modsel.algebra.membership import Membership
 from modsel.algebra.mixed.laplace import Laplace
 from modsel.algebra.mixed.objective import Deviance
-from modsel.algebra.quasi_newton import Minima, hessians, positive_inverses
+from modsel.algebra.quasi_newton import hessians, positive_inverses
 from modsel.errors import FitError
-from modsel.models.mixed.problem import ONLY, Estimates, Problem
+from modsel.models.mixed.problem import ONLY, Estimates, Problem, Whole
 from modsel.models.regression.likelihoods import FamilyRows
 from modsel.notes import Note
 
@@ -30,14 +30,14 @@ class Approximated(Problem, ABC):
         if membership is not None:
             copies = np.ascontiguousarray(membership.training(folds).T) * copies
             if not self.setting.family.must_keep_sign:  # there, they may not suit a start's coefficients
-                effects = self.whole[2].effects[0]
+                effects = self.whole.estimates.effects[0]
         return Laplace(self.layout, self.roots, self.x, self.member.offset, self.rows, copies, effects, self.is_floored)
 
     @cached_property
-    def whole(self) -> tuple[Minima, bool, Estimates]:
+    def whole(self) -> Whole:
         if not self.rows.is_concave:
             with suppress(FitError):
-                if (found := self._fit())[0].converged[0]:
+                if (found := self._fit()).minimum.converged[0]:
                     return found
             self.is_floored = True
         return self._fit()
@@ -72,4 +72,6 @@ class Approximated(Problem, ABC):
 
     def covariance(self) -> np.ndarray:
         """Of the point of the fit to all rows, from the Hessian in all parameters, as in lme4 and glmmTMB."""
-        return 2 * positive_inverses(hessians(self.deviance(), ONLY, self.whole[0].points, is_central=True), 1e-12)[0]
+        return (
+            2 * positive_inverses(hessians(self.deviance(), ONLY, self.whole.minimum.points, is_central=True), 1e-12)[0]
+        )

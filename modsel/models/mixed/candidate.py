@@ -84,12 +84,12 @@ class Mixed(OfFamily):
             how = "Models fitted by REML took their criteria from the maximum of the full likelihood."
         else:
             how = "Linear mixed models were fitted by maximum likelihood, except where REML is stated."
-        return [
-            how,
-            *(
-                ["Beside random effects, smooths were cubic regression splines taken as further effects, as in gamm."]
-                if self.setting.formula.smooths
-                else []
-            ),
-            "Known groups were predicted at their conditional modes, and new ones by integrating over the effects.",
-        ]
+        sentences = [how]
+        if self.setting.formula.smooths:
+            sentences.append(
+                "Beside random effects, smooths were cubic regression splines taken as further effects, as in gamm."
+            )
+        sentences.append(
+            "Known groups were predicted at their conditional modes, and new ones by integrating over the effects."
+        )
+        return sentences

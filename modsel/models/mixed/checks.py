@@ -62,8 +62,10 @@ def _check_term(term: RandomTerm, setting: Setting, sample: Sample) -> None:
             f"{term} has {counted(len(design.parts), 'effect')} for each level, and needs from 1 to {MOST_VARYING}. "
             f"For a factor of many levels, write (1 | {grouping.name}:factor)."
         )
+    if not term.columns.intercept:
+        return
     fixed, columns = Design.of(setting.formula, sample), {name for one in term.grouping for name in one.columns}
-    for own in setting.formula.terms if term.columns.intercept else ():
+    for own in setting.formula.terms:
         is_plain = all(factor.is_column or factor.function in ("C", "factor") for factor in own)
         if is_plain and fixed.with_levels.issuperset(own) and {factor.columns[0] for factor in own} == columns:
             raise ModselError(

@@ -54,7 +54,7 @@ def from_the_whole(problem: Problem, deviance: Deviance, live: np.ndarray, fewes
     """The minima of the `live` ones among the deviance's problems."""
     start, rise = problem.start_of_folds
     minima = start.take(np.zeros(len(live), int))
-    is_trusted = problem.whole[1] & (fewest_levels[live] >= _MANY_LEVELS)
+    is_trusted = problem.whole.is_alone & (fewest_levels[live] >= _MANY_LEVELS)
     if len(near := np.flatnonzero(is_trusted)):
         minima.put(near, descend(deviance, live[near], minima.points[near], minima.inverses[near]))
         doubtful = near[problem.are_on_boundary(minima.points[near])]
@@ -108,11 +108,13 @@ class MixedFolds(FoldFits):
         self.eta, self.of_new = np.zeros((2, cells))
         self.of_known, self.of_coefficients, self.freedom = np.ones((3, cells if self.has_errors else 0))
         self.dispersion = np.ones(count)
-        self.extras = [np.full(cells, own[0]) for own in problem.extras_of(problem.whole[2], ONLY, ONLY)]
+        self.extras = [np.full(cells, own[0]) for own in problem.extras_of(problem.whole.estimates, ONLY, ONLY)]
         self.moments = np.ones((0 if self.transform is None else len(self.transform.moments(np.zeros(1))), count))
 
         by_rows = membership.kept is not None or self.transform is not None or not setting.family.is_least_squares
-        width = max(problem.layout.entries, problem.layout.size * (problem.x.shape[1] + 1), membership.n * by_rows)
+        width = max(problem.layout.entries, problem.layout.size * (problem.x.shape[1] + 1))
+        if by_rows:
+            width = max(width, membership.n)
         for folds in chunks(count, max(width, 4 * membership.cells.sizes.max()), BATCH):
             self._solve(folds)
 
@@ -131,7 +133,8 @@ class MixedFolds(FoldFits):
 
     def _known(self, folds: slice) -> list[np.ndarray]:
         """By grouping, which levels each fold trains on."""
-        (rows, owners), count, known = self.membership.held_or_kept(folds), folds.stop - folds.start, []
+        rows, owners = self.membership.held_or_kept(folds)
+        count, known = folds.stop - folds.start, []
         for codes, levels in zip(self.problem.codes, self.problem.levels, strict=True):
             sizes = np.bincount(owners * levels + codes[rows], minlength=count * levels).reshape(count, levels)
             known.append(sizes < np.bincount(codes) if self.membership.kept is None else sizes > 0)
@@ -169,12 +172,13 @@ class MixedFolds(FoldFits):
             self.of_new[cells] = of_new_groups([own[rows] for own in self.columns], covariances, are_new)
             z = Rows(z.places, z.values * ~np.column_stack(are_new).repeat([q for q, _ in problem.layout.shapes], 1))
         ends = np.cumsum(self.membership.cells.sizes[folds])
-        for fit, own in enumerate(by_fold if self.has_errors else ()):
-            errors, some = problem.errors(estimates, fit), slice(ends[fit] - len(own), ends[fit])
-            freedom = problem.freedom(self._training_size(folds[fit]), [levels[fit].sum() for levels in known])
-            self.freedom[own] = freedom.of_rows([is_new[some] for is_new in are_new])
-            self.of_known[own] = errors.from_effects(z.take(some))
-            self.of_coefficients[own] = errors.from_coefficients(x[some], z.take(some))
+        if self.has_errors:
+            for fit, own in enumerate(by_fold):
+                errors, some = problem.errors(estimates, fit), slice(ends[fit] - len(own), ends[fit])
+                freedom = problem.freedom(self._training_size(folds[fit]), [levels[fit].sum() for levels in known])
+                self.freedom[own] = freedom.of_rows([is_new[some] for is_new in are_new])
+                self.of_known[own] = errors.from_effects(z.take(some))
+                self.of_coefficients[own] = errors.from_coefficients(x[some], z.take(some))
         if self.transform is not None:
             self._smear(folds, estimates)
 

@@ -20,12 +20,14 @@ from modsel.notes import Note
 
 
 def problems(problem: Problem) -> list[Note]:
-    return problem.problems() if problem.whole[0].converged[0] else [*problem.problems(), Note("did not converge")]
+    if problem.whole.minimum.converged[0]:
+        return problem.problems()
+    return [*problem.problems(), Note("did not converge")]
 
 
 def evidence(problem: Problem) -> Evidence:
-    (minimum, _, estimates), member = problem.whole, problem.member
-    if not minimum.converged[0]:
+    estimates, member = problem.whole.estimates, problem.member
+    if not problem.whole.minimum.converged[0]:
         return Evidence(problem.k, problems=problems(problem))
     covariances = [covariance[0] for covariance in estimates.covariances]
     notes = [note for one, own in zip(problem.varying, covariances, strict=True) for note in _singularities(one, own)]
@@ -43,9 +45,9 @@ def evidence(problem: Problem) -> Evidence:
 
 def _explained(problem: Problem, covariances: list[np.ndarray]) -> dict[str, float]:
     """Nakagawa and Schielzeth's R², with Johnson's mean variance for slopes."""
-    fixed, copies = problem.x @ problem.whole[2].coordinates[0], problem.member.likelihood_weights.copies
+    fixed, copies = problem.x @ problem.whole.estimates.coordinates[0], problem.member.likelihood_weights.copies
     if problem.wiggles is not None:
-        fixed = fixed + problem.wiggles @ problem.whole[2].effects[0, problem.layout.parts[-1]]
+        fixed = fixed + problem.wiggles @ problem.whole.estimates.effects[0, problem.layout.parts[-1]]
     columns = [one.columns(problem.sample) for one in problem.varying]
     random = np.average(of_new_groups(columns, covariances, [np.ones(len(fixed))] * len(columns)), weights=copies)
     of_fixed = np.average((fixed - np.average(fixed, weights=copies)) ** 2, weights=copies)
@@ -68,11 +70,8 @@ def _singularities(varying: Varying, covariance: np.ndarray) -> list[Note]:
 @np.errstate(invalid="ignore")  # an effect without variance has no correlation
 def variance_parameters(varying: Varying, covariance: np.ndarray) -> dict[str, float]:
     """Standard deviations and correlations, of the effects of the columns as they are."""
-    covariance, group, names = (
-        varying.whitening @ covariance @ varying.whitening.T,
-        varying.grouping.name,
-        varying.names,
-    )
+    covariance = varying.whitening @ covariance @ varying.whitening.T
+    group, names = varying.grouping.name, varying.names
     sds = np.sqrt(covariance.diagonal().clip(0))
     found = {f"sd({name} | {group})": sd for name, sd in zip(names, sds, strict=True)}
     for block in varying.blocks:
@@ -87,7 +86,7 @@ def _freedom(problem: Problem, errors: Errors) -> np.ndarray:
     layout, q = problem.layout, problem.layout.shapes[-1][0]
     values = np.eye(q, layout.rows.places.shape[1], layout.rows.places.shape[1] - q)
     rows, x = Rows(layout.rows.places[:1].repeat(q, axis=0), values), np.zeros((q, len(errors.of_coordinates)))
-    prior = errors.scale * problem.whole[2].modes.elimination.roots[-1][0].diagonal() ** 2
+    prior = errors.scale * problem.whole.estimates.modes.elimination.roots[-1][0].diagonal() ** 2
     return np.nan_to_num(1 - (errors.from_effects(rows) + errors.from_coefficients(x, rows)) / prior).clip(0, 1)
 
 
@@ -100,7 +99,7 @@ def coefficients(problem: Problem, errors: Errors) -> Coefficients:
     fixed = problem.main
     mapping, kept = fixed.to_coefficients, fixed.span.kept
     values, variances, freedom = np.full((3, problem.member.design.width), np.nan)
-    values[kept] = mapping @ problem.whole[2].coordinates[0]
+    values[kept] = mapping @ problem.whole.estimates.coordinates[0]
     values[kept[:1]] += fixed.level
     covariance = Covariance(np.eye(len(kept)), errors.of_coordinates)
     variances[kept] = covariance.variances(mapping)

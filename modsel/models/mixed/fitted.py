@@ -55,12 +55,13 @@ class FittedMixed(Fitted):
 
     @classmethod
     def of(cls, problem: SingleProblem, detail: Detail) -> FittedMixed:
-        setting, fixed, estimates = problem.setting, problem.fixed, problem.whole[2]
+        setting, fixed, estimates = problem.setting, problem.fixed, problem.whole.estimates
         transform, is_linear = setting.response.transform, setting.family.is_least_squares
         slopes = fixed.to_slopes @ estimates.coordinates[0]
         line = LinearPredictor(fixed.design_to_predict(), fixed.span.kept, fixed.shifts, slopes, fixed.level)
         needs_errors = detail is Detail.INFERENCE or transform is not None or (is_linear and detail > Detail.MEANS)
-        errors, moments = problem.errors(estimates, 0) if needs_errors else None, []
+        errors = problem.errors(estimates, 0) if needs_errors else None
+        moments = []
         if transform is not None:
             residuals = problem.member.y - line.eta(problem.sample) - problem.layout.spread(estimates.effects)[0]
             weights = problem.member.likelihood_weights
@@ -107,10 +108,8 @@ class FittedMixed(Fitted):
 
     def placed(self, sample: Sample) -> tuple[np.ndarray, Rows, list[np.ndarray], np.ndarray]:
         """Each row's linear predictor; its effects; by grouping, whether it is new; and the variance from those."""
-        codes, columns = (
-            [one.grouping.codes(sample) for one in self.varying],
-            [one.columns(sample) for one in self.varying],
-        )
+        codes = [one.grouping.codes(sample) for one in self.varying]
+        columns = [one.columns(sample) for one in self.varying]
         levels = [one.grouping.count for one in self.varying]
         rows = rows_of(*with_wiggles(codes, columns, levels, wiggles_of(self.line.design, sample)))
         eta = self.line.eta(sample) + np.einsum("re,re->r", self.effects[rows.places], rows.values)

@@ -81,7 +81,7 @@ def fitted(problem: Problem, detail: Detail) -> FittedMixed:
     if isinstance(problem, SingleProblem):
         return FittedMixed.of(problem, detail)
     assert isinstance(problem, JointMixedProblem)
-    estimates = problem.whole[2]
+    estimates = problem.whole.estimates
     lines: Any = Lines.of(problem.fixed, problem.point, problem.limits)
     fit = FittedJointMixed(
         problem.setting,

@@ -57,7 +57,7 @@ class GeneralisedProblem(SingleProblem, Approximated):
 
     def loglik(self) -> float:
         """The misfit of a family with no other parameters lacks a constant, which the fit without effects supplies."""
-        plain, deviance = self.fixed.own_evidence().loglik, self.whole[2].modes.deviance[0]
+        plain, deviance = self.fixed.own_evidence().loglik, self.whole.estimates.modes.deviance[0]
         if self.family.k:
             return -deviance / 2 if np.isfinite(plain) or self.family.kind.is_continuous else np.nan
         return plain + (self.fixed.deviance * self.fixed.total_weight - self.dispersion() * deviance) / 2

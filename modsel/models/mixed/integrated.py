@@ -77,12 +77,16 @@ class Integrated(Distribution):
 
     def _nodes(self, y: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
         family, centre = self.family, np.zeros(len(y))
-        y = y.clip(0, 1) if family.kind.is_binary else np.maximum(y, 0) if family.is_positive else y
+        if family.kind.is_binary:
+            y = y.clip(0, 1)
+        elif family.is_positive:
+            y = np.maximum(y, 0)
+        usual_step = np.inf if family.has_units else 1.5
         for _ in range(60):
             eta = self.eta + self.sd * centre
             scores, curvatures = family.pull(y, eta, self.precision, self.extras)
             sharpness = 1 + self.sd**2 * curvatures
-            longest = np.abs(eta) / 2 if family.must_keep_sign else np.inf if family.has_units else 1.5
+            longest = np.abs(eta) / 2 if family.must_keep_sign else usual_step
             step = np.nan_to_num((self.sd * scores - centre) / sharpness)
             centre += np.clip(step, -longest / self.sd, longest / self.sd)
             if not (step**2 * sharpness > 0.01).any():

@@ -27,12 +27,8 @@ class JointRows(FamilyRows):
     """The other parameters are the coordinates of the other parts."""
 
     def __init__(self, joint: Joint) -> None:
-        self.family, self.problem, self.y, self.precision = (
-            joint.family,
-            joint.problem,
-            joint.y,
-            joint.problem.precision,
-        )
+        self.family, self.problem = joint.family, joint.problem
+        self.y, self.precision = joint.y, joint.problem.precision
         eta, *extras = joint.problem.etas(joint.point[None])
         super().__init__(self.family, self.y, eta, self.family.pull(self.y, eta, self.precision, extras)[1])
 
@@ -90,7 +86,7 @@ class JointMixedProblem(Approximated):
     @cached_property
     def start_of_folds(self) -> tuple[Minima, float]:
         """A fold may not share a limit, and could never leave it. So each is brought back to where a fit starts."""
-        whole, width = self.whole[0], self.x.shape[1]
+        whole, width = self.whole.minimum, self.x.shape[1]
         if not self.limits.exist:
             return whole, 0.0
         sizes = np.linalg.norm(self._root, axis=0)
@@ -112,13 +108,15 @@ class JointMixedProblem(Approximated):
     @cached_property
     def point(self) -> np.ndarray:
         """The fit to all rows, as one without effects would hold it."""
-        estimates = self.whole[2]
+        estimates = self.whole.estimates
         return np.append(estimates.coordinates[0] / self.fixed.problem.unit, estimates.extras[0])
 
     @cached_property
     def _given_effects(self) -> JointProblem:
         problem = self.fixed.problem
-        return replace(problem, offsets=[self.eta() - self.x @ self.whole[2].coordinates[0], *problem.offsets[1:]])
+        return replace(
+            problem, offsets=[self.eta() - self.x @ self.whole.estimates.coordinates[0], *problem.offsets[1:]]
+        )
 
     @cached_property
     def _root(self) -> np.ndarray:
@@ -127,11 +125,10 @@ class JointMixedProblem(Approximated):
 
     @cached_property
     def limits(self) -> Limits:
-        return self.fixed.limits_of(self._given_effects.limits(self.point, self._root), self.whole[0].values[0])
+        return self.fixed.limits_of(self._given_effects.limits(self.point, self._root), self.whole.minimum.values[0])
 
     def problems(self) -> list[Note]:
-        separation = self.fixed.limits.notes()[:1] if self.fixed.limits.separate else []
-        return [*self.fixed.problems_of_design(), *separation]
+        return [*self.fixed.problems_of_design(), *self.fixed.limits.notes_of_separation()]
 
     def remarks(self) -> list[Note]:
         return [*super().remarks(), *self.limits.notes()]
@@ -154,5 +151,5 @@ class JointMixedProblem(Approximated):
         """The misfit lacks a constant, which the density at the modes supplies."""
         etas = self._given_effects.etas(self.point[None])
         misfit = self.rows.misfit(etas[0], etas[1:])[0] @ self.fixed.problem.copies
-        found = self.fixed.loglik_of(etas) + (misfit - self.whole[2].modes.deviance[0]) / 2
+        found = self.fixed.loglik_of(etas) + (misfit - self.whole.estimates.modes.deviance[0]) / 2
         return np.nan if self.fixed.limits.is_complete else found

@@ -15,7 +15,7 @@ from functools import cached_property
 import numpy as np
 
 from modsel.algebra.membership import CACHE, Membership, chunks
-from modsel.algebra.mixed.layout import Layout
+from modsel.algebra.mixed.layout import Layout, Rows
 from modsel.algebra.mixed.objective import Deviance
 from modsel.algebra.mixed.profiled import Profiled, ProfiledModes, Sums
 from modsel.algebra.quasi_newton import hessians, lowest, positive_inverses
@@ -50,7 +50,7 @@ class LinearProblem(SingleProblem):
         weights, products, z = self.weights[rows, None], layout.products.take(rows), layout.rows.take(rows)
         places = products.places + layout.entries * owners[:, None]
         entries = np.bincount(places.ravel(), (products.values * weights).ravel(), count * layout.entries)
-        by_fold = type(z)(z.places + layout.size * owners[:, None], z.values * weights).matrix(count * layout.size)
+        by_fold = Rows(z.places + layout.size * owners[:, None], z.values * weights).matrix(count * layout.size)
         right = (by_fold.T @ self.columns.take(rows, axis=0)).reshape(count, layout.size, -1).swapaxes(1, 2)
         entries, right = entries.reshape(count, -1), np.ascontiguousarray(right)
         n = np.bincount(owners, None if self.sample.counts is None else self.sample.counts[rows], count).astype(float)
@@ -102,7 +102,7 @@ class LinearProblem(SingleProblem):
 
     def freedom_of_coefficients(self, mapping: np.ndarray) -> np.ndarray:
         deviance = Profiled(self.layout, self.roots, self.totals, is_restricted=True)
-        point = (self.whole[0] if self.is_restricted else self._minimum(deviance)[0]).points
+        point = (self.whole.minimum if self.is_restricted else self._minimum(deviance)[0]).points
 
         def log_variances(points: np.ndarray) -> np.ndarray:
             modes = deviance.modes(points, ONLY)
@@ -115,7 +115,7 @@ class LinearProblem(SingleProblem):
         return np.fmax(1 / doubt, 1)
 
     def loglik(self) -> float:
-        estimates = self.whole[2]
+        estimates = self.whole.estimates
         if self.is_restricted:  # whose own likelihood cannot compare different coefficients
             deviance = Profiled(self.layout, self.roots, self.totals, is_restricted=False)
             estimates = self.estimates(deviance, self._minimum(deviance)[0].points, ONLY)

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -38,6 +39,14 @@ class Estimates:
     modes: Modes
 
 
+class Whole(NamedTuple):
+    """The fit to all rows."""
+
+    minimum: Minima
+    is_alone: bool  # whether every start led there
+    estimates: Estimates
+
+
 def wiggles_of(design: Design, sample: Sample) -> np.ndarray | None:
     return np.column_stack(design.wiggles(sample)) if design.wiggle_count else None
 
@@ -55,7 +64,8 @@ class Problem(ABC):
     def __init__(self, main: Spanned) -> None:
         """`main` holds the columns of the linear predictor that the effects are added to."""
         self.main, self.member, self.x = main, main.member, main.x
-        self.setting, self.sample = setting, sample = main.member.setting, main.member.sample
+        setting, sample = main.member.setting, main.member.sample
+        self.setting, self.sample = setting, sample
         self.varying = varying_in(setting.formula, sample)
         self.codes = [one.grouping.codes(sample) for one in self.varying]
         self.levels = [one.grouping.count for one in self.varying]
@@ -125,9 +135,8 @@ class Problem(ABC):
     def noise(self) -> float:
         """The variance that a row adds, on the scale of the linear predictor. NaN where that has no agreed meaning."""
         family = self.setting.family
-        return (
-            _LATENT_VARIANCES.get(family.link, np.nan) if family.kind.is_binary or family.kind.has_classes else np.nan
-        )
+        is_latent = family.kind.is_binary or family.kind.has_classes
+        return _LATENT_VARIANCES.get(family.link, np.nan) if is_latent else np.nan
 
     @abstractmethod
     def extras_of(self, estimates: Estimates, fits: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
@@ -139,12 +148,12 @@ class Problem(ABC):
 
     @property
     def can_serve_folds(self) -> bool:
-        return self.is_regular and bool(self.whole[0].converged[0])
+        return self.is_regular and bool(self.whole.minimum.converged[0])
 
     @cached_property
     def start_of_folds(self) -> tuple[Minima, float]:
         """Near the fit to all rows, with how much higher its deviance is there."""
-        return self.whole[0], 0.0
+        return self.whole.minimum, 0.0
 
     def settled(self, deviance: Deviance, slots: np.ndarray, minima: Minima) -> Minima:
         """Where the deviance rests on something that is estimated from its minimum, once the two agree."""
@@ -157,18 +166,17 @@ class Problem(ABC):
         return minimum, bool(is_alone[0])
 
     @cached_property
-    def whole(self) -> tuple[Minima, bool, Estimates]:
-        """The fit to all rows: its minimum, whether every start led there, and its estimates."""
+    def whole(self) -> Whole:
         return self._fit()
 
-    def _fit(self) -> tuple[Minima, bool, Estimates]:
+    def _fit(self) -> Whole:
         deviance = self.deviance()
         minimum, is_alone = self.known_minimum or self._minimum(deviance)
-        return minimum, is_alone, self.estimates(deviance, self.snapped(minimum.points), ONLY)
+        return Whole(minimum, is_alone, self.estimates(deviance, self.snapped(minimum.points), ONLY))
 
     def eta(self) -> np.ndarray:
         """Of the fit to all rows, at its effects' modes."""
-        estimates = self.whole[2]
+        estimates = self.whole.estimates
         eta = self.x @ estimates.coordinates[0] + self.layout.spread(estimates.effects)[0] + self.main.level
         return eta if self.member.offset is None else eta + self.member.offset
 

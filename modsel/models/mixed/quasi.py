@@ -20,7 +20,7 @@ from modsel.algebra.quasi_newton import Minima, descend, verified
 from modsel.errors import FitError
 from modsel.models.base import Setting
 from modsel.models.mixed.generalised import GeneralisedProblem
-from modsel.models.mixed.problem import ONLY, Estimates
+from modsel.models.mixed.problem import ONLY, Whole
 from modsel.models.regression.likelihoods import SingleRows
 from modsel.sample.rows import Sample
 
@@ -41,7 +41,7 @@ class QuasiProblem(GeneralisedProblem):
             self.rows = SingleRows(self.fixed, self.fixed.pearson_dispersion())
 
     @cached_property
-    def whole(self) -> tuple[Minima, bool, Estimates]:
+    def whole(self) -> Whole:
         """The rows then take its dispersion, so that every later deviance has it."""
         minimum, is_alone = self._minimum(deviance := self.deviance())
         minimum = self.settled(deviance, ONLY, minimum)
@@ -50,7 +50,7 @@ class QuasiProblem(GeneralisedProblem):
             raise FitError("its effects fit every row exactly, which leaves no dispersion to estimate")
         self.rows = SingleRows(self.fixed, self.rows.first_dispersion * ratio)
         self.rows.unit = unit
-        return minimum, is_alone, self.estimates(self.deviance(), self.snapped(minimum.points), ONLY)
+        return Whole(minimum, is_alone, self.estimates(self.deviance(), self.snapped(minimum.points), ONLY))
 
     def keep_their_maximum(self, membership: Membership, folds: slice) -> np.ndarray:
         """With few rows for each effect, several dispersions can be settled, and held-out rows must not choose."""

@@ -32,16 +32,16 @@ class SingleProblem(Problem, ABC):
         return [] if self.fixed.status is Status.UNFINISHED else self.fixed.problems()
 
     def remarks(self) -> list[Note]:
-        weights, extras = self.member.likelihood_weights, self.whole[2].extras[0]
+        weights, extras = self.member.likelihood_weights, self.whole.estimates.extras[0]
         return [*super().remarks(), *self.family.problems(self.member.y, self.eta(), weights, extras, self.x.shape[1])]
 
     def pearson_ratio(self) -> float:
         """At the effects' modes."""
-        squares = self.family.pearson(self.member.y, self.eta(), self.whole[2].extras[0])
+        squares = self.family.pearson(self.member.y, self.eta(), self.whole.estimates.extras[0])
         return self.member.likelihood_weights.each @ squares / max(self.sample.n - self.k, 1)
 
     def dispersion(self) -> float:
-        return self.whole[2].dispersion[0]
+        return self.whole.estimates.dispersion[0]
 
     def noise(self) -> float:
         """Without trials, by the delta method at the mean response."""
@@ -52,7 +52,7 @@ class SingleProblem(Problem, ABC):
         if family.kind.has_counts:  # a rate's weights are exposures, and must act as an offset would
             dispersion = self.dispersion() / np.average(weights.precisions, weights=weights.copies)
         centre = family.linked(np.average(self.member.y, weights=weights.each, keepdims=True))
-        noise = dispersion / family.information(centre, self.whole[2].extras[0])[0]
+        noise = dispersion / family.information(centre, self.whole.estimates.extras[0])[0]
         return np.log1p(noise) if family.link == "log" else noise
 
     def extras_of(self, estimates: Estimates, fits: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:

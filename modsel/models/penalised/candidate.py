@@ -32,7 +32,9 @@ MOST_COEFFICIENTS = 20_000  # columns × classes
 
 
 def method_name(l1_ratio: float) -> str:
-    return "lasso" if l1_ratio == 1 else f"elastic net ({l1_ratio:g})" if l1_ratio else "ridge"
+    if l1_ratio == 1:
+        return "lasso"
+    return f"elastic net ({l1_ratio:g})" if l1_ratio else "ridge"
 
 
 @dataclass(frozen=True, eq=False)

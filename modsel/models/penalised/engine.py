@@ -46,9 +46,8 @@ class PathEngine(Engine):
     def _every_eta(self) -> np.ndarray | None:
         """Unless they are too many to keep."""
         rows = self.inputs.rows
-        return (
-            rows.eta(self.path.coefficients) if len(self.path.penalties) * rows.classes * len(rows.y) < BATCH else None
-        )
+        size = len(self.path.penalties) * rows.classes * len(rows.y)
+        return rows.eta(self.path.coefficients) if size < BATCH else None
 
     def _etas(self, members: np.ndarray) -> np.ndarray:
         if self._every_eta is not None:
@@ -73,9 +72,9 @@ class PathEngine(Engine):
         setting, path = self.inputs.setting, self.path
         precisions = precisions_of(setting.response, setting.family.kind, self.inputs.sample)
         for step, eta in zip(self.steps[members], self._etas(members), strict=True):
-            scatter = (
-                path.scatter.by_cell(step) if detail > Detail.MEANS else Scatter(path.scatter.by_cell(step).moments)
-            )
+            scatter = path.scatter.by_cell(step)
+            if detail is Detail.MEANS:
+                scatter = Scatter(scatter.moments)
             yield distribution(setting, eta, scatter, precisions, path.of_mean[step])
 
     def cross(self, membership: Membership, detail: Detail) -> FoldFits:
@@ -85,10 +84,8 @@ class PathEngine(Engine):
 class FoldPaths(FoldFits):
     def __init__(self, engine: PathEngine, membership: Membership, detail: Detail) -> None:
         self.inputs, self.steps, self.membership, self.detail = engine.inputs, engine.steps, membership, detail
-        self.design, self.paths = (
-            self.inputs.member.design,
-            fold_paths(engine.candidates[0], self.inputs, membership, detail),
-        )
+        self.design = self.inputs.member.design
+        self.paths = fold_paths(engine.candidates[0], self.inputs, membership, detail)
         self.sound = np.tile([fold in self.paths for fold in range(membership.count)], (len(self.steps), 1))
 
     def held_out(self, members: np.ndarray, membership: Membership, repeats: slice) -> Iterator[Distribution]:
@@ -96,12 +93,10 @@ class FoldPaths(FoldFits):
         etas = np.zeros((len(members), inputs.rows.classes, ids.size))
         for fold in np.flatnonzero(membership.cells.sizes * self.sound[0]).tolist():
             path, cells, rows = self.paths[fold], membership.cells.of(fold), membership.test(fold)
-            is_shared = path.design is self.design
-            etas[..., cells] = (
-                inputs.rows.eta(path.coefficients[steps], rows)
-                if is_shared
-                else path.etas(steps, inputs.sample.take(rows))
-            )
+            if path.design is self.design:
+                etas[..., cells] = inputs.rows.eta(path.coefficients[steps], rows)
+            else:
+                etas[..., cells] = path.etas(steps, inputs.sample.take(rows))
         precisions = precisions_by_cell(inputs.member, membership) if self.detail > Detail.MEANS else None
         scatter, of_mean = self._by_fold
         for step, eta in zip(steps, etas, strict=True):

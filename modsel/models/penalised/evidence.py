@@ -17,7 +17,7 @@ _TOO_WIDE = Note("as many columns as rows, so no criteria")
 
 
 def k_of(inputs: Inputs, path: Path, step: int) -> float:
-    return path.freedom[step] + inputs.setting.family.has_dispersion
+    return path.freedom[step] + int(inputs.setting.family.has_dispersion)
 
 
 def evidence_of(inputs: Inputs, path: Path, step: int, eta: np.ndarray) -> Evidence:

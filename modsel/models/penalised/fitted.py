@@ -112,7 +112,8 @@ def _scatter(
     if not needs_dispersion:
         return scatter, np.zeros(steps)
     if not family.is_least_squares:
-        return replace(scatter, dispersion=single(family).dispersion(deviances, sample.n, weights.sum())), deviances * 0
+        dispersion = single(family).dispersion(deviances, sample.n, weights.sum())
+        return replace(scatter, dispersion=dispersion), np.zeros(steps)
     left = np.where(freedom < sample.n, sample.n - freedom, np.nan)
     return replace(scatter, dispersion=deviances / left, freedom=left), freedom / left * sample.n / weights.sum()
 
@@ -205,12 +206,15 @@ def coefficients(setting: Setting, path: Path, step: int, sample: Sample) -> Coe
     values, design, known = path.coefficients[step].copy(), path.design, Identities.of(sample)
     values[:, 0] -= values @ path.shifts
     parts, identities, codings = known.parts(design), known.of_columns(design), known.codings(design)
-    values, scale, groups = values if design.formula.intercept else values[:, 1:], scale_of(setting), []
+    if not design.formula.intercept:
+        values = values[:, 1:]
+    scale, groups = scale_of(setting), []
     roles = roles_in(design, ratio_of(setting))
     if setting.family.kind.has_classes:
         present = np.unique(setting.response.y(sample)).astype(int)
         labels, values = [(setting.response.classes or ())[number] for number in present], values[present]
-        values[:, :1] -= values[:, :1].mean() * design.formula.intercept
+        if design.formula.intercept:
+            values[:, :1] -= values[:, :1].mean()
         groups, scale = np.arange(len(labels)).repeat(len(parts)).tolist(), "the log scale of every class"
         parts = [(f"{label}: {first}", *rest) for label in labels for first, *rest in parts]
         identities = [(label, key) for label in labels for key in identities]

@@ -57,9 +57,10 @@ def fold_paths(candidate: Any, inputs: Inputs, membership: Membership, detail: D
             if folds.start not in paths:
                 training = membership.training(folds)
                 paths |= enumerate(solved_together(candidate, inputs, training, [detail] * len(training)), folds.start)
-    for fold in range(membership.count) if inputs.member.design.learned else ():
-        with suppress(ModselError):
-            path = candidate.path(sample.take(membership.train(fold)), detail)
-            if not count_undefined(path.etas(slice(None), sample.take(membership.test(fold))).ravel()):
-                paths[fold] = path
+    if inputs.member.design.learned:
+        for fold in range(membership.count):
+            with suppress(ModselError):
+                path = candidate.path(sample.take(membership.train(fold)), detail)
+                if not count_undefined(path.etas(slice(None), sample.take(membership.test(fold))).ravel()):
+                    paths[fold] = path
     return paths

@@ -20,7 +20,7 @@ class Inputs:
         for own, column in zip(x[1:], member.matrix.columns, strict=True):
             own[:] = column
         # A median leaves an indicator exact, and no wild row can drag it far from the others.
-        self.shifts = np.median(x[:, :: n // 64 + 1], axis=1) * member.has_intercept
+        self.shifts = np.median(x[:, :: n // 64 + 1], axis=1) if member.has_intercept else np.zeros(len(x))
         self.shifts[0] = 0
         x -= self.shifts[:, None]
         classes = len(setting.response.classes or ()) if setting.family.kind.has_classes else 1

@@ -49,6 +49,11 @@ class AbsorbedMember(Member):
     def way(self) -> Hashable:
         return super().way, self.key
 
+    @property
+    def column_sizes(self) -> np.ndarray:
+        """Of the dense columns, allowing for the rounding of their shifts."""
+        return self.sizes[:-1] + 1e-8 * np.abs(self.shifts[:-1])
+
     def _cells(self) -> Partition:
         codes, width = self.indicators.codes(self.sample), self.indicators.width
         codes[np.isin(codes, np.array(self.dropped, int) - self.indicators.start)] = width
@@ -110,16 +115,19 @@ class Absorbed(Solved):
         empty = np.flatnonzero(~self.member.cells.is_present[:-1]) + self.member.indicators.start
         return np.sort(np.append(np.delete(self.member.numbers, self.span.kept), empty))
 
+    def with_no_indicator_dropped(self) -> AbsorbedLeastSquares:
+        """The same columns, as they are first solved. Its dense columns show every alias."""
+        member = AbsorbedMember(self.member.setting, self.member.sample, self.member.indicators)
+        return AbsorbedLeastSquares(member, *pool_of_one(member, with_rows=False))
+
     def overlaps(self) -> np.ndarray:
         if self.span.rank == len(self.member.numbers) and not self.member.dropped:
             return np.empty((0, self.member.design.width))
-        member = AbsorbedMember(self.member.setting, self.member.sample, self.member.indicators)
-        first, sizes = AbsorbedLeastSquares(member, *pool_of_one(member, with_rows=False)), np.ones(member.design.width)
-        sizes[member.numbers] = member.sizes[:-1] + 1e-8 * np.abs(member.shifts[:-1])
-        aliases, dropped = (
-            first.design_aliases(),
-            np.array(self.member.dropped or np.delete(member.numbers, first.span.kept)),
-        )
+        first = self.with_no_indicator_dropped()
+        member, aliases = first.member, first.design_aliases()
+        sizes = np.ones(member.design.width)
+        sizes[member.numbers] = member.column_sizes
+        dropped = np.array(self.member.dropped or np.delete(member.numbers, first.span.kept))
         return without_noise(np.linalg.solve(aliases[:, dropped], aliases), sizes, dropped)  # a row for each of those
 
     def design_aliases(self) -> np.ndarray:

@@ -23,7 +23,7 @@ from modsel.algebra.newton import Status
 from modsel.formula.indicators import Indicators
 from modsel.formula.loader import Loader
 from modsel.formula.saver import Saver
-from modsel.models.regression.absorbed import Absorbed, AbsorbedLeastSquares, AbsorbedMember
+from modsel.models.regression.absorbed import Absorbed
 from modsel.models.regression.covariance import (
     LOST,
     Covariance,
@@ -35,7 +35,6 @@ from modsel.models.regression.covariance import (
     observed,
 )
 from modsel.models.regression.line import LinearPredictor
-from modsel.models.regression.member import pool_of_one
 from modsel.sample.rows import Sample
 from modsel.saved.entry import Entry
 
@@ -220,10 +219,8 @@ def _jackknife(whitened: Whitened, cells: Partition, units: np.ndarray, count: i
     pairs, pair_of_row = np.unique(units * (cells.width + 1) + cells.codes, return_inverse=True)
     unit, code = np.divmod(pairs, cells.width + 1)
     sums = summed(pair_of_row, len(pairs), whitened.curvature, whitened.x)
-    scores, rest = (
-        np.bincount(pair_of_row, whitened.scores),
-        cells.totals[code] - np.bincount(pair_of_row, whitened.curvature),
-    )
+    scores = np.bincount(pair_of_row, whitened.scores)
+    rest = cells.totals[code] - np.bincount(pair_of_row, whitened.curvature)
     is_shared = cells.is_present[code] & (rest > LOST * cells.totals[code])
     inverses = np.divide(1, rest, out=np.zeros(len(rest)), where=is_shared)
     moves, lost, owners = jackknife(
@@ -260,9 +257,9 @@ class AbsorbedAliases:
     def of(cls, solved: Absorbed) -> AbsorbedAliases | None:
         if not len(solved.dropped()):
             return None
-        member = AbsorbedMember(solved.member.setting, solved.member.sample, solved.member.indicators)
-        first, indicators = AbsorbedLeastSquares(member, *pool_of_one(member, with_rows=False)), member.indicators
-        sizes = member.sizes[:-1] + 1e-8 * np.abs(member.shifts[:-1])
+        first = solved.with_no_indicator_dropped()
+        member = first.member
+        indicators, sizes = member.indicators, member.column_sizes
         # One mixture of the aliases shows a breach of any, and so does one of the empty cells.
         mixture = np.random.default_rng(0).uniform(1, 2, len(first.aliases()))
         aliases = first.design_aliases()

@@ -49,29 +49,23 @@ class ByAbsorption(FoldFits):
         self.variances = np.zeros((len(solved), 0 if self.sizes is None else membership.ids.size))
         self.sums, self.moments = np.ones(self.sound.shape), np.ones((len(solved), 2, membership.count))
         self.ranks, self._unseen = np.zeros(self.sound.shape), dict[int, np.ndarray]()
-        self._counts, self._rests = (
-            np.bincount(self.cells.codes, minlength=self.cells.width + 1),
-            [one.rest for one in solved],
-        )
+        self._counts = np.bincount(self.cells.codes, minlength=self.cells.width + 1)
+        self._rests = [one.rest for one in solved]
         width = self.pool.rows.shape[1]
         for folds in chunks(membership.count, width**2, BATCH):
-            for number, own in enumerate(
-                membership.grams(self.pool.rows, self.pool.weights, np.eye(width), folds), folds.start
-            ):
-                fold = self._recentred(number, own)
-                for member in which.tolist() if fold is not None else ():
-                    assert fold is not None
-                    self._solve(member, fold)
+            grams = membership.grams(self.pool.rows, self.pool.weights, np.eye(width), folds)
+            for number, own in enumerate(grams, folds.start):
+                if (fold := self._recentred(number, own)) is not None:
+                    for member in which.tolist():
+                        self._solve(member, fold)
 
     def _recentred(self, number: int, uncentred: np.ndarray) -> _Fold | None:
         cells, membership, size = self.cells, self.membership, self.cells.width + 1
         rows, test = membership.held_or_kept(slice(number, number + 1))[0], membership.test(number)
         x, codes, weights = self.pool.rows.take(rows, axis=0), cells.codes[rows], cells.weights[rows]
-        counts, totals, sums = (
-            np.bincount(codes, minlength=size),
-            np.bincount(codes, weights, size),
-            summed(codes, size, weights, x),
-        )
+        counts = np.bincount(codes, minlength=size)
+        totals = np.bincount(codes, weights, size)
+        sums = summed(codes, size, weights, x)
         if membership.kept is None:
             counts, totals, sums = self._counts - counts, cells.totals - totals, -sums
         is_absent = cells.is_present & (counts == 0)
@@ -79,9 +73,8 @@ class ByAbsorption(FoldFits):
             return None
         inverses = np.divide(1, totals, out=np.zeros(size), where=cells.is_present & ~is_absent)
         means, shares = sums * inverses[:, None], np.where(counts > 0, totals, 0) / totals.sum()
-        held = (x if membership.kept is None else self.pool.rows.take(test, axis=0)) - means.take(
-            cells.codes[test], axis=0
-        )
+        held = x if membership.kept is None else self.pool.rows.take(test, axis=0)
+        held = held - means.take(cells.codes[test], axis=0)
         is_unseen = is_absent[cells.codes[test]]
         self._unseen[number] = test[is_unseen]
         return _Fold(number, uncentred - gram(sums, inverses), means, inverses, shares, test, held, is_unseen)
@@ -114,11 +107,8 @@ class ByAbsorption(FoldFits):
             variances = np.einsum("rc,rc->r", net @ np.linalg.inv(own), net) + of_cells
             self.variances[member, cells] = variances / self.sizes.per_share[number]
         if (transform := solved.member.response.transform) is not None:
-            train, copies, rest = (
-                self.membership.train(number),
-                solved.member.sample.copies,
-                solved.target - basis @ coordinates,
-            )
+            train, copies = self.membership.train(number), solved.member.sample.copies
+            rest = solved.target - basis @ coordinates
             residuals = (self.pool.rows @ rest - (fold.means @ rest)[self.cells.codes])[train]
             moments = smearing(transform, residuals, None if copies is None else copies[train])
             self.moments[member, : len(moments), number] = moments

@@ -56,7 +56,9 @@ def through_link(family: Family, eta: np.ndarray, variances: np.ndarray, freedom
             f"The {family} model gives an impossible, negative mean in {counted(count, 'row')}. Leave those rows "
             "out, or use the log link."
         )
-    side = 1.0 if family.is_positive and link.has_units else 0.0 if link.rises else np.sign(eta)
+    side: Any = 1.0
+    if not (family.is_positive and link.has_units):
+        side = 0.0 if link.rises else np.sign(eta)
     distribution = _ThroughLink(mean, Student(eta, errors, freedom), link, side)
     return Confidence(distribution, np.abs(link.slope(eta, mean)) * errors)
 

@@ -51,10 +51,8 @@ class Covariance:
         return np.where(own._lack_errors(), np.nan, variances.clip(0))
 
     def matrix(self) -> np.ndarray:
-        matrix, lacking = (
-            (self.root if self.middle is None else self.root @ self.middle) @ self.root.T,
-            self._lack_errors(),
-        )
+        matrix = (self.root if self.middle is None else self.root @ self.middle) @ self.root.T
+        lacking = self._lack_errors()
         matrix[lacking] = matrix[:, lacking] = np.nan
         return matrix
 
@@ -135,7 +133,8 @@ def _jackknife_by_refits(solved: Generalised, units: np.ndarray, count: int) -> 
     whitened = Whitened(solved, np.ones(len(units)))  # for the directions that a unit alone determines
     whole, moves = solved.problem(), np.empty((count, solved.span.rank))
     inside = 0.9 * solved.coordinates + 0.1 * (whole.weights @ whole.y) * (whole.weights @ whole.x)
-    inside = inside if np.isfinite(whole.deviance(whole.eta(inside), solved.extras)) else solved.coordinates
+    if not np.isfinite(whole.deviance(whole.eta(inside), solved.extras)):
+        inside = solved.coordinates
     for unit in range(count):
         kept = units != unit
         rest = replace(whole, x=whole.x[kept], y=whole.y[kept], weights=whole.weights[kept], offset=whole.offset[kept])
@@ -179,14 +178,15 @@ def jackknife(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """In whitened coordinates: each unit's move; the directions that some unit alone determines; and those units."""
     moves, lost, owners = np.zeros((count, x.shape[1])), [np.empty((0, x.shape[1]))], [np.empty(0, int)]
-    for some, rows in Membership.of(units[None], count).cells.panels(x.shape[1], whole=True) if x.shape[1] else ():
-        own = x[rows]  # (units, rows, coordinates)
-        sums = np.einsum("ur,urc->uc", scores[rows], own)
-        _, roots, directions = np.linalg.svd(own * np.sqrt(curvature[rows])[..., None], full_matrices=False)
-        held = roots**2
-        is_alone = held > 1 - LOST
-        along = np.einsum("udc,uc->ud", directions, sums) * np.where(is_alone, -1, held / (1 - held))
-        moves[some] = sums + np.einsum("ud,udc->uc", along, directions)
-        lost.append(directions[is_alone])
-        owners.append(some[np.nonzero(is_alone)[0]])
+    if x.shape[1]:
+        for some, rows in Membership.of(units[None], count).cells.panels(x.shape[1], whole=True):
+            own = x[rows]  # (units, rows, coordinates)
+            sums = np.einsum("ur,urc->uc", scores[rows], own)
+            _, roots, directions = np.linalg.svd(own * np.sqrt(curvature[rows])[..., None], full_matrices=False)
+            held = roots**2
+            is_alone = held > 1 - LOST
+            along = np.einsum("udc,uc->ud", directions, sums) * np.where(is_alone, -1, held / (1 - held))
+            moves[some] = sums + np.einsum("ud,udc->uc", along, directions)
+            lost.append(directions[is_alone])
+            owners.append(some[np.nonzero(is_alone)[0]])
     return moves, np.vstack(lost), np.concatenate(owners)

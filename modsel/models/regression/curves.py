@@ -56,8 +56,6 @@ def places(design: Design, kept: np.ndarray) -> Iterator[tuple[str, np.ndarray]]
     lines, wiggles = design.lines_of_smooths, len(kept) + np.arange(design.wiggle_count)
     for factor, smooth in design.smooths.items():
         for curve in smooth.curves:
-            yield (
-                factor.label + curve.suffix,
-                np.append(np.flatnonzero(np.isin(kept, lines[curve.lines])), wiggles[curve.wiggles]),
-            )
+            kept_lines = np.flatnonzero(np.isin(kept, lines[curve.lines]))
+            yield factor.label + curve.suffix, np.append(kept_lines, wiggles[curve.wiggles])
         lines, wiggles = lines[smooth.lines :], wiggles[smooth.curves[-1].wiggles.stop :]

@@ -223,20 +223,17 @@ def _inference(solved: Solved, line: LinearPredictor) -> Inference:
         errors, kept = absorbed_errors.covariance(solved, units), solved.member.numbers[line.kept]
         aliases: Any = AbsorbedAliases.of(solved)
         present = np.flatnonzero(solved.member.cells.is_present)
-        columns, variances[kept] = solved.member.indicators.start + present, errors.of_dense(solved.to_coefficients)
+        columns = solved.member.indicators.start + present
+        variances[kept] = errors.of_dense(solved.to_coefficients)
         values[columns], variances[columns] = solved.indicator_coefficients[present], errors.of_indicators()[present]
-        dense, cells = (
-            Mapped.of(errors.of_coordinates, solved.to_coefficients, kept, len(values)),
-            np.full(len(values), -1),
-        )
+        dense = Mapped.of(errors.of_coordinates, solved.to_coefficients, kept, len(values))
+        cells = np.full(len(values), -1)
         cells[columns] = present
         covariances: Covariances = absorbed_errors.AbsorbedCovariances(errors, dense, cells)
     else:
         of_coordinates, kept, aliases = covariance(solved, units), line.kept, Aliases.of(solved)
-        errors, variances[kept] = (
-            of_coordinates.mapped(solved.to_slopes),
-            of_coordinates.variances(solved.to_coefficients),
-        )
+        errors = of_coordinates.mapped(solved.to_slopes)
+        variances[kept] = of_coordinates.variances(solved.to_coefficients)
         covariances = Mapped.of(of_coordinates, solved.to_coefficients, kept, len(values))
     values[kept] = solved.to_coefficients @ solved.coordinates
     values[kept[:1]] += line.level

@@ -109,12 +109,13 @@ class ByMoves(_ByCoefficients):
             self.pool.rows, self.pool.weights, bases, residuals, self.membership
         )
         self.directions[..., which] += moves
-        for member in which[~self.sound[which].all(axis=1)].tolist() if self.sizes is None else ():
-            solved: Any = self.solved[member]
-            if (rare := RareLevels.of(solved, self.membership)) is not None:
-                self.rare[member] = rare
-                coordinates, self.sound[member] = rare.by_least_squares(solved)
-                self.directions[..., member] = np.nan_to_num(coordinates) @ solved.span.basis.T
+        if self.sizes is None:
+            for member in which[~self.sound[which].all(axis=1)].tolist():
+                solved: Any = self.solved[member]
+                if (rare := RareLevels.of(solved, self.membership)) is not None:
+                    self.rare[member] = rare
+                    coordinates, self.sound[member] = rare.by_least_squares(solved)
+                    self.directions[..., member] = np.nan_to_num(coordinates) @ solved.span.basis.T
         return dict(zip(which.tolist(), map(self._scatter, which, some, sums, strict=True), strict=True))
 
     def _scatter(self, number: int, solved: LeastSquares, sums: np.ndarray) -> Scatter:

@@ -35,7 +35,9 @@ class LevelDirections:
     @classmethod
     def each(cls, spanned: Spanned) -> Iterator[LevelDirections]:
         design = spanned.member.design
-        for factor, variable in design.variables.items() if spanned.span.rank == design.width else ():
+        if spanned.span.rank != design.width:
+            return
+        for factor, variable in design.variables.items():
             if variable.has_indicators and [term for term in design.formula.terms if factor in term] == [(factor,)]:
                 yield cls(spanned, factor)
 
@@ -85,7 +87,8 @@ class LevelDirections:
         rows = rows[np.argsort(self.codes[rows], kind="stable")]
         levels, starts = np.unique(self.codes[rows], return_index=True)
         eta = coordinates @ (spanned.pool.rows[rows] @ spanned.span.basis).T
-        eta += 0 if self.member.offset is None else self.member.offset[rows]
+        if self.member.offset is not None:
+            eta += self.member.offset[rows]
         outward = np.where(training[:, rows], eta * sides[:, self.codes[rows]], np.inf)
         least, side = np.minimum.reduceat(outward, starts, axis=1), sides[:, levels]
         limits = self.member.family.linked(np.where(side > 0, 1 - _NEAR, _NEAR))

@@ -35,7 +35,8 @@ class LinearPredictor:
     def chunks(self, sample: Sample) -> Iterator[tuple[slice, np.ndarray]]:
         """The kept columns less their shifts, shaped (columns, some rows)."""
         columns = self.design.matrix(sample, is_absorbing=self.absorbed is not None).columns
-        columns = [*columns, *self.design.wiggles(sample)] if self.with_wiggles else columns
+        if self.with_wiggles:
+            columns = [*columns, *self.design.wiggles(sample)]
         if self.design.formula.intercept:
             columns = [np.broadcast_to(1.0, len(sample)), *columns]
         for rows in chunks(len(sample) if len(self.kept) else 0, len(self.kept), least=1024):
@@ -141,8 +142,8 @@ class Aliases:
         if solved.span.rank == len(columns := solved.place.columns):
             return None
         every = LinearPredictor(solved.member.design, np.arange(len(columns)), solved.all_shifts, np.empty(0), 0.0)
-        sizes = (solved.pool.spread + 1e6 * solved.pool.noise)[columns] * solved.pool.scale[columns]
-        return cls(every, solved.aliases(), 1e-6 * np.abs(solved.aliases()) @ sizes)
+        aliases = solved.aliases()
+        return cls(every, aliases, 1e-6 * np.abs(aliases) @ solved.column_sizes)
 
     def count_broken(self, sample: Sample) -> int:
         broken = 0

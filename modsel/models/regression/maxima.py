@@ -115,6 +115,9 @@ def _largest_change(problem: Problem, family: SingleFamily, start: np.ndarray, c
     for rows in chunks(len(problem.y), len(coefficients), least=256):
         x = problem.x[rows]
         eta = (x @ start + problem.offset[rows])[:, None]
-        x = x / (eta if family.has_units or family.side else np.hypot(4, eta) if family.kind.is_binary else 1)
+        if family.has_units or family.side:
+            x = x / eta
+        elif family.kind.is_binary:
+            x = x / np.hypot(4, eta)
         largest = np.maximum(largest, np.abs((coefficients - start) @ x.T).max(axis=1))
     return largest

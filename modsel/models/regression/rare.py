@@ -42,9 +42,10 @@ class RareLevels:
         """With whether enough levels are left for the refit to have nothing else to report."""
         levels, are_lacking, are_free = self.levels, self.are_lacking[folds], self.are_free[folds]
         weights = levels.member.sample.weights
-        shares = levels.totals(
-            self.membership, *(("rows", np.ones(len(levels.codes))) if weights is None else ("weight", weights))
-        )
+        if weights is None:
+            shares = levels.totals(self.membership, "rows", np.ones(len(levels.codes)))
+        else:
+            shares = levels.totals(self.membership, "weight", weights)
         are_sound = ((~are_lacking).sum(axis=1) > 1) & ~are_free.all(axis=1)
         return levels.at_average(coordinates, are_lacking, shares[folds] * ~are_free), are_sound
 

@@ -48,10 +48,9 @@ class Scatter:
 
 
 def means(setting: Setting, eta: np.ndarray, scatter: Scatter) -> np.ndarray:
-    transform = setting.response.transform
-    return (
-        setting.family.expected(eta, scatter.extras) if transform is None else transform.smeared(eta, scatter.moments)
-    )
+    if (transform := setting.response.transform) is None:
+        return setting.family.expected(eta, scatter.extras)
+    return transform.smeared(eta, scatter.moments)
 
 
 def written_mean(setting: Setting, name: str, prefix: str, scatter: Scatter, notation: Notation) -> Iterator[str]:

@@ -58,7 +58,8 @@ def by_laplace(
 ) -> Smoothing:
     """From the coefficients of the `lines`, and the other `parameters` that go with them."""
     start = np.hstack([lines, np.zeros((len(lines), shapes.shape[2]))])
-    deviance = Approximated(stack, rows, shapes, start, parameters, _UNDER_SEPARATION * is_separated, rows.has_classes)
+    ridge = _UNDER_SEPARATION if is_separated else 0.0
+    deviance = Approximated(stack, rows, shapes, start, parameters, ridge, rows.has_classes)
     return Smoothing(deviance, *deviance.lowest())
 
 

@@ -176,11 +176,8 @@ class Generalised(Solved):
         super().__init__(member, pool, place)
         self.maximum = highest(self.problem(), self.family)
         solution = self.maximum.solution
-        self.coordinates, self.extras, self.deviance = (
-            solution.coefficients[: self.span.rank],
-            solution.extras,
-            solution.deviance,
-        )
+        self.coordinates = solution.coefficients[: self.span.rank]
+        self.extras, self.deviance = solution.extras, solution.deviance
         self.iterations = solution.iterations
         self.is_completely_separated = self._separates_completely(solution.status)
         self.status = newton.Status.SEPARATED if self.is_completely_separated else solution.status

@@ -66,13 +66,18 @@ class Spanned:
         combinations[:, kept] = -(self.to_slopes @ self.span.basis.T @ vectors).T
         return combinations
 
+    @property
+    def column_sizes(self) -> np.ndarray:
+        """Their spreads, allowing for rounding."""
+        pool, columns = self.pool, self.place.columns
+        return (pool.spread + 1e6 * pool.noise)[columns] * pool.scale[columns]
+
     def overlaps(self) -> np.ndarray:
         """The `aliases` of all the design's columns, with exact zeros for those that play no part."""
-        pool, columns = self.pool, self.place.columns
+        columns = self.place.columns
         if self.span.rank == len(columns):
             return np.empty((0, len(columns)))
-        sizes = (pool.spread + 1e6 * pool.noise)[columns] * pool.scale[columns]
-        return without_noise(self.aliases(), sizes, self.dropped())
+        return without_noise(self.aliases(), self.column_sizes, self.dropped())
 
     @property
     def rank(self) -> int:

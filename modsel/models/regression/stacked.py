@@ -100,10 +100,8 @@ class _Member:
         grams = columns.grams(weights := training * solved.pool.weights)
         if not len(live := np.flatnonzero(self._are_stable(grams))):
             return live
-        coefficients, is_sound = (
-            np.zeros((len(folds), solved.rank + columns.shapes.shape[2])),
-            np.zeros(len(folds), bool),
-        )
+        coefficients = np.zeros((len(folds), solved.rank + columns.shapes.shape[2]))
+        is_sound = np.zeros(len(folds), bool)
         copies, inverses = smoothing.copies_of(self.member.likelihood_weights, training[live]), None
         if self.is_linear:
             found = self._least_squares(folds[live], grams[live], columns.shapes[live], copies.sum(axis=1))

@@ -105,13 +105,12 @@ class GeneralisedFitter(BatchFitter):
         is_weak = (whole.to_slopes @ whole.coordinates) ** 2 / variances * self._size < _STRONG
         patterns, parents = np.unique(used | is_weak, axis=0, return_inverse=True)
         if 4 * len(patterns) > len(used):
-            return self._of(self._fits(bases, point, extras.repeat(len(bases), axis=0), hessian))
+            return self._logliks_of(self._fits(bases, point, extras.repeat(len(bases), axis=0), hessian))
         first = self._fits(self._bases(patterns), point, extras.repeat(len(patterns), axis=0), hessian)
-        points, extras = (
-            np.where(first.converged[:, None], *pair) for pair in ((first.coefficients, point), (first.extras, extras))
-        )
+        points = np.where(first.converged[:, None], first.coefficients, point)
+        extras = np.where(first.converged[:, None], first.extras, extras)
         parents = parents.ravel()
-        return self._of(
+        return self._logliks_of(
             self._fits(bases, points[parents], extras[parents], curvatures(problem, points, extras)[parents])
         )
 
@@ -133,11 +132,8 @@ class GeneralisedFitter(BatchFitter):
             if len(active := active[~are_close(problem, family, found.extras[active], before, 1e-6)]):
                 own = found.coefficients[active], found.extras[active]
                 again = subspaces.maximised(problem, bases[active], *own, curvatures(problem, *own), self._size)
-                found.coefficients[active], found.converged[active], active = (
-                    again.coefficients,
-                    again.converged,
-                    active[again.converged],
-                )
+                found.coefficients[active], found.converged[active] = again.coefficients, again.converged
+                active = active[again.converged]
         found.converged[active] = False
         for start in family.extra_starts[1:]:  # which may lead to another maximum
             reached = self._best_extras(found.coefficients, np.tile(start, (len(bases), 1)))
@@ -151,7 +147,7 @@ class GeneralisedFitter(BatchFitter):
             parts.append(self.main.family.best_extras(problem, coefficients[some], weights, start[some], 1e-6))
         return np.concatenate(parts)
 
-    def _of(self, fits: subspaces.Fits) -> np.ndarray:
+    def _logliks_of(self, fits: subspaces.Fits) -> np.ndarray:
         whole, problem, family = self.main, self.problem, self.main.family
         loglik, weights = np.empty(len(fits.extras)), whole.member.likelihood_weights
         for some in chunks(len(loglik), len(problem.y), CACHE // 2):
@@ -192,13 +188,13 @@ class MixedFitter(BatchFitter):
         self.problem = problem = Mixed(self.whole.setting).problem(self.sample)  # criteria never take REML
         self.main, self.k, self.loglik = problem.main, problem.k, findings.evidence(problem).loglik
         if isinstance(problem, Approximated):
-            point = problem.whole[0].points
+            point = problem.whole.minimum.points
             self.hessian = hessians(problem.deviance(), ONLY, point)[0]
-            return problem.can_serve_folds and problem.whole[1] and problem.rows.is_concave
+            return problem.can_serve_folds and problem.whole.is_alone and problem.rows.is_concave
         return problem.can_serve_folds
 
     def _logliks(self, bases: np.ndarray, used: np.ndarray) -> np.ndarray:
-        problem, whole, every = self.problem, self.problem.whole[0], np.arange(len(bases))
+        problem, whole, every = self.problem, self.problem.whole.minimum, np.arange(len(bases))
         if isinstance(problem, LinearProblem):
             found = from_the_whole(problem, problem.within(bases), every, np.full(len(bases), problem.fewest_levels))
         else:

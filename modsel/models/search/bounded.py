@@ -71,11 +71,8 @@ class Bounded:
         return subsets, *self.fitter.fit(subsets)
 
     def of_each_size(self, work: Work) -> tuple[np.ndarray, ...]:
-        sizes, branching, found = (
-            range(self.lattice.forced.sum(), min(self.lattice.most, len(self.widths)) + 1),
-            self._branching(),
-            [],
-        )
+        sizes = range(self.lattice.forced.sum(), min(self.lattice.most, len(self.widths)) + 1)
+        branching, found = self._branching(), []
         for size in sizes:
             goal = Goal(self.slope, self._penalties(size, size), 1, size=size)
             found.append(

@@ -25,7 +25,9 @@ def fitter_for(whole: Setting, lattice: Lattice, sample: Sample) -> type[SubsetF
         return SubsetFitter
     if whole.formula.random:
         return MixedFitter
-    return JointFitter if isinstance(family, JointFamily) else GeneralisedFitter if family.is_concave else SubsetFitter
+    if isinstance(family, JointFamily):
+        return JointFitter
+    return GeneralisedFitter if family.is_concave else SubsetFitter
 
 
 def _share_columns(design: Design, lattice: Lattice) -> bool:

@@ -12,7 +12,7 @@ from modsel.formula.syntax import Formula, term_name
 
 
 def _names(given: Any, what: str) -> tuple[str, ...]:
-    names = (given,) if isinstance(given, str) else tuple(given) if np.iterable(given) else (given,)
+    names = tuple(given) if np.iterable(given) and not isinstance(given, str) else (given,)
     if not all(isinstance(name, str) for name in names):
         raise ModselError(f"{what}, not {given!r:.60}.")
     return names
@@ -52,7 +52,8 @@ class Constraints:
         said = [f"with {' and '.join(self.keep)} always in"] if self.keep else []
         said += [f"with {term} only beside {' and '.join(needed)}" for term, needed in self.needs.items() if needed]
         said += [f"with at most one of {' and '.join(group)}" for group in self.apart]
-        said += [] if self.most is None else [f"with at most {counted(self.most, 'term')}"]
+        if self.most is not None:
+            said.append(f"with at most {counted(self.most, 'term')}")
         return "".join(f", {one}" for one in said)
 
     def lattice(self, formula: Formula) -> Lattice:
@@ -76,7 +77,9 @@ class Constraints:
         np.fill_diagonal(needs, False)
         for name, needed in self.needs.items():
             needs[np.ix_(numbers([name], "needs"), numbers(needed, "needs"))] = True
-        needs, apart = closed(needs) if self.needs else needs, np.zeros_like(needs)
+        if self.needs:
+            needs = closed(needs)
+        apart = np.zeros_like(needs)
         for group in self.apart:
             apart[np.ix_(numbers(group, "apart"), numbers(group, "apart"))] = True
         np.fill_diagonal(apart, False)

@@ -88,9 +88,8 @@ class LeastSquaresFitter(SubsetFitter):
         """The columns and then the response, with any constant projected away."""
         solved, has_intercept = self.triangle.solved, self.whole.setting.formula.intercept
         first = int(has_intercept)  # the constant is the pool's first coordinate
-        return np.column_stack([solved.pool.vectors(solved.place.columns[first:], has_intercept), solved.target])[
-            first:
-        ]
+        columns = solved.pool.vectors(solved.place.columns[first:], has_intercept)
+        return np.column_stack([columns, solved.target])[first:]
 
     def fit_every(self, lattice: Lattice, work: Work) -> tuple[np.ndarray, ...]:
         solved, first = self.triangle.solved, int(self.whole.setting.formula.intercept)

@@ -29,7 +29,8 @@ class Stepwise:
         loss = self._losses_of(current[:, None], current)[0]
         while np.isfinite(loss):
             around = self.lattice.neighbours(current)
-            around = around if may_add else around[:, (around <= current[:, None]).all(axis=0)]
+            if not may_add:
+                around = around[:, (around <= current[:, None]).all(axis=0)]
             losses = self._losses_of(around, current)
             if not losses.min(initial=np.inf) < loss:
                 break

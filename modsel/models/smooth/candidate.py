@@ -138,6 +138,6 @@ class AdditiveEngine(Engine):
         yield self.smoothed.fitted(detail, Evidence()).predict(self.smoothed.member.sample)
 
     def cross(self, membership: Membership, detail: Detail) -> FoldFits | None:
-        return (
-            ByStacks([self.smoothed.fixed], membership, detail) if isinstance(self.smoothed, SingleSmoothed) else None
-        )
+        if not isinstance(self.smoothed, SingleSmoothed):
+            return None
+        return ByStacks([self.smoothed.fixed], membership, detail)

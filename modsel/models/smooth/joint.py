@@ -29,9 +29,8 @@ class JointSmoothed(Smoothed):
         super().__init__(fixed.main)
         # A limit is flat, so a descent would never leave it.
         is_cold = fixed.limits.exist or not fixed.converged
-        lines, others = np.split(
-            fixed.starts(fixed.problem.copies[None])[0, 0] if is_cold else fixed.point, [self.rank]
-        )
+        start = fixed.starts(fixed.problem.copies[None])[0, 0] if is_cold else fixed.point
+        lines, others = np.split(start, [self.rank])
         rows, lines = JointRows(fixed), fixed.problem.unit * lines[None]
         self.found = smoothing.by_laplace(self.stack, rows, self.shapes, lines, others[None], fixed.limits.separate)
         self.wiggles = np.arange(self.rank, len(self.x))  # their places in the point
@@ -62,7 +61,7 @@ class JointSmoothed(Smoothed):
         return self.fixed.k - self.rank
 
     def problems_of_lines(self) -> list[Note]:
-        separation = self.fixed.limits.notes()[:1] if self.fixed.limits.separate else []
+        separation = self.fixed.limits.notes_of_separation()
         return list(dict.fromkeys([*self.fixed.problems_of_design(), *separation, *self.limits.notes()]))
 
     def own_evidence(self) -> Evidence:

@@ -55,7 +55,7 @@ class SingleSmoothed(Smoothed):
         """Of the lines' residuals, so that the sums cannot cancel."""
         fixed, lines = self.fixed, np.append(self.fixed.coordinates, np.zeros(self.shapes.shape[2]))
         residuals = self.member.target - fixed.level - lines @ self.x
-        both = np.vstack([self.x, residuals * (not self._is_exact)])
+        both = np.vstack([self.x, np.zeros_like(residuals) if self._is_exact else residuals])
         sums = replace(self.stack, x=both[None]).grams(fixed.weights[None], ONLY)
         found = smoothing.by_least_squares(sums, self.shapes, self.stack.copies.sum(axis=1))
         return replace(found, coefficients=found.coefficients + lines)
@@ -163,7 +163,8 @@ class SingleSmoothed(Smoothed):
             return FittedRegression(member.setting, line, Scatter(moments, list(self.extras)), self.problems())
 
         dispersion = family.dispersion(self.deviance, member.sample.n, fixed.total_weight)
-        dispersion = self.pearson_ratio() if family.is_least_squares else dispersion
+        if family.is_least_squares:
+            dispersion = self.pearson_ratio()
         scatter = Scatter(moments, list(self.extras), dispersion, self.left)
         unscaled = self._of_slopes(Covariance(self.root)) if family.is_least_squares else None
         fit = FittedRegression(member.setting, line, scatter, self.problems(), unscaled)
