@@ -72,6 +72,5 @@ class Approximated(Problem, ABC):
 
     def covariance(self) -> np.ndarray:
         """Of the point of the fit to all rows, from the Hessian in all parameters, as in lme4 and glmmTMB."""
-        return (
-            2 * positive_inverses(hessians(self.deviance(), ONLY, self.whole.minimum.points, is_central=True), 1e-12)[0]
-        )
+        hessian = hessians(self.deviance(), ONLY, self.whole.minimum.points, is_central=True)
+        return 2 * positive_inverses(hessian, 1e-12)[0]
