@@ -15,7 +15,7 @@ from modsel.errors import ModselError
 from modsel.formula.functions import whole
 from modsel.formula.margins import wrapped
 from modsel.formula.notation import Notation
-from modsel.formula.splines import SplinesInFolds, knots_in_folds
+from modsel.formula.splines import Knotted, SplinesInFolds, knots_in_folds
 from modsel.formula.transforms import InFolds, Transform, finite_column, floats, quantiles
 from modsel.saved.entry import Entry
 
@@ -56,7 +56,7 @@ def _knots(x: np.ndarray, count: int | None, knots: Any, lower_bound: Any, upper
     return every
 
 
-class Cardinal(Transform):
+class Cardinal(Knotted):
     kind = "cr"
     ends: Ends = "natural"
 

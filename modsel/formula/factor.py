@@ -56,7 +56,7 @@ class State:
     """What a factor has learned, by slot."""
 
     def __init__(self, frozen: set[str] | None) -> None:
-        self.frozen = frozen
+        self.frozen = frozen  # for part of a sample, the slots of the summaries that the whole had
         self.summaries: dict[str, Any] = {}
         self.transforms: dict[str, Transform] = {}
 
@@ -207,7 +207,8 @@ class Factor(Portable):
             if slot == stop:
                 return args, keywords
             if learning and isinstance(function, type) and issubclass(function, Transform):
-                state.transforms[slot] = function(*args, **keywords)
+                learn = function if state.frozen is None else function.of_part
+                state.transforms[slot] = learn(*args, **keywords)
             elif learning and (own_class := getattr(function, "__patsy_stateful_transform__", None)):
                 state.transforms[slot] = CallersTransform(own_class, args, keywords)
             if slot in state.transforms:

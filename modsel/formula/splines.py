@@ -91,7 +91,21 @@ def knots_in_folds(
     return np.array(list(found), int), np.reshape(list(found.values()), (len(found), count))
 
 
-class _Spline(Transform):
+class Knotted(Transform):
+    """A basis whose knots are placed among its column's values."""
+
+    @classmethod
+    def of_part(cls, x: Any, *args: Any, **keywords: Any) -> Self:
+        """A constant has no room for knots. Any others give constant columns, which are aliased as it would be."""
+        try:
+            return super().of_part(x, *args, **keywords)
+        except ModselError:
+            if np.ptp(x := finite_column(x)):
+                raise
+        return super().of_part(np.linspace(x[0], x[0] + abs(x[0]) + 1, 1000), *args, **keywords)
+
+
+class _Spline(Knotted):
     ends: Ends
     degree = 3
 
@@ -180,7 +194,7 @@ class NaturalSpline(_Spline):
         return basis
 
 
-class RestrictedSpline(Transform):
+class RestrictedSpline(Knotted):
     """`knots` is their number, or their places. `parms` is its name in rms."""
 
     kind = "rcs"

@@ -29,6 +29,11 @@ class Transform:
     learned = True  # False where the arguments settle everything
     is_piecewise = False  # whether it has `in_folds`
 
+    @classmethod
+    def of_part(cls, *args: Any, **keywords: Any) -> Self:
+        """As the constructor, for some of the rows, once all of them have been accepted."""
+        return cls(*args, **keywords)
+
     def __call__(self, x: Any) -> Any:
         raise NotImplementedError
 

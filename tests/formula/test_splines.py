@@ -67,3 +67,16 @@ def test_cardinal_splines_are_patsys(term):
 )
 def test_learned_columns_beside_shared_ones_equal_refits(terms):
     check_against_refits(f"y ~ {terms} + u", DATA, cv=4, metrics="log_loss", weights="w")
+
+
+@pytest.mark.parametrize(
+    "term", ["ns(x, 3)", "bs(x, 4)", "cr(x, df=3)", "cr(x, df=3, constraints='center')", "rcs(x, 3)"]
+)
+@pytest.mark.parametrize("usual", [0.0, 2.5])
+def test_a_spline_is_aliased_in_a_fold_where_its_column_is_constant(term, usual):
+    rng, site = np.random.default_rng(0), np.arange(90) % 3
+    x = np.where(site == 0, rng.uniform(0, 9, 90), usual)
+    data = pd.DataFrame({"x": x, "z": rng.normal(size=90), "y": rng.normal(size=90), "site": site})
+    result = compare([f"y ~ z + {term}", "y ~ z"], data, cv=modsel.KFold(3, groups="site"))
+    held_out = result.predictions
+    assert_close(held_out[f"y ~ z + {term}"][site == 0], held_out["y ~ z"][site == 0])
