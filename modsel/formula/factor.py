@@ -56,7 +56,7 @@ class State:
     """What a factor has learned, by slot."""
 
     def __init__(self, frozen: set[str] | None) -> None:
-        self.frozen = frozen
+        self.frozen = frozen  # for part of a sample, the slots of the summaries that the whole had
         self.summaries: dict[str, Any] = {}
         self.transforms: dict[str, Transform] = {}
 
@@ -207,7 +207,8 @@ class Factor(Portable):
             if slot == stop:
                 return args, keywords
             if learning and isinstance(function, type) and issubclass(function, Transform):
-                state.transforms[slot] = function(*args, **keywords)
+                learn = function if state.frozen is None else function.of_part
+                state.transforms[slot] = learn(*args, **keywords)
             elif learning and (own_class := getattr(function, "__patsy_stateful_transform__", None)):
                 state.transforms[slot] = CallersTransform(own_class, args, keywords)
             if slot in state.transforms:
@@ -219,7 +220,8 @@ class Factor(Portable):
 
         names = {**BUILT_IN, **self.scope, **OPERATIONS, "_labelled": Labelled}
         names |= {"_keep": keep, "_call": call, "_given": given}
-        names |= {"te": Tensor} if self.is_smooth and "te" not in self.scope else {}
+        if self.is_smooth and "te" not in self.scope:
+            names["te"] = Tensor
         for name in self.program.inputs:
             column = self.columns[int(name[2:])]
             names[name] = _as_input(sample[column], name[:2], column in sample.declared, self.is_trusted)
@@ -357,11 +359,8 @@ def _as_value(result: Any, n: int) -> Value:
         raise ModselError("A term must give one value for each row.")
     if isinstance(result, Levels):
         return result
-    if result.dtype == object and pd.api.types.infer_dtype(np.ravel(result)) in (
-        "floating",
-        "integer",
-        "mixed-integer-float",
-    ):
+    numeric_types = ("floating", "integer", "mixed-integer-float")
+    if result.dtype == object and pd.api.types.infer_dtype(np.ravel(result)) in numeric_types:
         result = np.asarray(result, np.float64)
     if result.ndim == 1 and result.dtype.kind in "bOUT":
         return Levels.of(result)

@@ -29,6 +29,11 @@ class Transform:
     learned = True  # False where the arguments settle everything
     is_piecewise = False  # whether it has `in_folds`
 
+    @classmethod
+    def of_part(cls, *args: Any, **keywords: Any) -> Self:
+        """As the constructor, for some of the rows, once all of them have been accepted."""
+        return cls(*args, **keywords)
+
     def __call__(self, x: Any) -> Any:
         raise NotImplementedError
 
@@ -175,7 +180,8 @@ class Poly(Transform):
         below, size = [notation.number(self.first), *columns], 0.0
         for j, (shift, next_size) in enumerate(self.steps):
             recurrence = f"({x} {notation.signed(-self.center - shift * self.scale)}) * {below[j]}"
-            recurrence += f" - {notation.number(size * self.scale)} * {below[j - 1]}" if j else ""
+            if j:
+                recurrence += f" - {notation.number(size * self.scale)} * {below[j - 1]}"
             yield f"{columns[j]} = ({recurrence}) / {notation.number(next_size * self.scale)}"
             size = next_size
 
