@@ -6,6 +6,7 @@ The loop is timed on each candidate's first few folds, where its predictions mus
 import time
 import warnings
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import islice
 
 import numpy as np
@@ -171,6 +172,13 @@ CORNERS = {
 }
 
 
+@cache
+def one_candidate(n):
+    """The seconds of the plainest call, which a corner need not beat."""
+    frame = enriched(n)
+    return timed(lambda: modsel.compare(three()[0], frame), 0.5)[1]
+
+
 def run(wanted):
     rows = []
     for name in filter(wanted, CORNERS):
@@ -181,10 +189,13 @@ def run(wanted):
             with warnings.catch_warnings(), single_threaded():
                 warnings.simplefilter("ignore")
                 theirs = corner.plain(frame, result)
-            rows.append((theirs / ours, [name, f"{n:,}", f"{ours:.3g}", f"{theirs:.3g}", f"{theirs / ours:,.1f}"]))
+            beyond = ours - one_candidate(n)
+            verdict = "" if theirs / ours >= 10 or beyond <= 0.005 else "missed"
+            cells = [f"{ours:.3g}", f"{theirs:.3g}", f"{theirs / ours:,.1f}", f"{1e3 * beyond:,.0f}", verdict]
+            rows.append((theirs / ours, [name, f"{n:,}", *cells]))
     if rows:
         show(
-            "Corners, worst first",
-            ["case", "rows", "modsel, s", "plain loop, s", "ratio"],
+            "Corners, worst first (target: 10, or within 5 ms of a call with one candidate)",
+            ["case", "rows", "modsel, s", "plain loop, s", "ratio", "beyond one candidate, ms", "target"],
             [row for _, row in sorted(rows)],
         )

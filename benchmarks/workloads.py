@@ -55,15 +55,18 @@ def by_cvmatrix(formulas, frame, ids):
     return scores
 
 
-def cross_validation(n, formulas, repeats, k, targets):
+def cross_validation(n, formulas, repeats, k, targets, target_on_two=None):
     frame, ids = simulate(n), fold_ids(n, repeats, k)
     column = "cv_log_loss" if formulas[0].startswith("z") else "cv_mse"
     result, seconds = timed(lambda: modsel.compare(formulas, frame, cv=ids), 6)
+    on_two = timed(lambda: modsel.compare(formulas, frame, cv=ids, n_jobs=2), 6)[1] if target_on_two else None
     categorical = frame.astype({"g": "category"})
     peers = {"scikit-learn": by_scikit_learn} | ({"cvmatrix": by_cvmatrix} if find_spec("cvmatrix") else {})
     for (peer, job), target in zip(peers.items(), targets, strict=False):
         answer, theirs = timed_peer(partial(job, formulas, categorical, ids), 6)
         yield peer, seconds, theirs, target, gap(result.table.loc[formulas, column], answer, 1e-7)
+        if on_two and peer == "scikit-learn":
+            yield f"{peer}, modsel on 2", on_two, theirs, target_on_two, None
 
 
 def grid_search_peer(search, x, y, outer):
@@ -126,9 +129,9 @@ TALL = sized((2, 4, 6, 8, 12, 16, 18, 20))
 WORKLOADS = {
     "small": partial(cross_validation, 450, sized((1, 3, 5, 8)), 30, 5, (50, 3)),
     "many": partial(cross_validation, 10_000, random_subsets(50), 5, 10, (60, 6)),
-    "tall": partial(cross_validation, 1_000_000, TALL, 1, 10, (22, 3)),
+    "tall": partial(cross_validation, 1_000_000, TALL, 1, 10, (40, 3), 60),
     "logistic small": partial(cross_validation, 1100, sized((1, 3, 5, 8), "z"), 10, 10, (20,)),
-    "logistic large": partial(cross_validation, 50_000, sized((2, 4, 8, 12, 16, 20), "z"), 3, 10, (10,)),
+    "logistic large": partial(cross_validation, 50_000, sized((2, 4, 8, 12, 16, 20), "z"), 3, 10, (16,), 25),
     "nested": nested,
     "splines": splines,
     "subsets": subsets,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from modsel.algebra.membership import BATCH, chunks
+from modsel.algebra.chunks import BATCH, chunks
 from modsel.errors import ModselError, one_of
 from modsel.folds.base import Folds
 from modsel.folds.given import Validation
@@ -80,7 +80,7 @@ def compare(
     calibrate   "isotonic" or "platt", learned from the chosen candidate's out-of-fold predictions.
     se          The standard error of a difference: "stable", "pointwise" or "corrected_t".
     seed        Drives every random choice.
-    n_jobs      joblib workers, for whatever must be refitted.
+    n_jobs      cores: threads for regressions, and joblib workers for whatever must be refitted.
     progress    Whether to show a bar. By default, after two seconds on a terminal or in a notebook.
     """
     given = {name: value for name, value in locals().items() if name not in ("candidates", "data", "unknown")}

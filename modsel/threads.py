@@ -30,12 +30,12 @@ def threaded(n_jobs: int) -> Iterator[None]:
         pool.shutdown(cancel_futures=True)
 
 
-def spread[T, R](function: Callable[[T], R], pieces: Iterable[T]) -> Iterator[R]:
+def in_threads[T, R](function: Callable[[T], R], pieces: Iterable[T]) -> Iterator[R]:
     """As `map`. Pieces must not write to the same place."""
     if (threads := _threads.get()) is None:
         return map(function, pieces)
     pieces = iter(pieces)
-    if len(first := list(islice(pieces, 2))) < 2:  # then what is within it can be spread
+    if len(first := list(islice(pieces, 2))) < 2:  # then what is within it can use the threads
         return map(function, first)
     (pool, count), context = threads, copy_context()  # which holds numpy's error state
     context.run(_threads.set, None)
@@ -43,5 +43,5 @@ def spread[T, R](function: Callable[[T], R], pieces: Iterable[T]) -> Iterator[R]
 
 
 def for_each[T](function: Callable[[T], None], pieces: Iterable[T]) -> None:
-    for _ in spread(function, pieces):
+    for _ in in_threads(function, pieces):
         pass

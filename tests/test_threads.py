@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from modsel import KFold, WalkForward, compare, glm, lasso, subsets, threads
-from modsel.threads import spread, threaded
+from modsel.threads import in_threads, threaded
 from tests.results.keeping.cases import rows
 
 
@@ -22,19 +22,19 @@ def test_pieces_run_at_once_and_come_back_in_order():
         return (
             number,
             np.geterr()["divide"],
-            set(spread(lambda _: threading.get_ident(), range(3))) == {threading.get_ident()},
+            set(in_threads(lambda _: threading.get_ident(), range(3))) == {threading.get_ident()},
         )
 
     with threaded(2), np.errstate(divide="raise"):
-        assert list(spread(piece, range(4))) == [(number, "raise", True) for number in range(4)]
+        assert list(in_threads(piece, range(4))) == [(number, "raise", True) for number in range(4)]
 
 
 def test_a_failure_is_raised_and_leaves_no_thread():
     before = threading.active_count()
     with pytest.raises(ZeroDivisionError), threaded(-1):
-        list(spread(lambda number: 1 / number, range(-50, 50)))
+        list(in_threads(lambda number: 1 / number, range(-50, 50)))
     assert threading.active_count() == before
-    assert set(spread(lambda _: threading.get_ident(), range(3))) == {threading.get_ident()}
+    assert set(in_threads(lambda _: threading.get_ident(), range(3))) == {threading.get_ident()}
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 lazy from scipy.sparse import csc_array
 
-from modsel.algebra.membership import gram
+from modsel.algebra.grams import gram
 from modsel.algebra.newton import Problem, is_positive, solve_or_shortest
 
 _BLOCK = 256  # columns

@@ -20,7 +20,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from modsel.algebra.membership import BATCH, CACHE, Membership, chunks, gram, weighted
+from modsel.algebra.chunks import BATCH, CACHE, chunks
+from modsel.algebra.grams import gram, weighted
+from modsel.algebra.membership import Membership
 from modsel.algebra.quasi_newton import Minima, descend
 
 _NUDGE = 1e-4
@@ -30,7 +32,7 @@ _DAMPING = 1e-4
 _LEAP = 3.0
 
 
-class Likelihood(Protocol):
+class JointLikelihood(Protocol):
     @property
     def is_concave(self) -> bool:
         """In the parts that have the first one's columns."""
@@ -58,7 +60,7 @@ class JointProblem:
     y: np.ndarray
     precision: Any
     copies: np.ndarray
-    likelihood: Likelihood
+    likelihood: JointLikelihood
     unit: float = 1.0  # of the first part's coordinates, which is about the size of the noise in its eta
 
     @cached_property

@@ -21,8 +21,9 @@ from functools import cache, partial
 
 import numpy as np
 
-from modsel.algebra.membership import BATCH, CACHE, Membership, chunks
-from modsel.threads import spread
+from modsel.algebra.chunks import BATCH, CACHE, chunks
+from modsel.algebra.membership import Membership
+from modsel.threads import in_threads
 
 LEAST_KEPT = 1e-5  # the least share of any direction that a fold's training rows must hold
 LEAST_RESIDUAL = 1e-10
@@ -52,7 +53,7 @@ def leverages(x: np.ndarray, weights: np.ndarray, bases: Sequence[np.ndarray]) -
         out *= weights[rows]
         return rows, out
 
-    return spread(of, chunks(len(x), len(stacked) + width, 2 * CACHE, least=128))
+    return in_threads(of, chunks(len(x), len(stacked) + width, 2 * CACHE, least=128))
 
 
 def fold_moves(

@@ -11,61 +11,9 @@ from functools import cached_property
 
 import numpy as np
 
-from modsel.threads import for_each, spread
-
-CACHE = 2**16  # values in a chunk that should stay in the processor's cache
-BATCH = 2**21  # values in a batch that bounds memory
-_NARROW = 24  # columns, whose products by pairs are few enough to form
-
-
-def chunks(count: int, width: int, budget: int = CACHE, least: int = 1) -> Iterator[slice]:
-    """Slices of range(count), such that `width` values for each entry fit the budget."""
-    step = max(least, budget // max(width, 1))
-    return (slice(start, min(start + step, count)) for start in range(0, count, step))
-
-
-def weighted(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """A row of no weight counts for nothing, even if it is out of range."""
-    product = values * weights
-    return np.where(weights > 0, product, 0) if np.isnan(product.sum()) else product
-
-
-def gram(x: np.ndarray, weights: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
-    """X'WX, over some rows or all."""
-
-    def of(chunk: slice) -> np.ndarray:
-        if rows is None:
-            return _products(x[chunk], weights[chunk])
-        return _products(x.take(rows[chunk], axis=0) if x.flags.c_contiguous else x[rows[chunk]], weights[rows[chunk]])
-
-    parts = spread(of, chunks(len(x if rows is None else rows), x.shape[1], least=512))
-    return sum(parts, np.zeros((x.shape[1], x.shape[1])))
-
-
-def grams_under(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """X'WX for each row of weights: from the total, where few rows differ from it and they do not dwarf the rest."""
-    width = x.shape[1]
-    if width <= min(_NARROW, len(weights)):
-        total, by_columns = np.zeros((len(weights), width**2)), np.ascontiguousarray(x.T)
-        for rows in chunks(len(x), width**2, least=256):
-            total += weights[:, rows] @ (by_columns[:, None, rows] * by_columns[:, rows]).reshape(width**2, -1).T
-        return total.reshape(-1, width, width)
-    most, grams = weights.max(axis=0), np.empty((len(weights), width, width))
-    is_near = (weights != most).sum(axis=1) < (weights > 0).sum(axis=1)
-    total = gram(x, most) if is_near.any() else np.zeros((width, width))
-    for own, found, near in zip(weights, grams, is_near, strict=True):
-        found[:] = total - gram(x, most - own, np.flatnonzero(own != most)) if near else 0
-        if not near or (found.diagonal() < 1e-4 * total.diagonal()).any():
-            found[:] = gram(x, own, np.flatnonzero(own))
-    return grams
-
-
-def _products(part: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Of one matrix or a stack. BLAS halves the work when it sees a matrix times itself."""
-    if part.shape[-1] < 20 or not weights.min() >= 0:
-        return (part.swapaxes(-1, -2) * weights[..., None, :]) @ part
-    part = part * np.sqrt(weights)[..., None]
-    return part.swapaxes(-1, -2) @ part
+from modsel.algebra.chunks import BATCH, CACHE, chunks
+from modsel.algebra.grams import cross_products, gram
+from modsel.threads import for_each, in_threads
 
 
 class Cells:
@@ -198,9 +146,9 @@ class Membership:
 
             def held_out(panel: tuple[np.ndarray, ...]) -> tuple[np.ndarray, np.ndarray]:
                 rows = self.rows_of(panel[1])
-                return panel[0], _products(x.take(rows, axis=0), weights.take(rows))
+                return panel[0], cross_products(x.take(rows, axis=0), weights.take(rows))
 
-            for some, products in spread(held_out, self.cells.panels(x.shape[1], folds)):
+            for some, products in in_threads(held_out, self.cells.panels(x.shape[1], folds)):
                 grams[some - folds.start] -= products
             return grams
         previous = np.ones(self.n, bool)

@@ -24,9 +24,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from modsel.algebra.chunks import CACHE, chunks
+from modsel.algebra.grams import gram, grams_under
 from modsel.algebra.least_squares import solve_where_stable
-from modsel.algebra.membership import CACHE, Membership, chunks, gram, grams_under
-from modsel.threads import spread
+from modsel.algebra.membership import Membership
+from modsel.threads import in_threads
 
 Extras = Any  # a family's further parameters, along the first axis: each a number, or shaped (folds, 1)
 
@@ -295,4 +297,4 @@ def _gradients(
         gradients[live] = score @ (x * problem.weights[rows, None])
         return gradients
 
-    return sum(spread(of, chunks(len(problem.y), len(active), least=256)), np.zeros_like(coefficients))
+    return sum(in_threads(of, chunks(len(problem.y), len(active), least=256)), np.zeros_like(coefficients))

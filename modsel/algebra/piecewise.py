@@ -20,7 +20,7 @@ from typing import Literal
 
 import numpy as np
 
-from modsel.algebra.membership import BATCH, chunks
+from modsel.algebra.chunks import BATCH, chunks
 
 Ends = Literal["natural", "cyclic", "free"]
 

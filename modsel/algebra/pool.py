@@ -20,8 +20,8 @@ from typing import Any
 
 import numpy as np
 
-from modsel.algebra.membership import CACHE, chunks
-from modsel.threads import for_each, spread
+from modsel.algebra.chunks import CACHE, chunks
+from modsel.threads import for_each, in_threads
 
 _LEAST_LEFT = 1e-9
 _WORST_CHOLESKY = 1e4  # the squared norm of R's inverse, which times epsilon is X's loss of orthogonality
@@ -94,7 +94,7 @@ class Pool:
         def fill(rows: slice) -> None:
             np.matmul(self._shifted(columns, roots, rows).T, inverse, out=self.rows[rows])
 
-        products = sum(spread(products_of, self._chunks(columns))) / n
+        products = sum(in_threads(products_of, self._chunks(columns))) / n
         try:
             triangle = np.linalg.cholesky(products).T
         except np.linalg.LinAlgError:

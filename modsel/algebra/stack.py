@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from modsel.algebra.membership import CACHE, chunks, weighted
+from modsel.algebra.chunks import CACHE, chunks
+from modsel.algebra.grams import weighted
 from modsel.algebra.mixed.laplace import RowLikelihood
 
 _TOLERANCE = 1e-6  # of the last step in the linear predictor, in its unit; what is left is about its square

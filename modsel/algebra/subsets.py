@@ -11,8 +11,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from modsel.algebra.chunks import BATCH, chunks
 from modsel.algebra.lattice import Lattice
-from modsel.algebra.membership import BATCH, chunks
 from modsel.algebra.pool import Pool, triangle_of
 
 

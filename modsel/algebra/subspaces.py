@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from modsel.algebra.membership import CACHE, chunks
+from modsel.algebra.chunks import CACHE, chunks
 from modsel.algebra.newton import Problem, by_fold, curvatures
 from modsel.algebra.quasi_newton import Minima, Objective, descend, positive_inverses, verified
 

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from modsel.algebra.membership import chunks
+from modsel.algebra.chunks import chunks
 
 _LAST_HEIGHT = 1e-8
 _TOLERANCE = 3e-6  # for one interval, against the whole score

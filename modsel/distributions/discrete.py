@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from scipy.special import betainc, betaln, gammaincc, gammaincinv, gammaln, i0e, i1e, xlog1py, xlogy
 
-from modsel.algebra.membership import chunks
+from modsel.algebra.chunks import chunks
 from modsel.distributions.base import Distribution, OfPositiveMean, Point
 from modsel.distributions.deviances import floored
 from modsel.distributions.gammas import log_rising

@@ -107,14 +107,14 @@ class Root:
         return f"{root}^2{cross}{_less(self.shift - moments[1], number)}{widening}"
 
 
-Transform = Logarithm | Root
+ResponseTransform = Logarithm | Root
 
 
-def transform_state(transform: Transform) -> dict[str, Any]:
+def transform_state(transform: ResponseTransform) -> dict[str, Any]:
     return {"kind": "log" if isinstance(transform, Logarithm) else "sqrt", **vars(transform)}
 
 
-def restored_transform(state: Entry) -> Transform:
+def restored_transform(state: Entry) -> ResponseTransform:
     is_log, shift = state["kind"].among({"log": True, "sqrt": False}), state["shift"].number()
     return Logarithm(state["unit"].number(), shift) if is_log else Root(shift)
 
@@ -122,7 +122,7 @@ def restored_transform(state: Entry) -> Transform:
 @dataclass(frozen=True, eq=False)
 class Transformed(Distribution):
     inner: Distribution  # of z
-    transform: Transform
+    transform: ResponseTransform
 
     @property
     def lack(self) -> str:
@@ -145,11 +145,11 @@ class Transformed(Distribution):
         return self.transform.inverse(self.inner.quantile(level))
 
 
-def smearing(transform: Transform, residuals: np.ndarray, weights: np.ndarray | None) -> list[np.ndarray]:
+def smearing(transform: ResponseTransform, residuals: np.ndarray, weights: np.ndarray | None) -> list[np.ndarray]:
     """The moments of residuals shaped (..., rows). `weights` count the observations that the rows stand for."""
     return [np.average(part, axis=-1, weights=weights) for part in transform.moments(residuals)]
 
 
-def restored(inner: Distribution, transform: Transform | None, moments: Sequence[Any]) -> Distribution:
+def restored(inner: Distribution, transform: ResponseTransform | None, moments: Sequence[Any]) -> Distribution:
     """A prediction, brought from the scale of its own response to the table's."""
     return inner if transform is None else Transformed(transform.smeared(inner.mean, moments), inner, transform)

@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 from scipy.special import gammainc
 
-from modsel.algebra.membership import chunks
+from modsel.algebra.chunks import chunks
 from modsel.distributions.base import Distribution
 from modsel.distributions.deviances import tweedie_deviance
 from modsel.distributions.gammas import stirling_error, stirling_slope

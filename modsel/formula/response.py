@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from modsel.distributions.transformed import Logarithm, Root, Transform
+from modsel.distributions.transformed import Logarithm, ResponseTransform, Root
 from modsel.errors import ModselError, counted, listing
 from modsel.formula.factor import Factor, State, Value
 from modsel.formula.levels import Levels
@@ -28,7 +28,7 @@ class Response:
     classes: tuple[Any, ...] | None = None  # in order. Of a binary response: the other level, then the event
     shape: tuple[int, ...] = ()  # of one row's mean, which unless it is binary has an entry for each class
     is_ordered: bool = False  # whether those classes are
-    transform: Transform | None = None  # the transform of the table's response that this one is
+    transform: ResponseTransform | None = None  # the transform of the table's response that this one is
     admits_other_numbers: bool = False  # it is modelled as a number, which happened to be 0 or 1 in every row
 
     def traits(self) -> dict[str, Any]:
@@ -112,7 +112,7 @@ def on_one_scale(factors: Sequence[Factor], sample: Sample) -> tuple[Response, d
     return target, {f: replace(response, transform=transforms[f]) for f, response in own.items()}
 
 
-def _transform_of(factor: Factor) -> Transform | None:
+def _transform_of(factor: Factor) -> ResponseTransform | None:
     """Where the factor is a logarithm or a root of one column, plus any constant."""
     call = ast.parse(factor.program.canonical, mode="eval").body
     if (

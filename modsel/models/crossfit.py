@@ -20,7 +20,7 @@ from modsel.notes import Note
 from modsel.sample.rows import Sample
 from modsel.scoring.forecast import EVERY, Forecast, ForecastBuilder
 from modsel.scoring.tiles import Which, are_few
-from modsel.threads import spread
+from modsel.threads import in_threads
 
 MOST_FITS = 10**7  # candidates × folds
 MOST_HELD = 10**9  # predictions that cannot be computed again when needed
@@ -38,7 +38,7 @@ class CrossFit:
         self._is_fast = np.zeros(len(whole.candidates), bool)  # whether an engine serves any of its folds
 
         declined = np.ones((len(whole.candidates), membership.count), bool)
-        crossed = spread(lambda engine: engine.cross(membership, whole.detail), whole.engines)
+        crossed = in_threads(lambda engine: engine.cross(membership, whole.detail), whole.engines)
         for engine, fits in zip(whole.engines, crossed, strict=True):
             if fits is not None:
                 self._fold_fits[engine] = fits

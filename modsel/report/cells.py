@@ -19,7 +19,7 @@ PAD = "\N{FIGURE SPACE}"  # as wide as a digit, so that decimal points line up i
 
 
 @dataclass(frozen=True)
-class Cells:
+class ColumnText:
     """One column as text."""
 
     header: str
@@ -33,18 +33,18 @@ class Grid:
 
     heading: str
     marks: list[str]  # empty when no row has one
-    names: Cells
-    columns: list[Cells]
+    names: ColumnText
+    columns: list[ColumnText]
     bold: int | None
     rules: Sequence[int]
 
     @property
-    def every_column(self) -> list[Cells]:
-        return [*([Cells("", self.marks, numeric=False)] if self.marks else []), self.names, *self.columns]
+    def every_column(self) -> list[ColumnText]:
+        return [*([ColumnText("", self.marks, numeric=False)] if self.marks else []), self.names, *self.columns]
 
-    def blocks(self, fits: Callable[[list[Cells]], bool]) -> list[Grid]:
+    def blocks(self, fits: Callable[[list[ColumnText]], bool]) -> list[Grid]:
         """The table cut between columns into blocks that fit a page, each with the names."""
-        groups: list[list[Cells]] = [[]]
+        groups: list[list[ColumnText]] = [[]]
         for column in self.columns:
             if groups[-1] and not fits([*groups[-1], column]):
                 groups.append([])
@@ -96,7 +96,7 @@ def grid(table: Table, digits: int | None = None) -> Grid:
         else:
             precisions = [settled(_column_precision(column))] * len(table.names)
         columns.append(_cells(column, precisions))
-    names = Cells(flatten(table.corner), [flatten(name) for name in table.names], numeric=False)
+    names = ColumnText(flatten(table.corner), [flatten(name) for name in table.names], numeric=False)
     marks = list(table.marks) if any(table.marks) else []
     return Grid(flatten(table.heading), marks, names, columns, table.bold, table.rules)
 
@@ -163,7 +163,7 @@ def _telling_apart(values: list[float], least: Precision) -> Precision:
     return max(options, key=lambda precision: len({precision.write(value) for value in values}))
 
 
-def _cells(column: Column, precisions: list[Precision]) -> Cells:
+def _cells(column: Column, precisions: list[Precision]) -> ColumnText:
     texts = [_text(value, precision, column.signed) for value, precision in zip(column.values, precisions, strict=True)]
     numeric = column.each or column.is_set
     numeric |= all(_is_number(value) for value, text in zip(column.values, texts, strict=True) if text)
@@ -174,7 +174,7 @@ def _cells(column: Column, precisions: list[Precision]) -> Cells:
         errors = [text and error and f"({error})" for text, error in zip(texts, errors, strict=True)]
         if longest := max(map(len, errors), default=0):
             texts = [text and f"{text} {error.rjust(longest, PAD)}" for text, error in zip(texts, errors, strict=True)]
-    return Cells(flatten(column.header), texts, numeric)
+    return ColumnText(flatten(column.header), texts, numeric)
 
 
 def _text(value: Any, precision: Precision, signed: bool = False) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from html import escape
 
-from modsel.report.cells import Cells, Grid
+from modsel.report.cells import ColumnText, Grid
 
 RULE = "solid currentColor"
 
@@ -46,7 +46,7 @@ def _opening(grid: Grid, row: int) -> str:
     return f'<tr style="{style}">' if style else "<tr>"
 
 
-def _cell(tag: str, text: str, column: Cells) -> str:
+def _cell(tag: str, text: str, column: ColumnText) -> str:
     if column.numeric and tag == "td":
         text = text.replace("-", "\N{MINUS SIGN}")
     flow = "white-space:nowrap" if len(text) <= 24 else "overflow-wrap:anywhere;min-width:12em;max-width:36em"

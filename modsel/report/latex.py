@@ -12,7 +12,7 @@ from functools import cached_property
 from itertools import zip_longest
 from typing import NamedTuple
 
-from modsel.report.cells import Cells, Grid
+from modsel.report.cells import ColumnText, Grid
 from modsel.report.lines import pieces, wrap
 from modsel.report.tex import BOLD, ems, escape, number, number_ems
 
@@ -47,22 +47,22 @@ class Layout:
     size: Size
     stacked: bool  # headers take several lines
 
-    def cells_width(self, column: Cells) -> float:
+    def cells_width(self, column: ColumnText) -> float:
         measure = number_ems if column.numeric else ems
         widths = (measure(text) * (BOLD if row == self.grid.bold else 1) for row, text in enumerate(column.texts))
         return max(widths, default=0)
 
-    def header(self, column: Cells) -> list[str]:
+    def header(self, column: ColumnText) -> list[str]:
         if not self.stacked:
             return [column.header]
         least = max(ems(column.header) / 2, *map(ems, column.header.split(" ")))
         return wrap(column.header, max(min(self.cells_width(column), PROSE), min(least, HEADER)), ems)
 
-    def width(self, column: Cells) -> float:
+    def width(self, column: ColumnText) -> float:
         cells = self.cells_width(column)
         return max(cells if column.numeric else min(cells, PROSE), *map(ems, self.header(column)))
 
-    def taken(self, columns: Iterable[Cells]) -> float:
+    def taken(self, columns: Iterable[ColumnText]) -> float:
         """The width that is not left for the names."""
         marks = MARKS if self.grid.marks else 0
         return marks + sum(GAP + self.width(column) for column in columns)
@@ -153,7 +153,7 @@ def _beginning(layout: Layout) -> str:
     return rf"\begin{{tabular}}{{{marks}{names}{others}@{{}}}}"
 
 
-def _alignment(layout: Layout, column: Cells) -> str:
+def _alignment(layout: Layout, column: ColumnText) -> str:
     if column.numeric:
         return "r"
     return "l" if layout.cells_width(column) <= PROSE else f"p{{{PROSE}em}}"

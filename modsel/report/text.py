@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import zip_longest
 
-from modsel.report.cells import PAD, Cells, Grid
+from modsel.report.cells import PAD, ColumnText, Grid
 from modsel.report.lines import display_width, wrap
 
 WIDTH = 100
@@ -24,14 +24,14 @@ def render(title: str, grids: Sequence[Grid], notes: Sequence[str]) -> str:
 def _blocks(grid: Grid) -> list[list[str]]:
     longest = max(map(display_width, [grid.names.header, *grid.names.texts]))
 
-    def room(columns: list[Cells]) -> int:
+    def room(columns: list[ColumnText]) -> int:
         return WIDTH - (2 if grid.marks else 0) - sum(len(GAP) + _width(column) for column in columns)
 
     blocks = grid.blocks(lambda columns: room(columns) >= min(longest, NAMES))
     return [_lines(block, min(longest, room(block.columns))) for block in blocks]
 
 
-def _width(column: Cells) -> int:
+def _width(column: ColumnText) -> int:
     cells = max(map(display_width, column.texts), default=0)
     return max(cells if column.numeric else min(cells, PROSE), min(display_width(column.header), HEADER))
 
@@ -52,7 +52,7 @@ def _lines(grid: Grid, names_width: int) -> list[str]:
     return lines
 
 
-def _cell(text: str, width: int, column: Cells) -> list[str]:
+def _cell(text: str, width: int, column: ColumnText) -> list[str]:
     lines = [text] if display_width(text) <= width else wrap(text, width, indent="" if column.numeric else GAP)
     spaces = [" " * (width - display_width(line)) for line in lines]
     return [space + line if column.numeric else line + space for line, space in zip(lines, spaces, strict=True)]

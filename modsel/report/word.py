@@ -14,7 +14,7 @@ lazy from docx.oxml.ns import nsdecls
 lazy from docx.shared import Pt
 
 from modsel.errors import ModselError
-from modsel.report.cells import Cells, Grid
+from modsel.report.cells import ColumnText, Grid
 from modsel.report.tex import ems
 
 SIZE, NOTES = 10, 9  # of type; these and the following are in points
@@ -66,7 +66,7 @@ def _points(texts: Sequence[str]) -> float:
     return PADDING + SIZE * max(map(ems, texts), default=0)
 
 
-def _least_width(column: Cells) -> float:
+def _least_width(column: ColumnText) -> float:
     """Headers and long text may wrap."""
     cells = _points(column.texts)
     return max(cells if column.numeric else min(cells, PROSE), min(_points(column.header.split(" ")), PROSE))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from modsel.algebra.membership import chunks
+from modsel.algebra.chunks import chunks
 from modsel.distributions.base import count_undefined
 from modsel.errors import ModselError, counted, listing, one_of
 from modsel.formula.reader import Reader

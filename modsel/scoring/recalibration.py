@@ -41,6 +41,19 @@ class Recalibration(OfAllRows):
 
     needs_sizes = True
 
+    def scores(self, tile: Tile) -> np.ndarray:
+        """A prediction that differs only from fold to fold has no slope: it just moves against the held-out rows."""
+        scores = super().scores(tile)
+        if not self.is_slope or tile.membership.holds_single_rows:
+            return scores
+        sizes = 1 if tile.truth.sizes is None else tile.truth.sizes
+        for candidate, repeat, rows in tile.series():
+            rates = (tile.means[candidate, repeat] / sizes)[rows]
+            _, firsts, folds = np.unique(tile.membership.ids[repeat, rows], return_index=True, return_inverse=True)
+            if np.allclose(rates, rates[firsts][folds], rtol=1e-9, atol=0):
+                scores[candidate, repeat] = np.nan
+        return scores
+
     def score_and_influence(self, tile: Tile, means: np.ndarray, rows: np.ndarray) -> tuple[float, np.ndarray]:
         """The coefficient, and each row's influence on it. NaN where it has no finite estimate."""
         truth = tile.truth

@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from modsel.algebra.membership import Membership, chunks
+from modsel.algebra.chunks import chunks
+from modsel.algebra.membership import Membership
 from modsel.errors import ModselError
 from modsel.folds.base import Dependence
 from modsel.scoring.metrics import BuiltIn, Metric

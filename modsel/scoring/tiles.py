@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from modsel.algebra.membership import CACHE, Membership, chunks
+from modsel.algebra.chunks import CACHE, chunks
+from modsel.algebra.membership import Membership
 from modsel.distributions.base import Distribution
 from modsel.scoring.forecast import Forecast
 from modsel.scoring.truth import Truth

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from modsel.algebra.membership import chunks
+from modsel.algebra.chunks import chunks
 from modsel.folds.base import Folds
 from modsel.folds.given import Validation
 from modsel.models.base import Candidate
@@ -21,7 +21,7 @@ from modsel.scoring.scores import Scores, Spread, check_se
 from modsel.scoring.tiles import OutOfFold, Tile
 from modsel.selection.akaike import AkaikeWeights, Searches
 from modsel.selection.contest import Contest
-from modsel.threads import spread
+from modsel.threads import in_threads
 
 ROUNDING = 1e-11  # scores this close, relative to their size, are equal
 
@@ -148,7 +148,7 @@ class Standings:
                 yield [metric.scores(tile)[:, 0] for metric in target.metrics.values()]
 
         groups = chunks(len(numbers), len(truth.y), least=4)  # several candidates share a pass over the design
-        scores = np.hstack(list(spread(lambda group: np.hstack(list(scores_of(numbers[group]))), groups)))
+        scores = np.hstack(list(in_threads(lambda group: np.hstack(list(scores_of(numbers[group]))), groups)))
         return dict(zip(target.metrics, np.where(np.isfinite(scores), scores, np.nan), strict=True))
 
     def _unless_failed(self, values: np.ndarray) -> np.ndarray:

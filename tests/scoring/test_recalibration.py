@@ -52,3 +52,9 @@ def test_an_exposure_is_no_part_of_the_slope():
     rates = compare("rate ~ x", frame[:120], family="poisson", weights="w", metrics=BOTH)
     assert counts.table["train_calibration_slope"].iloc[0] == pytest.approx(1)
     assert_allclose(*(one.evaluate(frame[120:]).scores[BOTH] for one in (counts, rates)), rtol=1e-6)
+
+
+def test_a_constant_has_no_cross_validated_slope():
+    slopes = compare(["event ~ 1", "event ~ x"], OLD, metrics=BOTH).table["cv_calibration_slope"]
+    assert np.isnan(slopes["event ~ 1"])
+    assert 0.8 < slopes["event ~ x"] < 1

@@ -22,7 +22,7 @@ from typing import Any
 import numpy as np
 lazy from scipy.sparse import coo_array
 
-from modsel.algebra.membership import chunks
+from modsel.algebra.chunks import chunks
 from modsel.algebra.mixed.layout import Layout, Panel, Rows
 
 

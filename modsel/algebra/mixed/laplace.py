@@ -27,7 +27,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from modsel.algebra.membership import weighted
+from modsel.algebra.grams import weighted
 from modsel.algebra.mixed.elimination import Elimination
 from modsel.algebra.mixed.layout import Layout
 from modsel.algebra.mixed.objective import Deviance, Modes

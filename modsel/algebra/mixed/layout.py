@@ -22,7 +22,7 @@ from typing import Any
 import numpy as np
 lazy from scipy.sparse import csr_array
 
-from modsel.algebra.membership import gram
+from modsel.algebra.grams import gram
 
 _NARROW = 64  # other effects, which one panel may as well hold
 _PANEL = 256  # about how many links a panel's levels may have in all

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from modsel.algebra.membership import CACHE, chunks
+from modsel.algebra.chunks import CACHE, chunks
 from modsel.algebra.mixed.elimination import Elimination
 from modsel.algebra.mixed.layout import Layout
 from modsel.algebra.mixed.roots import Roots

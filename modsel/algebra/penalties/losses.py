@@ -16,7 +16,8 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp
 
-from modsel.algebra.membership import BATCH, CACHE, chunks, grams_under, weighted
+from modsel.algebra.chunks import BATCH, CACHE, chunks
+from modsel.algebra.grams import grams_under, weighted
 from modsel.algebra.penalties.tableau import BARRED
 
 _CONSTANT = 1e-13  # a variance, as a share of the mean square

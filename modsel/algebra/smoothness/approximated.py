@@ -15,7 +15,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from modsel.algebra.membership import weighted
+from modsel.algebra.grams import weighted
 from modsel.algebra.mixed.laplace import RowLikelihood, slopes_in_others
 from modsel.algebra.quasi_newton import descend
 from modsel.algebra.smoothness.restricted import Penalties, Restricted, Terms, lowest
@@ -38,7 +38,7 @@ class _Last:
     right: np.ndarray
 
 
-class Approximated:
+class ApproximatedReml:
     def __init__(
         self,
         stack: Stack,

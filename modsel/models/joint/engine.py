@@ -13,9 +13,11 @@ from typing import Any
 
 import numpy as np
 
+from modsel.algebra.chunks import BATCH, chunks
+from modsel.algebra.grams import gram
 from modsel.algebra.joint import JointDeviance, covariance_roots
 from modsel.algebra.least_squares import solve_where_stable
-from modsel.algebra.membership import BATCH, Membership, chunks, gram
+from modsel.algebra.membership import Membership
 from modsel.algebra.quasi_newton import descend
 from modsel.distributions.base import Distribution
 from modsel.errors import ModselError

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from modsel.algebra.absorption import summed
-from modsel.algebra.membership import BATCH, Membership, chunks
+from modsel.algebra.chunks import BATCH, chunks
+from modsel.algebra.membership import Membership
 from modsel.models.families.binomial import Binomial
 from modsel.models.families.joint import JointFamily
 from modsel.models.findings import Confidence

@@ -11,8 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from modsel.algebra.chunks import BATCH, chunks
+from modsel.algebra.grams import gram
 from modsel.algebra.least_squares import solve_where_stable
-from modsel.algebra.membership import BATCH, Membership, chunks, gram
+from modsel.algebra.membership import Membership
 from modsel.algebra.mixed.layout import Rows
 from modsel.algebra.mixed.objective import Deviance
 from modsel.algebra.quasi_newton import Minima, descend, lowest, verified

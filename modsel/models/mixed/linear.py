@@ -14,7 +14,8 @@ from functools import cached_property
 
 import numpy as np
 
-from modsel.algebra.membership import CACHE, Membership, chunks
+from modsel.algebra.chunks import CACHE, chunks
+from modsel.algebra.membership import Membership
 from modsel.algebra.mixed.layout import Layout, Rows
 from modsel.algebra.mixed.objective import Deviance
 from modsel.algebra.mixed.profiled import Profiled, ProfiledModes, Sums

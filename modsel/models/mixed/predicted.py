@@ -14,7 +14,7 @@ import numpy as np
 
 from modsel.distributions.base import Distribution, Point
 from modsel.distributions.continuous import Normal, Student
-from modsel.distributions.transformed import Transform, restored, smearing
+from modsel.distributions.transformed import ResponseTransform, restored, smearing
 from modsel.models.base import Setting
 from modsel.models.mixed.integrated import Integrated, integrated_mean
 from modsel.models.regression.scatter import Scatter
@@ -42,7 +42,7 @@ def of_new_groups(
     return variances
 
 
-def residual_moments(transform: Transform, residuals: np.ndarray, copies: Any, expected: Any) -> list[Any]:
+def residual_moments(transform: ResponseTransform, residuals: np.ndarray, copies: Any, expected: Any) -> list[Any]:
     """Fitted effects shrink the residuals, so their moments are widened to the `expected` variance."""
     shortfall = expected - np.average(residuals**2, axis=-1, weights=copies)
     return transform.widened(smearing(transform, residuals, copies), shortfall)

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from modsel.algebra.membership import BATCH, Membership, chunks
+from modsel.algebra.chunks import BATCH, chunks
+from modsel.algebra.membership import Membership
 from modsel.distributions.base import Distribution
 from modsel.errors import ModselError
 from modsel.models.engine import Engine, FoldFits

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from modsel.algebra.membership import BATCH, chunks
+from modsel.algebra.chunks import BATCH, chunks
 from modsel.algebra.penalties.losses import chances
 from modsel.algebra.penalties.paths import Paths
 from modsel.distributions.base import Distribution

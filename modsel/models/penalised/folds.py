@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from modsel.algebra.membership import BATCH, Membership, chunks
+from modsel.algebra.chunks import BATCH, chunks
+from modsel.algebra.membership import Membership
 from modsel.distributions.base import count_undefined
 from modsel.errors import ModselError
 from modsel.formula.design import Design

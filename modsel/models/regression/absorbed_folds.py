@@ -11,8 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from modsel.algebra.absorption import summed
+from modsel.algebra.chunks import BATCH, chunks
+from modsel.algebra.grams import gram
 from modsel.algebra.least_squares import LEAST_RESIDUAL, solve_where_stable
-from modsel.algebra.membership import BATCH, Membership, chunks, gram
+from modsel.algebra.membership import Membership
 from modsel.distributions.base import Distribution
 from modsel.distributions.transformed import smearing
 from modsel.models.engine import FoldFits

@@ -28,7 +28,7 @@ from modsel.models.regression.scatter import Scatter, predicted
 from modsel.models.regression.solved import LeastSquares, Solved
 from modsel.models.regression.stacked import ByStacks
 from modsel.sample.rows import Sample
-from modsel.threads import spread
+from modsel.threads import in_threads
 
 _POOL_WIDTH = 64  # past this, and twice its widest member, sharing costs more than it saves
 
@@ -47,7 +47,9 @@ def batches(candidates: Mapping[int, Candidate], sample: Sample, failures: dict[
         first, _ = next(iter(entrants.values()))
         pool = Pool(columns.distinct, first.weights, with_rows=True)
         alike: dict[tuple[Pool, bool], dict[int, Solved]] = defaultdict(dict)
-        for number, solved in zip(entrants, spread(partial(_solved_or_reason, pool), entrants.values()), strict=True):
+        for number, solved in zip(
+            entrants, in_threads(partial(_solved_or_reason, pool), entrants.values()), strict=True
+        ):
             if isinstance(solved, str):
                 failures[number] = solved
             else:

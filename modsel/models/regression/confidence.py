@@ -19,7 +19,7 @@ import numpy as np
 
 from modsel.distributions.base import Distribution
 from modsel.distributions.continuous import Student
-from modsel.distributions.transformed import Logarithm, Transform, Transformed
+from modsel.distributions.transformed import Logarithm, ResponseTransform, Transformed
 from modsel.errors import ModselError, counted
 from modsel.models.families.base import Family
 from modsel.models.families.links import Link
@@ -64,7 +64,7 @@ def through_link(family: Family, eta: np.ndarray, variances: np.ndarray, freedom
 
 
 def of_smeared(
-    transform: Transform,
+    transform: ResponseTransform,
     eta: np.ndarray,
     variances: np.ndarray,
     freedom: float,
@@ -84,7 +84,7 @@ def on_log_scale(mean: np.ndarray, se: np.ndarray, least: float, freedom: float)
 
 
 def covariance_of_moments(
-    transform: Transform, residuals: np.ndarray, sample: Sample, units: np.ndarray | None, freedom: float
+    transform: ResponseTransform, residuals: np.ndarray, sample: Sample, units: np.ndarray | None, freedom: float
 ) -> np.ndarray:
     """Of the mean residual and then the moments, from each independent unit's part in them."""
     parts = np.array([residuals, *transform.moments(residuals)])

@@ -15,7 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from modsel.algebra.membership import Membership, gram
+from modsel.algebra.grams import gram
+from modsel.algebra.membership import Membership
 from modsel.algebra.newton import Status, maximise
 from modsel.models.regression.solved import Generalised, Solved
 from modsel.saved.entry import Entry

@@ -10,7 +10,7 @@ from itertools import compress
 
 import numpy as np
 
-from modsel.algebra.membership import grams_under
+from modsel.algebra.grams import grams_under
 from modsel.algebra.piecewise import Pieces, Sorted
 from modsel.algebra.stack import Stack
 from modsel.formula.relearned import Relearned, piecewise

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from modsel.algebra import least_squares
-from modsel.algebra.membership import BATCH, Membership, chunks
+from modsel.algebra.chunks import BATCH, chunks
+from modsel.algebra.membership import Membership
 from modsel.algebra.newton import by_fold
 from modsel.distributions.base import Distribution
 from modsel.models.engine import FoldFits
@@ -20,7 +21,7 @@ from modsel.models.regression.rare import RareLevels
 from modsel.models.regression.scatter import Scatter, predicted
 from modsel.models.regression.solved import Generalised, LeastSquares, Solved
 from modsel.notes import Note
-from modsel.threads import spread
+from modsel.threads import in_threads
 
 
 @dataclass(frozen=True)
@@ -139,7 +140,7 @@ class ByNewton(_ByCoefficients):
     """Any other family."""
 
     def _solve(self, which: np.ndarray) -> dict[int, Scatter]:
-        return dict(zip(which.tolist(), spread(self._solve_one, which.tolist()), strict=True))
+        return dict(zip(which.tolist(), in_threads(self._solve_one, which.tolist()), strict=True))
 
     def _solve_one(self, member: int) -> Scatter:
         solved, membership, sound = self.solved[member], self.membership, self.sound[member]

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from modsel.algebra import least_squares
-from modsel.algebra.membership import Membership, chunks
+from modsel.algebra.chunks import chunks
+from modsel.algebra.membership import Membership
 from modsel.distributions.base import Distribution, Point
 from modsel.models.engine import FoldFits
 from modsel.models.findings import Detail

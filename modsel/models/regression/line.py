@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from modsel.algebra.membership import chunks
+from modsel.algebra.chunks import chunks
 from modsel.errors import UndeterminedError, counted
 from modsel.formula import definitions
 from modsel.formula.design import Design

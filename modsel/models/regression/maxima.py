@@ -16,7 +16,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from modsel.algebra import newton, turns
-from modsel.algebra.membership import Membership, chunks, gram
+from modsel.algebra.chunks import chunks
+from modsel.algebra.grams import gram
+from modsel.algebra.membership import Membership
 from modsel.algebra.newton import Problem, Solution, Status
 from modsel.errors import FitError
 from modsel.models.families.single import SingleFamily

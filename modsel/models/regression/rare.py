@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from modsel.algebra import least_squares, newton
-from modsel.algebra.membership import Membership, gram
+from modsel.algebra.grams import gram
+from modsel.algebra.membership import Membership
 from modsel.models.regression.levels import LevelDirections
 from modsel.models.regression.solved import Generalised, LeastSquares, Solved
 from modsel.notes import Note, separation

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from modsel.algebra.smoothness.approximated import Approximated
+from modsel.algebra.smoothness.approximated import ApproximatedReml
 from modsel.algebra.smoothness.restricted import Penalties, Restricted
 from modsel.algebra.stack import Stack
 from modsel.models.families.weights import Weights
@@ -21,7 +21,7 @@ _UNDER_SEPARATION = 1e-8  # a ridge, which gives every coefficient an end
 class Smoothing:
     """Each array has the fits on its first axis."""
 
-    deviance: Restricted | Approximated
+    deviance: Restricted | ApproximatedReml
     points: np.ndarray  # rho, and then any other parameters
     coefficients: np.ndarray
     converged: np.ndarray
@@ -59,7 +59,7 @@ def by_laplace(
     """From the coefficients of the `lines`, and the other `parameters` that go with them."""
     start = np.hstack([lines, np.zeros((len(lines), shapes.shape[2]))])
     ridge = _UNDER_SEPARATION if is_separated else 0.0
-    deviance = Approximated(stack, rows, shapes, start, parameters, ridge, rows.has_classes)
+    deviance = ApproximatedReml(stack, rows, shapes, start, parameters, ridge, rows.has_classes)
     return Smoothing(deviance, *deviance.lowest())
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from modsel.algebra import newton
-from modsel.algebra.membership import gram
+from modsel.algebra.grams import gram
 from modsel.algebra.pool import Pool
 from modsel.formula.design import Design
 from modsel.models.families.continuous import gaussian_loglik

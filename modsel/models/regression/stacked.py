@@ -10,7 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from modsel.algebra.membership import BATCH, Membership, chunks, weighted
+from modsel.algebra.chunks import BATCH, chunks
+from modsel.algebra.grams import weighted
+from modsel.algebra.membership import Membership
 from modsel.algebra.stack import Stack, inverted, modes, some_of
 from modsel.distributions.base import Distribution
 from modsel.formula.relearned import Relearned

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from modsel.algebra import subspaces
+from modsel.algebra.chunks import BATCH, CACHE, chunks
 from modsel.algebra.joint import JointDeviance
-from modsel.algebra.membership import BATCH, CACHE, chunks
 from modsel.algebra.newton import curvatures
 from modsel.algebra.quasi_newton import hessians
 from modsel.algebra.turns import are_close
@@ -31,7 +31,7 @@ from modsel.models.search.fitters import SubsetFitter
 from modsel.models.search.triangle import columns_of
 from modsel.models.work import Work
 from modsel.sample.rows import Sample
-from modsel.threads import spread
+from modsel.threads import in_threads
 
 WIDEST = 64  # columns
 
@@ -70,7 +70,7 @@ class BatchFitter(SubsetFitter):
         used = columns_of(self.main.member.design, subsets)
         k, loglik = self.k - self.copies * (~used).sum(axis=1), np.empty(len(used))
         parts = list(chunks(len(used), max(int(self.k) ** 2, len(self.sample) // 4), BATCH // 2))
-        found = spread(lambda some: self._logliks(self._bases(used[some]), used[some]), parts)
+        found = in_threads(lambda some: self._logliks(self._bases(used[some]), used[some]), parts)
         for some, own in zip(parts, found, strict=True):
             loglik[some] = own
             (work or Work()).part(len(own) / len(used)).done()

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from modsel.algebra.chunks import chunks
 from modsel.algebra.lattice import Lattice
-from modsel.algebra.membership import chunks
 from modsel.algebra.subsets import neighbour_sums, residual_sums
 from modsel.models.average import heaviest
 from modsel.models.base import Candidate

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from modsel.algebra.membership import gram
+from modsel.algebra.grams import gram
 from modsel.algebra.newton import Status
 from modsel.errors import FitError
 from modsel.models.base import Setting

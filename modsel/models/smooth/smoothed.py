@@ -14,7 +14,7 @@ from functools import cached_property
 
 import numpy as np
 
-from modsel.algebra.smoothness.approximated import Approximated
+from modsel.algebra.smoothness.approximated import ApproximatedReml
 from modsel.algebra.smoothness.restricted import Terms
 from modsel.algebra.stack import Stack, inverted
 from modsel.models.base import Fitted
@@ -94,7 +94,7 @@ class Smoothed(ABC):
     def _doubt(self) -> np.ndarray:
         """C, over the dispersion. A smooth that is a line has none."""
         deviance, points, size = self.found.deviance, self.found.points, self.found.size
-        if isinstance(deviance, Approximated):
+        if isinstance(deviance, ApproximatedReml):
             hessian, scale = deviance.hessians(points, ONLY, deviance(points, ONLY)[1], 0)[0], 1.0
         else:
             _, terms, sums = deviance.solved(points, ONLY)
