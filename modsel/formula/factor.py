@@ -3,7 +3,7 @@
 import builtins
 import inspect
 import re
-from collections.abc import Callable, Collection, Hashable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, reduce
@@ -84,7 +84,7 @@ class Factor(Portable):
         columns: tuple[str, ...],
         scope: Scope,
         known: Collection[str],
-        given: Scope = frozendict(),
+        given: Mapping[str, Any] = frozendict(),
     ) -> None:
         """`given` stands in for parts of the source, by their text: a value, or a function of the part's columns."""
         self.label, self.source, self.columns, self.given = label, source, columns, given

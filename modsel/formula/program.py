@@ -98,7 +98,8 @@ def compiled(source: str, given: frozenset[str] = frozenset()) -> Program:
     required = columns_in(tree).difference(*map(_handles_missing, nodes))
     by = min((n for one in getattr(tree, "keywords", ()) if one.arg == "by" for n in columns_in(one)), default=None)
 
-    slots = {node: ast.unparse(node) for node in nodes if isinstance(node, _SLOTTED) and _has_column(node)}
+    slotted: list[ast.AST] = [node for node in nodes if isinstance(node, _SLOTTED) and _has_column(node)]
+    slots = {node: ast.unparse(node) for node in slotted}
     if given:
         tree = _Givens(given, slots).visit(tree)
     names, rewriter = _free_names(tree), _Rewriter(slots)

@@ -315,9 +315,15 @@ class Cut(Transform):
 
     @classmethod
     def restored(cls, state: Entry) -> Self:
-        flags = (state[name].flag() for name in ("include_lowest", "right", "has_open_ends"))
-        labels = state["labels"].constant() if state["labels"] else False
-        return cls(None, state["breaks"].array(None), labels, *flags, ordered_result=state["is_ordered"].flag())
+        return cls(
+            None,
+            state["breaks"].array(None),
+            state["labels"].constant() if state["labels"] else False,
+            include_lowest=state["include_lowest"].flag(),
+            right=state["right"].flag(),
+            learned=state["has_open_ends"].flag(),
+            ordered_result=state["is_ordered"].flag(),
+        )
 
     def definition(self, name: str, x: str, notation: Notation) -> Iterator[str]:
         breaks = ", ".join(map(exact, self.breaks[1:-1]))

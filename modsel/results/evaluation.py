@@ -111,7 +111,7 @@ class Evaluation[F](Predicting):  # F is always Fit, which makes evaluations and
             self._model = Scored.of(rows, rows.to_score(others))
         else:
             self._model, self._rival = on_shared_rows(rows, NewRows(rival, rows.frame), others)
-        self._as_fit, self._predictor, self._kind, self._sample = as_fit, predictor, kind, self._model.sample
+        self._as_fit, self._given, self._kind, self._sample = as_fit, predictor, kind, self._model.sample
         rows.response = self._model.response
         self._target = target = replace(target, response=rows.response)
         self.best, self.n, self._truth = predictor.outline.name, len(self._sample), target.truth(self._sample)
@@ -142,6 +142,10 @@ class Evaluation[F](Predicting):  # F is always Fit, which makes evaluations and
         self.table.loc[[metric.name for metric in every if metric.objection(self._truth.y)]] = np.nan
         self._cautions += empty_score_notes(every, self.table, self._truth.y, forecast)
         self._cautions += own.units.notes("intervals")
+
+    @property
+    def _predictor(self) -> Predictor:
+        return self._given
 
     def _tile(self, forecast: Forecast, threshold: float) -> Tile:
         return Tile(self._truth, forecast, self._truth.one_fold, threshold)

@@ -41,7 +41,11 @@ class Fit(Predicting):
     """
 
     def __init__(self, predictor: Predictor) -> None:
-        self._predictor = predictor
+        self._given = predictor
+
+    @property
+    def _predictor(self) -> Predictor:
+        return self._given
 
     def __reduce__(self) -> tuple[type, tuple[Predictor]]:
         return Fit, (self._predictor.detached(),)  # so that the training rows do not travel with it

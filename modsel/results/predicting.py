@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from abc import abstractmethod
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,9 @@ from modsel.results.printable import Printable
 
 
 class Predicting(Printable):
-    _predictor: Predictor
+    @property
+    @abstractmethod
+    def _predictor(self) -> Predictor: ...
 
     @property
     def threshold(self) -> float:

@@ -37,7 +37,7 @@ class Result(Predicting):
 
     @property
     @abstractmethod
-    def _predictor(self) -> Trained:  # type: ignore[override]
+    def _predictor(self) -> Trained:
         """Of what was chosen."""
 
     def _trained(self, choice: Choice, known: KnownFits, has_won: bool = True) -> Trained:

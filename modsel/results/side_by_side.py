@@ -15,7 +15,7 @@ from modsel.report.document import Report
 from modsel.report.table import Column, Table
 from modsel.results import coefficients, phrases
 from modsel.results.coefficients import PRESENT, Row
-from modsel.results.predictor import Predictor
+from modsel.results.predictor import Trained
 from modsel.results.summary import cells_of, title
 from modsel.results.view import View, picked
 from modsel.selection import remarks
@@ -30,14 +30,14 @@ Line = tuple[str, list[str]]  # a name, and a cell for each model
 
 @dataclass(frozen=True)
 class _Model:
-    predictor: Predictor
+    predictor: Trained
     estimates: np.ndarray  # for each coefficient: the estimate, its error and its limits
     rows: dict[Hashable, Row]
     parameters: dict[str, float]
     groups: dict[str, int]  # the levels of each grouping
 
     @classmethod
-    def of(cls, predictor: Predictor, view: View) -> _Model:
+    def of(cls, predictor: Trained, view: View) -> _Model:
         fit, found = predictor.fitted(Detail.INFERENCE).model, Coefficients([], np.empty(0), np.empty(0))
         with suppress(ModselError):  # not every model has coefficients
             found = fit.coefficients()
@@ -118,7 +118,7 @@ def _summaries(standings: Standings, table: pd.DataFrame, view: View) -> Iterato
 
 
 def side_by_side(
-    call: Call, standings: Standings, table: pd.DataFrame, predictor_of: Callable[[str], Predictor], view: View
+    call: Call, standings: Standings, table: pd.DataFrame, predictor_of: Callable[[str], Trained], view: View
 ) -> Report:
     fitted = [name for number, name in enumerate(standings.names) if number not in standings.failures]
     best = table.index[table.index.isin(fitted)][:_MOST_MODELS]

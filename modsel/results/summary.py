@@ -30,7 +30,7 @@ _DECIMALS |= {"cumulative_weight": 3, "cp": 2, "r2_marginal": 3, "r2_conditional
 _DECIMALS |= {f"{prefix}{name}": 1 for name in CRITERIA for prefix in ("", "delta_")}
 OPTIMISTIC = Note(
     "These scores made the choice, so they are optimistic",
-    "use nested() or a final test for an honest one",
+    "report those of nested() or a final test",
     footnote="The same rows were used to score and to select the models, so the best score is optimistic",
 )
 _STEPS_SHOWN = 6

@@ -27,7 +27,9 @@ def _plain(value: Any) -> Any:
     """In JSON's own types. An entry that is None is left out."""
     if isinstance(value, Mapping):
         return {key: _plain(own) for key, own in value.items() if own is not None}
-    if isinstance(value, np.ndarray | np.generic):
+    if isinstance(value, np.generic):
+        return _plain(np.asarray(value))
+    if isinstance(value, np.ndarray):
         if value.size > MOST_BYTES // 16:
             raise _too_large()
         if value.ndim == 2 and 2 < len(value) == value.shape[1] and _is_diagonal(value):

@@ -66,6 +66,7 @@ def training_variances(
     shared = sample if membership.kept is None else sample.take(np.flatnonzero(common))
     scores, kinds = np.full((len(fits), len(metrics)), np.nan), []
     for own, fit, mask in zip(scores, fits.values(), masks, strict=True):
+        assert fit.chosen
         name, choice = fit.chosen
         kinds.append(name if choice.can_memorise else "")
         if not choice.can_memorise:

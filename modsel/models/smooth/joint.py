@@ -85,6 +85,7 @@ class JointSmoothed(Smoothed):
         of_point = covariance.mapped(np.delete(np.eye(joint.k), self.wiggles, axis=0))
         own = Inference.of(fixed, point, self.limits, of_point)
         of_slopes = covariance.mapped(to_slopes @ np.eye(len(self.x), joint.k))
+        assert own.coefficients is not None
         coefficients = replace(own.coefficients, of_smooths=self.statistics(line, of_slopes))
         parameters = self.curve_parameters() | own.parameters
         inference = replace(own, coefficients=coefficients, parameters=parameters, covariance=covariance)

@@ -75,7 +75,11 @@ def restored_tests(state: Entry) -> dict[str, Test] | Refusal:
         return state["refusal"].text()
     return {
         own["term"].text(): Test(
-            own["df"].whole(), *(own[name].number() for name in ("statistic", "p", "df_residual")), own["test"].text()
+            own["df"].whole(),
+            own["statistic"].number(),
+            own["p"].number(),
+            own["df_residual"].number(),
+            own["test"].text(),
         )
         for own in state["terms"]
     }

@@ -71,7 +71,7 @@ def check_state(
         count = int(np.clip(max((len(own.grid) for own in typical.values()), default=0) + 4, _MANY, _MOST))
     # Text that can take only certain values, however rare, is a set of levels.
     rows = _rows(predictor, names, typical, count) or _rows(predictor, names, predictor.typical, count)
-    predictions = _predictions(predictor, names, rows) if rows else []
+    predictions = _predictions(predictor, names, rows) if rows else np.empty(0)
     return {"columns": names, "rows": encoded(rows), "predictions": predictions}
 
 
