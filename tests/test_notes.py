@@ -35,5 +35,5 @@ def test_a_column_named_like_advice_keeps_its_note(name, export):
 
 def test_every_export_leaves_advice_out():
     result = modsel.compare(["y ~ x", "y ~ 1"], simulated(), cv=3)
-    assert "Use nested()" in repr(result) and "Use nested()" in repr(result.report())
+    assert "those of nested()" in repr(result) and "those of nested()" in repr(result.report())
     assert "nested()" not in result.to_markdown() + result.report().to_markdown() + result.report().to_html()

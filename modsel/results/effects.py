@@ -24,6 +24,8 @@ class Effects:
         self.predictor, self.typical = predictor, predictor.typical
         if not isinstance(at, Mapping | None):
             raise ModselError(f"at takes a dict from a column to its value, such as {{'age': 60}}, not {at!r:.60}.")
+        if term is None and len(self.typical) == 1:
+            term = next(iter(self.typical))
         self.column, *others = self._columns(term, "term")
         others = self._columns(by, "by") if by is not None else others
         if len(others) > 1 or self.column in others:

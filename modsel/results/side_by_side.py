@@ -99,8 +99,12 @@ def _differences(models: Sequence[_Model], view: View) -> Iterator[Line]:
     ratios = [
         max((row.role.ratio for row in model.rows.values() if not row.role.formula), default="") for model in models
     ]
+    scales = [
+        ratio.replace("ratio", "ratios", 1) or ("as fitted" if model.rows else "")
+        for ratio, model in zip(ratios, models, strict=True)
+    ]
     traits = {
-        "estimates": [ratio.replace("ratio", "ratios", 1) or "as fitted" for ratio in ratios if view.exponentiate],
+        "estimates": scales if view.exponentiate else [],
         "response": [view.label(one.formula.response.label) for one in settings],
         "family": [str(one.setting.family) if one.has_likelihood or one.shrinks else "estimator" for one in members],
         "offset": [" + ".join(view.label(factor.label) for factor in one.formula.offsets) for one in settings],
@@ -112,7 +116,7 @@ def _differences(models: Sequence[_Model], view: View) -> Iterator[Line]:
 
 def _summaries(standings: Standings, table: pd.DataFrame, view: View) -> Iterator[Line]:
     yield "n", [f"{standings.sample.n:,}"] * len(table)
-    names = [*_SUMMARIES, "penalty", f"cv_{standings.contest.metric.name}"]
+    names = [*_SUMMARIES, f"cv_{standings.contest.metric.name}"]
     for column in cells_of(standings, table, [name for name in names if name in table and table[name].notna().any()]):
         yield column.header, set_alone(column, view.digits)
 

@@ -86,3 +86,10 @@ def test_a_combination_that_no_row_has_is_refused_with_its_remedy():
     with pytest.raises(ModselError, match="real combination with at="):
         fit.effects("x", at={"f": "c", "late": False})
     assert fit.effects("x", at={"f": "c", "late": True}).notna().all(axis=None)
+
+
+def test_a_lone_predictor_need_not_be_named():
+    (named,), (alone,) = (
+        compare("y ~ x", TESTED, cv=None).plot("effects", **term).lines for term in ({"term": "x"}, {})
+    )
+    assert_allclose(alone.get_xydata(), named.get_xydata())

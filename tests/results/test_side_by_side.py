@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from modsel import ModselError, compare, estimator, glm
+from modsel import ModselError, compare, estimator, glm, lasso
 from modsel.report.cells import PAD
 from tests.models.examples import TESTED
 
@@ -71,3 +71,8 @@ def test_ratios_beside_differences_are_marked():
 def test_a_ratio_near_one_keeps_its_digits():
     found = dict(lines(compare("event ~ I(1000 * x)", TESTED, cv=None).report("models", exponentiate=True)))
     assert float(found["I(1000 * x)"][0]) > 1
+
+
+def test_a_penalty_is_shown_once():
+    result = compare({"plain": "event ~ x + f", "lasso": lasso("event ~ x + f", 0.01)}, TESTED, cv=None)
+    assert [name for name, _ in lines(result.report("models"))].count("penalty") == 1

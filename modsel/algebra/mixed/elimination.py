@@ -20,6 +20,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+lazy from scipy.linalg import lapack
 lazy from scipy.sparse import coo_array
 
 from modsel.algebra.chunks import chunks
@@ -48,6 +49,19 @@ def _invert(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if matrices.shape[1] > 1:
             matrices -= column[:, :, None] * matrices[:, None, j]
     return total, least
+
+
+def _invert_dense(matrices: np.ndarray) -> np.ndarray:
+    """In place, by Cholesky. Gives the log determinants: NaN, and the identity, for any that is not positive."""
+    logdets = np.full(len(matrices), np.nan)
+    for fit, matrix in enumerate(matrices):
+        root, failed = lapack.dpotrf(matrix)
+        if failed or not np.isfinite(logdet := 2 * np.log(root.diagonal()).sum()):
+            matrix[:] = np.eye(len(matrix))
+            continue
+        inverse_root = lapack.dtrtri(root, overwrite_c=True)[0]
+        logdets[fit], matrix[:] = logdet, inverse_root @ inverse_root.T
+    return logdets
 
 
 def _flat(vectors: np.ndarray) -> np.ndarray:
@@ -82,11 +96,8 @@ class Elimination:
 
     def _dense_covariance(self) -> np.ndarray:
         inner = self._between_roots(self.left) + np.eye(self.layout.others)
-        signs, logdet = np.linalg.slogdet(inner)
-        is_sound = (signs > 0) & np.isfinite(logdet)
-        self.logdet += np.where(is_sound, logdet, np.nan)
-        inner[~is_sound] = np.eye(self.layout.others)
-        return self._between_roots(np.linalg.inv(inner))
+        self.logdet += _invert_dense(inner)
+        return self._between_roots(inner)
 
     def _other_parts(self) -> list[tuple[slice, int]]:
         """Each other grouping's place among the other effects, and its q."""
@@ -96,6 +107,10 @@ class Elimination:
     def _between_roots(self, matrices: np.ndarray) -> np.ndarray:
         """B M B, for symmetric matrices over the other effects."""
         fits, size = matrices.shape[:2]
+        if all(root.shape[1] == 1 for root in self.roots[1:]):  # B is diagonal
+            levels = [count for _, count in self.layout.shapes[1:]]
+            diagonal = np.hstack([root[:, 0] for root in self.roots[1:]]).repeat(levels, axis=1)
+            return diagonal[:, :, None] * matrices * diagonal[:, None]
         for _ in range(2):
             pairs = zip(self._other_parts(), self.roots[1:], strict=True)
             rows = [

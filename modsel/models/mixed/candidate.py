@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -46,6 +47,13 @@ class Mixed(OfFamily):
     def problem(self, sample: Sample) -> Problem:
         if self.setting.family.is_least_squares:
             return LinearProblem(self.setting, sample, self.reml)
+        # While an engine holds one, a result's Fit need not solve it again.
+        held: WeakValueDictionary[Mixed, Problem] = sample.memo("mixed problems", WeakValueDictionary)
+        if (problem := held.get(self)) is None:
+            problem = held[self] = self._approximated(sample)
+        return problem
+
+    def _approximated(self, sample: Sample) -> Problem:
         if isinstance(self.setting.family, JointFamily):
             return JointMixedProblem(self.setting, sample)
         return (QuasiProblem if self.setting.family.is_quasi else GeneralisedProblem)(self.setting, sample)

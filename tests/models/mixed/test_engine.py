@@ -87,3 +87,10 @@ def test_models_that_are_solved_together_equal_their_own_fits():
     together = compare(formulas, frame, cv=None).table.loc[formulas, "loglik"]
     alone = [compare(formula, frame, cv=None).table["loglik"].iloc[0] for formula in formulas]
     np.testing.assert_allclose(together, alone, atol=1e-7)
+
+
+def test_a_results_fit_is_not_solved_again():
+    result = compare(CANDIDATES["counts"], DATA, cv=None)
+    with patch("modsel.models.mixed.problem.lowest", side_effect=AssertionError):
+        assert result.predict(DATA).notna().all()
+        assert result.coefficients.notna().all(axis=None)
