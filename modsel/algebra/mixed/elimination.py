@@ -26,6 +26,8 @@ lazy from scipy.sparse import coo_array
 from modsel.algebra.chunks import chunks
 from modsel.algebra.mixed.layout import Layout, Panel, Rows
 
+_SMALL = 12  # effects, for which a call to LAPACK for each fit would cost more than the arithmetic
+
 
 def _times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     """Each level's matrix times its vectors. A matrix with a last axis of 1 serves all levels."""
@@ -52,16 +54,23 @@ def _invert(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _invert_dense(matrices: np.ndarray) -> np.ndarray:
-    """In place, by Cholesky. Gives the log determinants: NaN, and the identity, for any that is not positive."""
-    logdets = np.full(len(matrices), np.nan)
-    for fit, matrix in enumerate(matrices):
-        root, failed = lapack.dpotrf(matrix)
-        if failed or not np.isfinite(logdet := 2 * np.log(root.diagonal()).sum()):
-            matrix[:] = np.eye(len(matrix))
-            continue
-        inverse_root = lapack.dtrtri(root, overwrite_c=True)[0]
-        logdets[fit], matrix[:] = logdet, inverse_root @ inverse_root.T
-    return logdets
+    """In place. Gives the log determinants: NaN, and the identity, for any that is not positive definite."""
+    if matrices.shape[1] <= _SMALL:
+        logdets = _invert(matrices[..., None])[0]
+    else:
+        logdets = np.array([_invert_by_cholesky(matrix) for matrix in matrices])
+    is_sound = np.isfinite(logdets)
+    matrices[~is_sound] = np.eye(matrices.shape[1])
+    return np.where(is_sound, logdets, np.nan)
+
+
+def _invert_by_cholesky(matrix: np.ndarray) -> float:
+    root, failed = lapack.dpotrf(matrix)
+    if failed:
+        return np.nan
+    inverse_root = lapack.dtrtri(root)[0]
+    matrix[:] = inverse_root @ inverse_root.T
+    return 2 * np.log(root.diagonal()).sum()
 
 
 def _flat(vectors: np.ndarray) -> np.ndarray:
