@@ -174,8 +174,11 @@ def test_a_term_that_no_fold_can_judge_is_named():
     assert note == "aliased and dropped: law in 5 of 5 folds, so the folds cannot judge that term"
 
 
-def test_counts_with_a_log_offset_are_not_taken_for_gaussian_in_silence():
-    frame = pd.DataFrame({"claims": np.arange(30) % 7, "years": np.arange(1, 31)})
-    formula = "claims ~ offset(log(years))"
-    assert "poisson" in " ".join(compare(formula, frame).notes)
-    assert "poisson" not in " ".join(compare(formula, frame, family="gaussian").notes)
+@pytest.mark.parametrize("terms", ["1", "s(x, k=4)", "(1 | g)"])
+def test_counts_with_a_log_offset_are_not_taken_for_gaussian(terms):
+    frame = pd.DataFrame({"claims": 1 + np.arange(30) % 7, "years": np.arange(1, 31), "g": np.arange(30) % 5})
+    frame["x"], formula = np.sin(frame["years"]), f"claims ~ {terms} + offset(log(years))"
+    with pytest.raises(ModselError, match="claims holds counts.*family='poisson'"):
+        compare(formula, frame, cv=None)
+    assert compare(formula, frame, cv=None, family="gaussian").n == 30
+    assert compare([formula.replace("claims", "log(claims)"), "claims ~ x"], frame, cv=None).n == 30

@@ -17,7 +17,7 @@ from modsel.models.base import Candidate, Setting
 from modsel.models.spans import Span
 from modsel.sample.rows import Sample
 
-MAIN = ""
+UNNAMED = ""
 
 
 class Pair(NamedTuple):
@@ -35,7 +35,7 @@ def is_testable(candidate: Candidate) -> bool:
 def formulas_of(setting: Setting) -> dict[str, Formula]:
     """By their argument of `glm`. A dispersion without one is a constant."""
     main = setting.formula
-    return {MAIN: main, "dispersion": Formula(main.response, (), True, ()), **main.further}
+    return {UNNAMED: main, "dispersion": Formula(main.response, (), True, ()), **main.further}
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +107,7 @@ class Nesting:
         return np.allclose(*(0 if own is None else own for own in offsets), rtol=1e-10, atol=1e-12)
 
     def _edges(self, smaller: int, larger: int) -> int | None:
-        if not self._holds(self.formulas[larger][MAIN], self.formulas[smaller][MAIN]):
+        if not self._holds(self.formulas[larger][UNNAMED], self.formulas[smaller][UNNAMED]):
             return None
         if (edges := _edges_of_family(self.settings[smaller], self.settings[larger])) is None:
             return None

@@ -26,7 +26,7 @@ from modsel.formula.design import Design
 from modsel.formula.indicators import Indicators
 from modsel.models.base import Fitted, Setting
 from modsel.models.findings import Coefficients, Evidence
-from modsel.models.nesting import MAIN, formulas_of
+from modsel.models.nesting import UNNAMED, formulas_of
 from modsel.models.regression.covariance import is_robust
 from modsel.models.regression.fitted import units_of
 from modsel.models.spans import Span
@@ -145,7 +145,9 @@ def _outside(smaller: Span, design: Design, sample: Sample) -> tuple[np.ndarray,
 def wald_of_pair(smaller: Setting, larger: Setting, found: Coefficients, df: int, sample: Sample) -> Test:
     """`found` are the larger's."""
     places, hypotheses, roles = [np.arange(0)], [np.empty((0, 0))], found.each_role
-    has_cuts = formulas_of(larger)[MAIN].intercept and bool(roles[0].term)  # which come last, in the intercept's place
+    has_cuts = formulas_of(larger)[UNNAMED].intercept and bool(
+        roles[0].term
+    )  # which come last, in the intercept's place
     for part, formula in formulas_of(larger).items():
         if not (prefixes := dict.fromkeys(role.prefix for role in roles if role.formula == part and role.term)):
             continue

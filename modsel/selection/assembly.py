@@ -20,7 +20,7 @@ from modsel.formula.variable import learned_value
 from modsel.models.base import Candidate, Setting
 from modsel.models.criteria import criterion_for
 from modsel.models.families.base import Family
-from modsel.models.families.catalogue import plainest
+from modsel.models.families.catalogue import family_named, plainest
 from modsel.models.families.weights import precisions_of
 from modsel.models.formulas import FormulaSpec
 from modsel.models.spec import Spec
@@ -142,6 +142,8 @@ def assemble(
         )
         with _naming(name):
             _check_response(setting.response, family, sample)
+            if spec.has_family and stated[name] is None:
+                _check_inferred(setting, sample)
             made = (
                 spec.cross_validated(name, setting, len(specs) == 1)
                 if schemes.inner
@@ -220,6 +222,18 @@ def _check_classes(response: Response, sample: Sample, unstated: list[str], opti
         raise ModselError(
             f"{label} holds numbers, so {listing(unstated, 2)} would be gaussian, which cannot be scored beside "
             "classes. Pass family='ordinal' or 'multinomial', or compare them in separate calls."
+        )
+
+
+def _check_inferred(setting: Setting, sample: Sample) -> None:
+    """Least squares would add the logarithm of an exposure to a count, which nobody means."""
+    exposure = next((one.label for one in setting.formula.offsets if "log(" in one.label), None)
+    if exposure is None or not setting.family.is_least_squares or setting.response.transform is not None:
+        return
+    if not family_named("poisson").outside(setting.response.y(sample))[0].any():
+        raise ModselError(
+            f"{setting.response.factor.label} holds counts, and {exposure} needs a log link, but no family is given. "
+            "Pass family='poisson' or 'negbin'. For least squares all the same, pass family='gaussian'."
         )
 
 

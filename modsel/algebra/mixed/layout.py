@@ -145,13 +145,15 @@ class Layout:
     def weighted(self, weights: np.ndarray) -> np.ndarray:
         """The entries of Z'WZ."""
         entries = np.ascontiguousarray((self._transposes[1] @ weights.T).T)
-        for own, row in zip(entries, weights, strict=True) if self._dense.size else ():
-            own[self._of_dense] = gram(self._dense, row)
+        if self._dense.size:
+            for own, row in zip(entries, weights, strict=True):
+                own[self._of_dense] = gram(self._dense, row)
         return entries
 
     def quadratic(self, entries: np.ndarray) -> np.ndarray:
         """Each row's z'Vz, for a V whose entries have their links doubled."""
         found = (self._to_entries @ entries.T).T
-        for own, row in zip(entries, found, strict=True) if self._dense.size else ():
-            row += np.einsum("rc,rc->r", self._dense @ own[self._of_dense], self._dense)
+        if self._dense.size:
+            for own, row in zip(entries, found, strict=True):
+                row += np.einsum("rc,rc->r", self._dense @ own[self._of_dense], self._dense)
         return found

@@ -10,7 +10,6 @@ import pandas as pd
 from modsel.errors import ModselError
 from modsel.formula.design import Design
 from modsel.models.base import Engines, Fitted
-from modsel.models.families.catalogue import family_named
 from modsel.models.families.single import single
 from modsel.models.findings import Detail
 from modsel.models.likelihood import OfFamily
@@ -21,7 +20,6 @@ from modsel.models.regression.covariance import design_effect
 from modsel.models.regression.fitted import FittedRegression, units_of
 from modsel.models.regression.member import Member, pool_of_one
 from modsel.models.regression.solved import Generalised, Solved
-from modsel.notes import Note
 from modsel.sample.rows import Sample
 lazy from modsel.models.regression.statsmodels_result import statsmodels_result
 
@@ -43,14 +41,6 @@ class Regression(OfFamily):
     @np.errstate(all="ignore")
     def fit(self, sample: Sample, detail: Detail) -> FittedRegression:
         return FittedRegression.of(self._solved(sample, with_rows=detail is Detail.INFERENCE), detail)
-
-    def doubts(self, sample: Sample) -> list[Note]:
-        has_exposure = any("log(" in offset.label for offset in self.setting.formula.offsets)
-        if not (has_exposure and self.setting.family.is_least_squares):
-            return []
-        if family_named("poisson").outside(self.setting.response.y(sample))[0].any():
-            return []
-        return [Note("Counts with a log offset are fitted as gaussian here", "try family='poisson' or 'negbin'")]
 
     def most_parameters(self, sample: Sample) -> int:
         return Design.of(self.setting.formula, sample).width + single(self.setting.family).k
