@@ -17,13 +17,14 @@ from modsel.report.document import Report
 from modsel.report.table import Column, Table
 from modsel.results import charts, phrases
 from modsel.results.classes import class_index
-from modsel.results.evaluation import Evaluation, empty_score_notes, score_table, shown
+from modsel.results.evaluation import Evaluation
 from modsel.results.fit import Fit
 from modsel.results.groups import Groups, group_report
 from modsel.results.methods import paragraph
 from modsel.results.predictor import Trained
 from modsel.results.residuals import QuantileResiduals
 from modsel.results.result import Result
+from modsel.results.score_tables import empty_score_notes, score_table, shown
 from modsel.results.short_names import short_names
 from modsel.results.summary import candidate_notes
 from modsel.results.view import Reports, View, picked
@@ -207,10 +208,8 @@ class Assessment(Result):
             choices = Table(
                 "model", [self.best], [Column("least in outer folds", [least]), Column("most", [most])], ["*"], 0
             )
-        tables, (short, base) = (
-            [shown(table, selection.target.metrics, view, estimate="nested"), choices],
-            short_names(choices.names, view),
-        )
+        tables = [shown(table, selection.target.metrics, view, estimate="nested"), choices]
+        short, base = short_names(choices.names, view)
         return Report(self._title(), tables, [*base, *notes, *self._notes()], short_names=short).renamed(view.labels)
 
     def _title(self) -> str:

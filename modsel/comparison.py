@@ -18,14 +18,16 @@ from modsel.report.document import Report
 from modsel.results import charts, phrases, terms
 from modsel.results.classes import class_index, classes_of
 from modsel.results.groups import Groups, group_report
+from modsel.results.importance import importance, importance_report
 from modsel.results.methods import paragraph
 from modsel.results.predictor import Trained
 from modsel.results.residuals import QuantileResiduals
 from modsel.results.result import Result
 from modsel.results.side_by_side import side_by_side
 from modsel.results.significance import nested_tests, tests_report
+from modsel.results.sizes import by_size, size_report
 from modsel.results.summary import candidate_notes, summary, title
-from modsel.results.table import full_table, importance
+from modsel.results.table import full_table
 from modsel.results.view import Reports, View
 from modsel.scoring.backtest import overfitting
 from modsel.scoring.forecast import Forecast
@@ -37,8 +39,6 @@ from modsel.selection.mixing import first_held_out, mixed_held_out, scores_by_re
 from modsel.selection.options import Options
 from modsel.selection.rules import Shares
 from modsel.selection.standings import CrossValidation, Standings
-
-_ROWS_ON_SCREEN = 40
 
 
 def compare(
@@ -80,7 +80,7 @@ def compare(
     calibrate   "isotonic" or "platt", learned from the chosen candidate's out-of-fold predictions.
     se          The standard error of a difference: "stable", "pointwise" or "corrected_t".
     seed        Drives every random choice.
-    n_jobs      cores: threads for regressions, and joblib workers for whatever must be refitted.
+    n_jobs      Cores: threads for regressions, and joblib workers for whatever must be refitted.
     progress    Whether to show a bar. By default, after two seconds on a terminal or in a notebook.
     """
     given = {name: value for name, value in locals().items() if name not in ("candidates", "data", "unknown")}
@@ -245,7 +245,7 @@ class Comparison(Result):
     def by_size(self) -> pd.DataFrame:
         """A search's best subset for each number of terms, with Mallows' `cp` for least squares."""
         with working(1, self._call.selection.options.progress) as work:
-            return terms.by_size(self._standings, work)
+            return by_size(self._standings, work)
 
     @cached_property
     def tests(self) -> pd.DataFrame:
@@ -254,12 +254,10 @@ class Comparison(Result):
             return nested_tests(self._standings)
 
     def _summary(self, view: View) -> Report:
-        most = _ROWS_ON_SCREEN if view.is_on_screen else None
-        return summary(self._call, self._standings, self.table, self.best, self._notes(), view, most)
+        return summary(self._call, self._standings, self.table, self.best, self._notes(), view)
 
     def _terms(self, view: View) -> Report:
-        most = _ROWS_ON_SCREEN if view.is_on_screen else None
-        return terms.term_report(self._call, self._standings, self.table, self.best, self._notes(), view, most)
+        return terms.term_report(self._call, self._standings, self.table, self.best, self._notes(), view)
 
     def _models(self, view: View) -> Report:
         with working(1, False):
@@ -274,8 +272,8 @@ class Comparison(Result):
             "candidates": self._summary,
             "models": self._models,
             "terms": self._terms,
-            "importance": lambda view: terms.importance_report(standings, self.importance, self.best, view),
-            "sizes": lambda view: terms.size_report(call, standings, self.by_size, view),
+            "importance": lambda view: importance_report(standings, self.importance, self.best, view),
+            "sizes": lambda view: size_report(call, standings, self.by_size, view),
             "tests": lambda view: tests_report(standings, self.tests, view),
             "groups": lambda view: group_report(
                 title(call, standings), self.by_group, standings.contest.target.metrics, view

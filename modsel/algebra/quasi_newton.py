@@ -18,6 +18,8 @@ Objective = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 # From points, their slots and their gradients, to fresh inverse Hessians.
 Steer = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
+ONLY = np.array([0])  # the slot of a lone function, such as the one on all rows
+
 _SLOW = 0.02  # a gain this large, against the one before, calls for those
 _LEAST_GAIN = 1e-9
 _LEAST_SLOW_GAIN = 1e-7  # on the way to a limit, where gains shrink only by a constant factor

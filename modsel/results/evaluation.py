@@ -1,7 +1,6 @@
 """One fixed model's scores on rows that it has not seen."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -15,7 +14,6 @@ from modsel.formula.syntax import term_name
 from modsel.models.findings import Detail
 from modsel.notes import Note
 from modsel.report.document import Report
-from modsel.report.table import Column, Table
 from modsel.results import charts, phrases
 from modsel.results.classes import classes_of
 from modsel.results.groups import Groups, group_report
@@ -23,52 +21,15 @@ from modsel.results.new_rows import NewRows, require_defined
 from modsel.results.predicting import Predicting
 from modsel.results.predictor import Predictor
 from modsel.results.residuals import QuantileResiduals
+from modsel.results.score_tables import empty_score_notes, score_table, shown
 from modsel.results.scored import Scored, gains, on_shared_rows
-from modsel.results.view import Reports, View, picked
+from modsel.results.view import Reports, View
 from modsel.scoring.catalogue import as_sequence, with_further
 from modsel.scoring.forecast import Forecast
-from modsel.scoring.metrics import Metric
 from modsel.scoring.scores import Scores, single
 from modsel.scoring.tiles import Tile
 from modsel.scoring.truth import Truth
 from modsel.selection.contest import Target, with_groupings
-
-_HEADERS = {"low": "95% low", "high": "95% high", "raw": "uncalibrated"}
-_HEADERS |= {"gain_low": "gain 95% low", "gain_high": "gain 95% high"}
-
-
-def score_table(
-    metrics: Iterable[Metric], scores: Scores, raw: Scores | None, from_training: Mapping[str, float]
-) -> pd.DataFrame:
-    metrics = list(metrics)
-    scores.by_repeat(*metrics)
-    rows = [(scores.mean(metric)[0], *scores.interval(metric, from_training.get(metric.name, 0))) for metric in metrics]
-    table = pd.DataFrame(
-        rows, pd.Index([metric.name for metric in metrics], name="metric"), ["estimate", "low", "high"]
-    )
-    if raw is not None:  # decisions are made once, on calibrated probabilities
-        table["raw"] = [np.nan if metric.decides else raw.mean(metric)[0] for metric in metrics]
-    return table
-
-
-def empty_score_notes(
-    metrics: Iterable[Metric], table: pd.DataFrame, y: np.ndarray, forecast: Forecast, subject: str = "The model"
-) -> list[Note]:
-    notes, titles = [], defaultdict(list)
-    for metric in metrics:
-        if objection := metric.objection(y):
-            notes.append(Note(objection))
-        elif (metric.needs_distribution or metric.undefined) and np.isnan(table.loc[metric.name, "estimate"]):
-            titles[metric.why_unscored(forecast.distribution(0))].append(metric.title)
-    return notes + [Note(f"{subject} has no {' or '.join(own)}, since it {why}") for why, own in titles.items()]
-
-
-def shown(table: pd.DataFrame, metrics: Mapping[str, Metric], view: View, **headers: str) -> Table:
-    cells = [
-        Column((_HEADERS | headers).get(name, name), table[name].tolist(), each=True)
-        for name in picked(view.only_names(), list(table))
-    ]
-    return Table("metric", [view.labels.get(name, metrics[name].title) for name in table.index], cells)
 
 
 def _structure_in(frame: pd.DataFrame, target: Target) -> tuple[Target, list[Note]]:

@@ -118,10 +118,10 @@ class Fit(Predicting):
         outline = self._predictor.outline
         if outline.shrinks:
             return [_PENALISED]
-        caveat: list[Note | str] = (
-            [_UNCONDITIONAL] if outline.is_mixture else [_SELECTED] if outline.is_selected else []
-        )
-        return [*caveat, *self._predictor.provenance.errors]
+        errors = self._predictor.provenance.errors
+        if outline.is_mixture:
+            return [_UNCONDITIONAL, *errors]
+        return [_SELECTED, *errors] if outline.is_selected else [*errors]
 
     def _report(self, what: str, view: View, table: Table, notes: list[Note | str]) -> Report:
         names = {self.name: view.label(self.name)}

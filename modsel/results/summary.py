@@ -20,19 +20,30 @@ from modsel.selection.standings import Standings
 
 _HEADERS = {
     **IN_SAMPLE,
-    **{"r2_marginal": "marginal R²", "r2_conditional": "conditional R²"},
     **{f"delta_{name}": f"Δ{title}" for name, title in CRITERIA.items()},
-    **{"loglik": "log lik", "r2": "R²", "diff_se": "SE of diff", "partition_sd": "partition SD", "diff_sd": "diff SD"},
+    "loglik": "log lik",
+    "r2": "R²",
+    "r2_marginal": "marginal R²",
+    "r2_conditional": "conditional R²",
+    "diff_se": "SE of diff",
+    "partition_sd": "partition SD",
+    "diff_sd": "diff SD",
+    "cumulative_weight": "cumulative",
+    "in_95_set": "95% set",
+    "cp": "Cp",
 }
-_DECIMALS = {"k": 0, "wins": 0, "loglik": 1, "weight": 3, "share": 3, "r2": 3, "adj_r2": 3}
-_HEADERS |= {"cumulative_weight": "cumulative", "in_95_set": "95% set", "cp": "Cp"}
-_DECIMALS |= {"cumulative_weight": 3, "cp": 2, "r2_marginal": 3, "r2_conditional": 3}
-_DECIMALS |= {f"{prefix}{name}": 1 for name in CRITERIA for prefix in ("", "delta_")}
+_DECIMALS = {
+    **dict.fromkeys(["k", "wins"], 0),
+    **dict.fromkeys(["loglik", *CRITERIA, *(f"delta_{name}" for name in CRITERIA)], 1),
+    "cp": 2,
+    **dict.fromkeys(["weight", "cumulative_weight", "share", "r2", "adj_r2", "r2_marginal", "r2_conditional"], 3),
+}
 OPTIMISTIC = Note(
     "These scores made the choice, so they are optimistic",
     "report those of nested() or a final test",
     footnote="The same rows were used to score and to select the models, so the best score is optimistic",
 )
+ROWS_ON_SCREEN = 40  # besides the chosen one
 _STEPS_SHOWN = 6
 _FEW = 7  # columns by default, unless more were asked for
 
@@ -137,21 +148,13 @@ def title(call: Call, standings: Standings) -> str:
     return " · ".join(filter(None, [*parts, phrases.question(target, folds, call.sample) if folds else ""]))
 
 
-def summary(
-    call: Call,
-    standings: Standings,
-    table: pd.DataFrame,
-    best: str,
-    notes: list[Note],
-    view: View,
-    most: int | None,
-) -> Report:
-    """With at `most` so many rows, besides the chosen one."""
+def summary(call: Call, standings: Standings, table: pd.DataFrame, best: str, notes: list[Note], view: View) -> Report:
     selection = call.selection
     names = picked(view.only_names(), list(table), default_columns(selection, standings, table))
     is_path, rows = selection.contest.path is not None, table
-    if most is not None:
-        rows = table[(_landmarks(table) if is_path else np.arange(len(table)) < most) | (table.index == best)]
+    if view.is_on_screen:
+        is_shown = _landmarks(table) if is_path else np.arange(len(table)) < ROWS_ON_SCREEN
+        rows = table[is_shown | (table.index == best)]
     tied = rows["tied"] if "tied" in rows else np.zeros(len(rows), bool)
     marks = ["*" if name == best else "=" if tie else "" for name, tie in zip(rows.index, tied, strict=True)]
 

@@ -1,14 +1,10 @@
-"""A comparison's full table, and the importance of its terms."""
+"""A comparison's full table."""
 
-from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from modsel.errors import ModselError
-from modsel.formula.identity import Identities
-from modsel.formula.syntax import Term, term_name
 from modsel.scoring.criteria import lowest
 from modsel.selection import remarks
 from modsel.selection.standings import ROUNDING, Standings
@@ -58,28 +54,3 @@ def _differences(standings: Standings) -> dict[str, np.ndarray]:
     winning = (losses <= least + ROUNDING * np.abs(least)) & np.isfinite(means)[:, None]
     columns["wins"] = np.bincount(winning.argmax(axis=0)[winning.any(axis=0)], minlength=len(order))
     return {name: values[np.argsort(order)] for name, values in columns.items()}
-
-
-def importance(standings: Standings) -> pd.Series:
-    plain, searches = standings.akaike.plain, standings.akaike.searched
-    if not standings.akaike.are_known:  # a note says why
-        return pd.Series(name="importance", dtype=float).rename_axis("term")
-    if any(one.is_search for one in standings.candidates):
-        raise ModselError("Under folds a search is one row, which has no Akaike weight. For importance, pass cv=None.")
-    if not plain and not searches:
-        raise ModselError("Importance sums Akaike weights, and no candidate has a likelihood. See .notes.")
-    identities, names = Identities.of(standings.sample), dict[Hashable, str]()
-    totals: dict[str, float] = {}
-
-    def name_of(term: Term) -> str:
-        return names.setdefault(identities.of_term(term), term_name(term))
-
-    for number, weight in plain.items():
-        for name in dict.fromkeys(map(name_of, standings.candidates[number].terms(standings.sample))):
-            totals[name] = totals.get(name, 0) + weight
-    for shortlist, weights in searches:
-        own = np.array([name_of(term) for term in shortlist.whole.setting.formula.terms])
-        for name in dict.fromkeys(own.tolist()):
-            totals[name] = totals.get(name, 0) + weights @ shortlist.holds[own == name].any(axis=0)
-    series = pd.Series(totals, name="importance", dtype=float).rename_axis("term")
-    return series.clip(upper=1).sort_values(ascending=False, kind="stable")

@@ -1,9 +1,8 @@
-"""A comparison term by term, as MuMIn's dredge prints it, and the best model of each size."""
+"""A comparison term by term, as MuMIn's dredge prints it."""
 
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,19 +10,15 @@ import pandas as pd
 from modsel.errors import ModselError, counted
 from modsel.formula.identity import Identities
 from modsel.formula.syntax import Term, term_name
-from modsel.models.base import Candidate
 from modsel.models.findings import Detail
-from modsel.models.whole import WholeFits
-from modsel.models.work import Work, working
+from modsel.models.work import working
 from modsel.notes import Note
 from modsel.report.document import Report
 from modsel.report.table import Column, Table
 from modsel.results import phrases
 from modsel.results.short_names import short_names
-from modsel.results.summary import OPTIMISTIC, cells_of, default_columns, title
+from modsel.results.summary import OPTIMISTIC, ROWS_ON_SCREEN, cells_of, default_columns, title
 from modsel.results.view import View, picked
-from modsel.scoring.criteria import CRITERIA
-from modsel.selection import remarks
 from modsel.selection.call import Call
 from modsel.selection.standings import Standings
 
@@ -81,27 +76,19 @@ def _term_columns(standings: Standings, names: list[str]) -> list[Column]:
 
 
 def term_report(
-    call: Call,
-    standings: Standings,
-    table: pd.DataFrame,
-    best: str,
-    notes: list[Note],
-    view: View,
-    most: int | None,
+    call: Call, standings: Standings, table: pd.DataFrame, best: str, notes: list[Note], view: View
 ) -> Report:
-    """With at `most` so many rows, besides the chosen one."""
     contest, is_search = standings.contest, is_lone_search(standings)
     default = default_columns(call.selection, standings, table)
     if standings.cv is None:
-        weights = ["weight", "cumulative_weight"][: 2 if contest.by == contest.weighing else 1]
-        weights = weights if table["weight"].notna().any() else []
-        default = [
-            one
-            for one in dict.fromkeys(["k", "loglik", contest.by, f"delta_{contest.weighing}", *weights])
-            if one in table
-        ]
+        wanted = ["k", "loglik", contest.by, f"delta_{contest.weighing}"]
+        if table["weight"].notna().any():
+            wanted += ["weight", "cumulative_weight"] if contest.by == contest.weighing else ["weight"]
+        default = [one for one in dict.fromkeys(wanted) if one in table]
         default += [f"train_{getattr(metric, 'name', metric)}" for metric in call.selection.options.metrics]
-    ranks = np.flatnonzero((np.arange(len(table)) < (most or len(table))) | (table.index == best))
+    ranks = np.flatnonzero(
+        (np.arange(len(table)) < (ROWS_ON_SCREEN if view.is_on_screen else len(table))) | (table.index == best)
+    )
     rows, terms = table.iloc[ranks], _term_columns(standings, table.index[ranks].tolist())
     headed = [replace(column, header=view.term(column.header.split(":"))) for column in terms]
     cells = [*headed, *cells_of(standings, rows, picked(view.only_names(), list(table), default))]
@@ -111,10 +98,8 @@ def term_report(
     close = dict(zip(standings.names, in_set & has_set, strict=True))
     marks = ["*" if name == best else "=" if close[name] else "" for name in rows.index]
     word = "leads" if call.selection.rule.mixture else "chosen"
-    legend, footnote = (
-        f"* {word} ({phrases.reason(call.selection)}): {best}",
-        f"* Best model ({phrases.reason(call.selection)})",
-    )
+    legend = f"* {word} ({phrases.reason(call.selection)}): {best}"
+    footnote = f"* Best model ({phrases.reason(call.selection)})"
     if has_set:
         legend += f"; = in the 95% set by weight, which has {counted(size, 'model')}"
         footnote += f". = In the 95% set by weight, which has {counted(size, 'model')}"
@@ -133,80 +118,3 @@ def term_report(
     short = {} if is_search else short_names([*rows.index, ""], view)[0]  # whose terms have columns of their own
     shown = Table("model", rows.index.tolist(), cells, marks, marks.index("*"))
     return Report(title(call, standings), [shown], [*beneath, OPTIMISTIC, *notes], short_names=short).renamed(labels)
-
-
-def _best_of_each_size(standings: Standings, work: Work) -> tuple[dict[int, Candidate], Candidate]:
-    """And the model with all the terms."""
-    if len(standings.searches) > 1:
-        raise ModselError("The table has several searches, and by_size is of one. Compare it alone.")
-    if standings.searches:
-        return standings.searches[0][0].of_each_size(work), standings.searches[0][0].whole
-    ranked = [standings.candidates[number] for number in standings.order if np.isfinite(standings.losses[number])]
-    whole = max(ranked, key=lambda one: len(one.setting.formula.terms))
-    if not all(
-        one.has_likelihood and not one.shrinks and set(one.setting.formula.terms) <= set(whole.setting.formula.terms)
-        for one in ranked
-    ):
-        raise ModselError(
-            "by_size is for subsets of one formula's terms. Compare modsel.subsets(...) alone, or with cv=None."
-        )
-    return dict(sorted({len(one.setting.formula.terms): one for one in reversed(ranked)}.items())), whole
-
-
-def by_size(standings: Standings, work: Work) -> pd.DataFrame:
-    best, whole = _best_of_each_size(standings, work)
-    fits, setting, n = (
-        WholeFits([*best.values(), whole], standings.sample, Detail.MEANS),
-        whole.setting,
-        standings.sample.n,
-    )
-    *evidence, full = (fits.evidence(number) for number in range(len(best) + 1))
-    k, loglik, r2, adj_r2 = (
-        np.array([getattr(one, name) for one in evidence], float) for name in ("k", "loglik", "r2", "adj_r2")
-    )
-    counted_k = k + standings.contest.is_quasi
-    columns: dict[str, Any] = {"model": [str(one.setting.formula) for one in best.values()]}
-    columns |= {"k": counted_k.astype(int) if (k % 1 == 0).all() else counted_k, "loglik": loglik}
-    is_quasi = any(family.is_quasi for family in standings.contest.target.families)
-    columns |= {
-        name: standings.criteria(name, loglik, k)
-        for name in standings.criterion_names
-        if name[0] == "q" or not is_quasi
-    }
-    if setting.family.is_least_squares and not setting.formula.random:
-        # Mallows' Cp is RSS / s^2 - n + 2p, where s^2 is the full model's.
-        cp = (n - full.k + 1) * np.exp(2 * (full.loglik - loglik) / n) - n + 2 * (k - 1)
-        columns |= {"r2": r2, "adj_r2": adj_r2, "cp": cp}
-    if standings.cv is not None:
-        scores = dict(zip(standings.candidates, standings.scores.mean(standings.contest.metric), strict=True))
-        columns[f"cv_{standings.contest.metric.name}"] = [scores[one] for one in best.values()]
-    return pd.DataFrame(columns, pd.Index(list(best), name="terms"))
-
-
-def size_report(call: Call, standings: Standings, table: pd.DataFrame, view: View) -> Report:
-    by = standings.contest.by
-    default = [
-        one for one in dict.fromkeys(["model", "k", "loglik", by, f"cv_{by}", "bic", "adj_r2", "cp"]) if one in table
-    ]
-    names = picked(view.only_names(), list(table), default)
-    cells = [
-        Column("with", [view.label(text.partition(" ~ ")[2]) for text in table[name]])
-        if name == "model"
-        else cells_of(standings, table, [name])[0]
-        for name in names
-    ]
-    notes = [f"Each row is the best of its size by {phrases.ranking(standings.contest)}, among those searched."]
-    return Report(
-        f"{title(call, standings)} · best of each size", [Table("terms", list(map(str, table.index)), cells)], notes
-    )
-
-
-def importance_report(standings: Standings, importance: pd.Series, best: str, view: View) -> Report:
-    cells = [Column(name, importance.tolist(), 3) for name in picked(view.only_names(), ["importance"])]
-    notes: list[Note | str] = [
-        f"Importance is the summed {CRITERIA[standings.contest.weighing]} weight of the models that hold the term.",
-        *(one for shortlist, _ in standings.searches for one in shortlist.notes),
-        *remarks.overdispersion(standings, best),
-    ]
-    heading = f"{phrases.response(standings.contest.target)} · importance of terms · {phrases.rows(standings.sample)}"
-    return Report(heading, [Table("term", [view.term(name.split(":")) for name in importance.index], cells)], notes)

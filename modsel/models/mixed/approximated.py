@@ -9,9 +9,9 @@ import numpy as np
 from modsel.algebra.membership import Membership
 from modsel.algebra.mixed.laplace import Laplace
 from modsel.algebra.mixed.objective import Deviance
-from modsel.algebra.quasi_newton import hessians, positive_inverses
+from modsel.algebra.quasi_newton import ONLY, hessians, positive_inverses
 from modsel.errors import FitError
-from modsel.models.mixed.problem import ONLY, Estimates, Problem, Whole
+from modsel.models.mixed.problem import Estimates, Problem, Whole
 from modsel.models.regression.likelihoods import FamilyRows
 from modsel.notes import Note
 

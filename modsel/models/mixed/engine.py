@@ -17,7 +17,7 @@ from modsel.algebra.least_squares import solve_where_stable
 from modsel.algebra.membership import Membership
 from modsel.algebra.mixed.layout import Rows
 from modsel.algebra.mixed.objective import Deviance
-from modsel.algebra.quasi_newton import Minima, descend, lowest, verified
+from modsel.algebra.quasi_newton import ONLY, Minima, descend, lowest, verified
 from modsel.distributions.base import Distribution, Point
 from modsel.errors import ModselError
 from modsel.models.engine import Engine, FoldFits
@@ -26,7 +26,7 @@ from modsel.models.mixed import findings
 from modsel.models.mixed.fitted_joint import fitted
 from modsel.models.mixed.linear import minimise_together
 from modsel.models.mixed.predicted import Unknowns, of_new_groups, predicted, residual_moments
-from modsel.models.mixed.problem import ONLY, Estimates, Problem
+from modsel.models.mixed.problem import Estimates, Problem
 from modsel.models.regression.folds import precisions_by_cell
 from modsel.models.regression.scatter import Scatter
 from modsel.sample.rows import Sample

@@ -9,13 +9,13 @@ import numpy as np
 from modsel.algebra.joint import JointDeviance, JointProblem, covariance_roots
 from modsel.algebra.membership import Membership
 from modsel.algebra.mixed.laplace import Others
-from modsel.algebra.quasi_newton import Minima, hessians, positive_inverses
+from modsel.algebra.quasi_newton import ONLY, Minima, hessians, positive_inverses
 from modsel.models.base import Setting
 from modsel.models.joint.engine import JointFolds, can_start_folds
 from modsel.models.joint.solved import Joint, Limits
 from modsel.models.mixed.approximated import Approximated
 from modsel.models.mixed.errors import Errors
-from modsel.models.mixed.problem import ONLY, Estimates
+from modsel.models.mixed.problem import Estimates
 from modsel.models.regression.likelihoods import FamilyRows
 from modsel.notes import Note
 from modsel.sample.rows import Sample

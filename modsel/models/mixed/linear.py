@@ -19,11 +19,11 @@ from modsel.algebra.membership import Membership
 from modsel.algebra.mixed.layout import Layout, Rows
 from modsel.algebra.mixed.objective import Deviance
 from modsel.algebra.mixed.profiled import Profiled, ProfiledModes, Sums
-from modsel.algebra.quasi_newton import hessians, lowest, positive_inverses
+from modsel.algebra.quasi_newton import ONLY, hessians, lowest, positive_inverses
 from modsel.models.base import Setting
 from modsel.models.families.continuous import gaussian_loglik
 from modsel.models.mixed.errors import Errors
-from modsel.models.mixed.problem import ONLY, Estimates, Problem
+from modsel.models.mixed.problem import Estimates, Problem
 from modsel.models.mixed.single import SingleProblem
 from modsel.sample.rows import Sample
 

@@ -13,7 +13,7 @@ from modsel.algebra.membership import Membership
 from modsel.algebra.mixed.layout import Layout
 from modsel.algebra.mixed.objective import Deviance, Modes
 from modsel.algebra.mixed.roots import Roots, RootsWithWiggles
-from modsel.algebra.quasi_newton import Minima, lowest
+from modsel.algebra.quasi_newton import ONLY, Minima, lowest
 from modsel.errors import FitError
 from modsel.formula.design import Design
 from modsel.formula.groupings import varying_in
@@ -21,8 +21,6 @@ from modsel.models.mixed.errors import Errors, Freedom
 from modsel.models.regression.spanned import Spanned
 from modsel.notes import Note
 from modsel.sample.rows import Sample
-
-ONLY = np.array([0])  # the slot of the one problem on all rows
 
 _LATENT_VARIANCES = {"logit": np.pi**2 / 3, "probit": 1.0, "cloglog": np.pi**2 / 6}
 

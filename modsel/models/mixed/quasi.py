@@ -16,11 +16,11 @@ import numpy as np
 from modsel.algebra.membership import Membership
 from modsel.algebra.mixed.laplace import Laplace, LaplaceModes
 from modsel.algebra.mixed.objective import Deviance
-from modsel.algebra.quasi_newton import Minima, descend, verified
+from modsel.algebra.quasi_newton import ONLY, Minima, descend, verified
 from modsel.errors import FitError
 from modsel.models.base import Setting
 from modsel.models.mixed.generalised import GeneralisedProblem
-from modsel.models.mixed.problem import ONLY, Whole
+from modsel.models.mixed.problem import Whole
 from modsel.models.regression.likelihoods import SingleRows
 from modsel.sample.rows import Sample
 

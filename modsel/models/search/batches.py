@@ -13,7 +13,7 @@ from modsel.algebra import subspaces
 from modsel.algebra.chunks import BATCH, CACHE, chunks
 from modsel.algebra.joint import JointDeviance
 from modsel.algebra.newton import curvatures
-from modsel.algebra.quasi_newton import hessians
+from modsel.algebra.quasi_newton import ONLY, hessians
 from modsel.algebra.turns import are_close
 from modsel.errors import ModselError
 from modsel.models.base import Candidate
@@ -23,7 +23,6 @@ from modsel.models.mixed.approximated import Approximated
 from modsel.models.mixed.candidate import Mixed
 from modsel.models.mixed.engine import from_the_whole
 from modsel.models.mixed.linear import LinearProblem
-from modsel.models.mixed.problem import ONLY
 from modsel.models.regression.member import Member, pool_of_one
 from modsel.models.regression.solved import Generalised
 from modsel.models.regression.spanned import Spanned

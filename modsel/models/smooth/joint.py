@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from modsel.algebra.joint import JointDeviance, covariance_roots
+from modsel.algebra.quasi_newton import ONLY
 from modsel.models.base import Setting
 from modsel.models.families.weights import FRACTIONAL
 from modsel.models.findings import Detail, Evidence
@@ -18,7 +19,7 @@ from modsel.models.joint.solved import Joint, Limits
 from modsel.models.mixed.joint import JointRows
 from modsel.models.regression import smoothing
 from modsel.models.regression.fitted import units_of
-from modsel.models.smooth.smoothed import ONLY, Smoothed
+from modsel.models.smooth.smoothed import Smoothed
 from modsel.notes import Note
 from modsel.sample.rows import Sample
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from modsel.algebra.grams import gram
 from modsel.algebra.newton import Status
+from modsel.algebra.quasi_newton import ONLY
 from modsel.errors import FitError
 from modsel.models.base import Setting
 from modsel.models.families.weights import FRACTIONAL
@@ -30,7 +31,7 @@ from modsel.models.regression.line import Aliases, LinearPredictor
 from modsel.models.regression.member import Member, pool_of_one
 from modsel.models.regression.scatter import Scatter
 from modsel.models.regression.solved import LeastSquares, explained, on_table_scale, solve
-from modsel.models.smooth.smoothed import ONLY, Smoothed
+from modsel.models.smooth.smoothed import Smoothed
 from modsel.notes import Note
 from modsel.sample.rows import Sample
 

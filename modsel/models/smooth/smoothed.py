@@ -14,6 +14,7 @@ from functools import cached_property
 
 import numpy as np
 
+from modsel.algebra.quasi_newton import ONLY
 from modsel.algebra.smoothness.approximated import ApproximatedReml
 from modsel.algebra.smoothness.restricted import Terms
 from modsel.algebra.stack import Stack, inverted
@@ -25,8 +26,6 @@ from modsel.models.regression.line import LinearPredictor
 from modsel.models.regression.smoothing import Smoothing, copies_of
 from modsel.models.regression.spanned import Spanned
 from modsel.notes import Note, separation
-
-ONLY = np.array([0])
 
 
 class Smoothed(ABC):
