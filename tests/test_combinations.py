@@ -118,6 +118,7 @@ class Draw:
         has_folds, is_penalised = self.scheme != "none", self.kind in ("lasso", "ridge")
         takes_effects = self.family != "multinomial" and self.kind in ("plain", "subsets")
         has_likelihood = not self.is_estimator and not (has_folds and self.kind in ("lasso", "subsets"))
+        lacks_criteria = self.weights == "precision" and self.family in DISCRETE  # as the weights are fractional
         return {
             "cannot take the smooth": self.term.startswith("s(") and not takes_effects,
             "random (term|effects)": "|" in self.term and not takes_effects,
@@ -126,9 +127,10 @@ class Draw:
             "needs a cross-validated metric": not has_folds and self.rule in ("1se", "stack"),
             "needs likelihoods": not has_likelihood and (self.rule == "average" or not has_folds),
             "cannot take weights as precisions": self.weights == "precision" and self.family == "hurdle",
-            "No subset has a finite": self.kind == "subsets"
-            and self.weights == "precision"
-            and self.family in DISCRETE,
+            "No subset has a finite": self.kind == "subsets" and lacks_criteria,
+            "ranked by aicc.*fractional weights": not has_folds and lacks_criteria,
+            "needs likelihoods.*fractional weights": self.rule == "average" and lacks_criteria,
+            "Random effects cannot take a survey's": "|" in self.term and self.weights == "sampling",
             "could not convert string": self.kind == "raw estimator" and bool(re.search(r"\b[gh]\b|cut", self.term)),
         }
 
