@@ -182,3 +182,11 @@ def test_counts_with_a_log_offset_are_not_taken_for_gaussian(terms):
         compare(formula, frame, cv=None)
     assert compare(formula, frame, cv=None, family="gaussian").n == 30
     assert compare([formula.replace("claims", "log(claims)"), "claims ~ x"], frame, cv=None).n == 30
+
+
+def test_an_offset_is_known_for_a_logarithm_by_its_values():
+    frame = pd.DataFrame({"score": np.arange(30) % 7 + 40, "before": np.arange(30) % 5})
+    frame["exposure"], frame["forecast"] = np.log(np.arange(1, 31)), frame["before"] + 40.5
+    with pytest.raises(ModselError, match="score holds counts"):
+        compare("score ~ offset(exposure)", frame, cv=None)
+    assert compare(["score ~ offset(before)", "score ~ offset(forecast)"], frame, cv=None).n == 30

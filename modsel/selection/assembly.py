@@ -11,6 +11,7 @@ import pandas as pd
 
 from modsel.errors import ModselError, counted, listing, one_of
 from modsel.formula.classes import with_classes
+from modsel.formula.design import Design
 from modsel.formula.factor import Factor
 from modsel.formula.levels import Levels
 from modsel.formula.response import Response
@@ -36,6 +37,8 @@ from modsel.selection.schemes import Schemes
 from modsel.selection.weights import type_of_weights
 
 MOST_CANDIDATES = 20_000
+
+_LARGEST_LOGARITHM = 30  # of any real exposure
 
 
 @contextmanager
@@ -142,8 +145,6 @@ def assemble(
         )
         with _naming(name):
             _check_response(setting.response, family, sample)
-            if spec.has_family and stated[name] is None:
-                _check_inferred(setting, sample)
             made = (
                 spec.cross_validated(name, setting, len(specs) == 1)
                 if schemes.inner
@@ -151,6 +152,8 @@ def assemble(
             )
             for candidate in made.values():
                 candidate.check(sample)
+            if spec.has_family and stated[name] is None:
+                _check_inferred(setting, sample)
         _add(candidates, made)
 
     if isinstance(options.by, str) and options.by not in MADE_BY_CALLS:
@@ -227,13 +230,16 @@ def _check_classes(response: Response, sample: Sample, unstated: list[str], opti
 
 def _check_inferred(setting: Setting, sample: Sample) -> None:
     """Least squares would add the logarithm of an exposure to a count, which nobody means."""
-    exposure = next((one.label for one in setting.formula.offsets if "log(" in one.label), None)
-    if exposure is None or not setting.family.is_least_squares or setting.response.transform is not None:
+    if not setting.formula.offsets or not setting.family.is_least_squares or setting.response.transform is not None:
         return
-    if not family_named("poisson").outside(setting.response.y(sample))[0].any():
+    if family_named("poisson").outside(setting.response.y(sample))[0].any():
+        return
+    offset = Design.of(setting.formula, sample).offset(sample)
+    assert offset is not None
+    if (offset % 1).any() and np.abs(offset).max() < _LARGEST_LOGARITHM:
         raise ModselError(
-            f"{setting.response.factor.label} holds counts, and {exposure} needs a log link, but no family is given. "
-            "Pass family='poisson' or 'negbin'. For least squares all the same, pass family='gaussian'."
+            f"{setting.response.factor.label} holds counts, and its offset may be the logarithm of an exposure, but no "
+            "family is given. Pass family='poisson' or 'negbin'. For least squares, pass family='gaussian'."
         )
 
 
